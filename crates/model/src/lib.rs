@@ -1,0 +1,23 @@
+//! The records that every source streams and every view folds.
+//!
+//! A stream starts with a [`Source`], which owns every record up to the next `Source`. An
+//! [`Entity`] comes before the first record that names it. Either may be repeated; the later one
+//! then replaces the earlier.
+//!
+//! Captures store these types as they are declared here. Add a field only at the end of a struct
+//! and with `#[serde(default)]`, and never rename a variant.
+
+mod entity;
+mod histogram;
+mod loss;
+pub mod probe;
+mod record;
+mod source;
+mod time;
+
+pub use entity::*;
+pub use histogram::*;
+pub use loss::*;
+pub use record::*;
+pub use source::*;
+pub use time::*;

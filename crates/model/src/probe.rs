@@ -1,0 +1,1 @@
+//! What an engine tells the probes, and what they tell it back.

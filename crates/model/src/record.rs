@@ -1,0 +1,181 @@
+//! The time model: what a task was doing, and for how long.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    DeviceId, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId, StatementId,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Record {
+    Source(Box<Source>),
+    Entity(Box<Entity>),
+    Total(Total),
+    Span(Box<Span>),
+    Histogram(Histogram),
+    Sample(Sample),
+    Counter(Counter),
+    Loss(Loss),
+}
+
+impl Record {
+    /// The time that the record is about. Sources and entities have none.
+    pub fn interval(&self) -> Option<Interval> {
+        match self {
+            Self::Source(_) | Self::Entity(_) => None,
+            Self::Total(total) => Some(total.interval),
+            Self::Span(span) => Some(span.interval),
+            Self::Histogram(histogram) => Some(histogram.interval),
+            Self::Sample(sample) => Some(Interval::new(sample.at, sample.at)),
+            Self::Counter(counter) => Some(counter.interval),
+            Self::Loss(loss) => Some(loss.interval),
+        }
+    }
+}
+
+impl From<Source> for Record {
+    fn from(source: Source) -> Self {
+        Self::Source(Box::new(source))
+    }
+}
+
+impl From<Entity> for Record {
+    fn from(entity: Entity) -> Self {
+        Self::Entity(Box::new(entity))
+    }
+}
+
+/// Whom and what a record is about. `None` is unknown, or for a label, no wait event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Subject {
+    pub session: Option<SessionId>,
+    pub statement: Option<StatementId>,
+    pub label: Option<LabelId>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Work {
+    /// Inside a call, or working for one. Only this is DB time.
+    #[default]
+    Call,
+    Idle,
+    IdleInTransaction,
+    Background,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum State {
+    OnCpu,
+    RunQueue,
+    Blocked,
+}
+
+/// Why a task was blocked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Cause {
+    Device(DeviceId),
+    Process(SessionId),
+    Network,
+    Timer,
+    PageFault,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Accuracy {
+    #[default]
+    Exact,
+    Sampled,
+    Inferred,
+}
+
+/// A source may divide the same time in ways that cannot be joined. They are never added together.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Breakdown {
+    /// Sums to DB time, idle time and background time.
+    #[default]
+    Main,
+    /// Time by statement, from a source whose main breakdown knows no statements.
+    Statements,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct TotalKey {
+    pub subject: Subject,
+    pub work: Work,
+    /// With neither a state nor a label, the time is unaccounted.
+    pub state: Option<State>,
+    pub cause: Option<Cause>,
+    pub accuracy: Accuracy,
+    pub breakdown: Breakdown,
+}
+
+/// Time spent within an interval. Profiles sum these and nothing else.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Total {
+    pub interval: Interval,
+    pub key: TotalKey,
+    /// Negative only for unaccounted time, where a source's CPU and waits overlap.
+    pub nanos: i64,
+    /// How many waits this time is made of; see [`WaitCounts`](crate::WaitCounts).
+    pub count: Option<u64>,
+}
+
+/// One call, wait, system call or I/O. It explains time that totals already hold.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Span {
+    pub interval: Interval,
+    pub subject: Subject,
+    pub id: u64,
+    pub parent: Option<u64>,
+    pub kind: SpanKind,
+    /// It had not ended at `interval.end`.
+    pub open: bool,
+    pub waker: Option<SessionId>,
+    pub attributes: Vec<(String, String)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SpanKind {
+    Call,
+    Wait,
+    SystemCall,
+    Io,
+}
+
+/// Where a task was at one instant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Nanos,
+    pub subject: Subject,
+    pub stack: StackId,
+}
+
+/// How much a statistic grew within an interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counter {
+    pub interval: Interval,
+    pub subject: Subject,
+    pub metric: Metric,
+    pub value: u64,
+}
+
+/// A statement with no counter of a metric has an unknown value, so sources write zeros too.
+/// The exceptions say so.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Metric {
+    /// Executions that ended.
+    Executions,
+    /// Executions still running when the recording ended. Absent means none.
+    Unfinished,
+    /// Executions of other statements that were pipelined before this one, and whose CPU time it
+    /// therefore includes. Absent means none.
+    HiddenExecutions,
+    BuffersHit,
+    BuffersRead,
+    TempBytes,
+    WalBytes,
+    /// Run time of the probes. It has no subject.
+    ProbeNanos,
+    /// CPU time of the recorder. It has no subject.
+    RecorderNanos,
+}

@@ -1,0 +1,59 @@
+//! Where records come from, and what that origin can know.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{ClockAnchor, Nanos};
+
+/// One recording of one instance, or one imported file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// Tells recordings apart. Entity ids mean something only together with it.
+    pub id: u64,
+    /// How the data was taken, such as `live, light`.
+    pub method: String,
+    pub host: Option<String>,
+    pub boot_id: Option<String>,
+    pub kernel: Option<String>,
+    pub cpus: Option<u32>,
+    /// The database product, such as `PostgreSQL`.
+    pub engine: String,
+    pub engine_version: Option<String>,
+    /// What tells this instance from others on its host, such as its data directory.
+    pub instance: Option<String>,
+    /// When the recording began, on its own clock.
+    pub start: Nanos,
+    pub clock: Option<ClockAnchor>,
+    /// What the totals of the [`Breakdown::Main`](crate::Breakdown) are keyed by.
+    pub dimensions: Vec<Dimension>,
+    pub wait_counts: WaitCounts,
+}
+
+impl Source {
+    pub fn knows(&self, dimension: Dimension) -> bool {
+        self.dimensions.contains(&dimension)
+    }
+}
+
+/// Something that time can be filtered or split by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Dimension {
+    /// Totals cover intervals shorter than the whole.
+    Time,
+    Session,
+    User,
+    Database,
+    Application,
+    Statement,
+    /// States come from the scheduler, so rows have parts.
+    State,
+}
+
+/// What [`Total::count`](crate::Total) counts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WaitCounts {
+    #[default]
+    Unknown,
+    /// Only waits that put the process to sleep.
+    Blocked,
+    All,
+}
