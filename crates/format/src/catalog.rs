@@ -1,0 +1,91 @@
+//! The entities that a writer keeps, so that every segment can repeat those that it uses.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use waitscope_model::{Cause, DeviceId, Entity, LabelId, Record, SessionId, StackId, StatementId, Subject};
+
+/// An entity of a kind that keeps growing in number during a recording.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum EntityRef {
+    Session(SessionId),
+    Statement(StatementId),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+enum Key {
+    Session(SessionId),
+    Statement(StatementId),
+    Label(LabelId),
+    Device(DeviceId),
+    Stack(StackId),
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    entities: FxHashMap<Key, Entity>,
+    /// Stored in the open segment, or about to be.
+    in_segment: FxHashSet<Key>,
+    to_store: Vec<Key>,
+    to_forget: FxHashSet<Key>,
+}
+
+impl Catalog {
+    pub fn insert(&mut self, entity: Entity) {
+        let key = match &entity {
+            Entity::Session(session) => Key::Session(session.id),
+            Entity::Statement(statement) => Key::Statement(statement.id),
+            Entity::Label(label) => Key::Label(label.id),
+            Entity::Device(device) => Key::Device(device.id),
+            Entity::Stack(stack) => Key::Stack(stack.id),
+        };
+        self.entities.insert(key, entity);
+        self.to_forget.remove(&key);
+        self.in_segment.insert(key);
+        self.to_store.push(key);
+    }
+
+    /// Notes that the open segment needs the entities that `record` names.
+    pub fn require(&mut self, record: &Record) {
+        let (subject, other) = match record {
+            Record::Total(total) => match total.key.cause {
+                Some(Cause::Device(id)) => (total.key.subject, Some(Key::Device(id))),
+                Some(Cause::Process(id)) => (total.key.subject, Some(Key::Session(id))),
+                Some(Cause::Network | Cause::Timer | Cause::PageFault) | None => (total.key.subject, None),
+            },
+            Record::Span(span) => (span.subject, span.waker.map(Key::Session)),
+            Record::Sample(sample) => (sample.subject, Some(Key::Stack(sample.stack))),
+            Record::Histogram(histogram) => (histogram.subject, None),
+            Record::Counter(counter) => (counter.subject, None),
+            Record::Source(_) | Record::Entity(_) | Record::Loss(_) => return,
+        };
+        let Subject { session, statement, label } = subject;
+        let keys = [session.map(Key::Session), statement.map(Key::Statement), label.map(Key::Label), other];
+        self.to_store.extend(keys.into_iter().flatten().filter(|&key| self.in_segment.insert(key)));
+    }
+
+    /// The entities that are new, changed or required, and not yet stored in the open segment.
+    pub fn take_unstored(&mut self) -> impl Iterator<Item = &Entity> {
+        self.to_store.sort_unstable();
+        self.to_store.dedup();
+        self.to_store.drain(..).filter_map(|key| self.entities.get(&key))
+    }
+
+    pub fn start_segment(&mut self) {
+        self.in_segment.clear();
+        self.in_segment.extend(&self.to_store);
+    }
+
+    /// Takes effect at [`Self::sweep`], because buffered records may still name the entity.
+    pub fn forget(&mut self, entity: EntityRef) {
+        self.to_forget.insert(match entity {
+            EntityRef::Session(id) => Key::Session(id),
+            EntityRef::Statement(id) => Key::Statement(id),
+        });
+    }
+
+    pub fn sweep(&mut self) {
+        for key in self.to_forget.drain() {
+            self.entities.remove(&key);
+            self.in_segment.remove(&key);
+        }
+    }
+}
