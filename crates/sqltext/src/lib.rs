@@ -1,0 +1,22 @@
+//! Normalising, redacting and identifying SQL statements.
+//!
+//! `docs/statements.md` gives the rules. Fingerprints are stored and compared across releases, so
+//! the canonical form must not change.
+
+mod canonical;
+mod display;
+mod lists;
+mod normalizer;
+mod passwords;
+mod postgres;
+mod secrets;
+mod token;
+
+pub use normalizer::{Normalized, Normalizer};
+pub use secrets::without_secrets;
+
+/// Whose lexical rules a statement follows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Dialect {
+    Postgres,
+}

@@ -1,0 +1,61 @@
+//! Hides literals that were quoted wrongly, and so look like SQL. The server refuses such
+//! statements, but it shows their text all the same.
+
+use crate::secrets::may_hold_secret;
+use crate::token::{Keyword, Kind, Token};
+
+pub fn hide_misquoted(sql: &[u8], truncated: bool, tokens: &mut Vec<Token>) {
+    let (mut defines_account, mut defines_subscription) = (false, false);
+    let mut previous = Kind::Semicolon;
+    for at in 0..tokens.len() {
+        let kind = tokens[at].kind;
+        let mut secret_follows = false;
+        match (previous, kind) {
+            (Kind::Word(Keyword::Define), Kind::Word(Keyword::Account)) => defines_account = true,
+            (Kind::Word(Keyword::Define), Kind::Word(Keyword::Subscription)) => defines_subscription = true,
+            (_, Kind::Semicolon) => (defines_account, defines_subscription) = (false, false),
+            (Kind::Word(Keyword::With | Keyword::Encrypted), Kind::Word(Keyword::Password))
+            | (Kind::Word(Keyword::Identified), Kind::Word(Keyword::By)) => secret_follows = true,
+            (_, Kind::Word(Keyword::Password)) => secret_follows = defines_account,
+            (_, Kind::Word(Keyword::Connection)) => secret_follows = defines_subscription,
+            (_, Kind::QuotedName) if is_meant_as_string(sql, tokens, at) => tokens[at].kind = Kind::String,
+            // As in `'O'Brien'`: one quote is astray, so any text after the first may be a literal's.
+            (_, Kind::Unterminated) if !truncated || tokens[at].end < sql.len() => {
+                let first_string = tokens[..at].iter().position(|token| token.kind == Kind::String);
+                return hide_from(first_string.unwrap_or(at), sql, tokens);
+            }
+            _ => {}
+        }
+        if secret_follows && !is_well_quoted(&tokens[at + 1..]) {
+            return hide_from(at + 1, sql, tokens);
+        }
+        previous = kind;
+    }
+}
+
+fn is_well_quoted(secret: &[Token]) -> bool {
+    let is_value = |token: &Token| matches!(token.kind, Kind::String | Kind::Word(Keyword::Null));
+    match secret {
+        [] => true,
+        [value] => is_value(value) || matches!(value.kind, Kind::Parameter | Kind::Unterminated),
+        [value, next, ..] => {
+            is_value(value)
+                && (next.spaced || matches!(next.kind, Kind::Semicolon | Kind::Comma | Kind::Close))
+        }
+    }
+}
+
+/// As in `password = "x"` and `dblink_connect("password=x")`.
+fn is_meant_as_string(sql: &[u8], tokens: &[Token], at: usize) -> bool {
+    let name = tokens[at].text(sql);
+    let is_compared = matches!(&tokens[..at], [.., column, equals]
+        if column.kind == Kind::Word(Keyword::Password) && equals.is(sql, "="));
+    let qualifies = tokens.get(at + 1).is_some_and(|next| next.kind == Kind::Dot);
+    (is_compared && !qualifies)
+        || (memchr::memchr2(b'=', b'@', name).is_some() && may_hold_secret(name, false))
+}
+
+fn hide_from(at: usize, sql: &[u8], tokens: &mut Vec<Token>) {
+    tokens[at] = Token { kind: Kind::Hidden, end: sql.len(), ..tokens[at] };
+    tokens.truncate(at + 1);
+}

@@ -1,0 +1,8 @@
+//! PostgreSQL's lexical rules.
+
+mod blocks;
+mod keywords;
+mod lexer;
+mod quotes;
+
+pub use blocks::tokenize;

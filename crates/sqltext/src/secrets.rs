@@ -1,0 +1,74 @@
+//! Decides whether a statement's literals are safe to keep.
+//!
+//! The search is over raw text, so that it also sees into comments, strings and function bodies.
+
+use crate::Dialect;
+use crate::display::decode;
+
+/// Found anywhere, even inside a longer name.
+const FRAGMENTS: &[&str] = &[
+    "passw",
+    "passphrase",
+    "pass_phrase",
+    "passcode",
+    "pwd",
+    "secret",
+    "token",
+    "credential",
+    "crypt",
+    "pgp_",
+    "hmac",
+    "dblink",
+    "conninfo",
+    "identified",
+    "apikey",
+    "api_key",
+    "api-key",
+    "access_key",
+    "private_key",
+    "private key",
+    "authorization",
+    "scram-sha",
+    "$2a$",
+    "$2b$",
+    "$2y$",
+    "$argon2",
+    // Escapes can spell any of the above.
+    "u&\"",
+];
+const WORDS: &[&str] = &["pass", "pw", "bearer"];
+/// A word from the left with one from the right.
+const PAIRS: &[(&[&str], &[&str])] = &[
+    (&["create", "alter"], &["role", "user", "group", "server", "subscription"]),
+    (&["copy"], &["program"]),
+];
+
+/// The statement with its literals, or `None` if they may include a password.
+pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<String> {
+    let Dialect::Postgres = dialect;
+    if may_hold_secret(sql, truncated) {
+        return None;
+    }
+    let whole_characters = match std::str::from_utf8(sql) {
+        Err(error) if truncated && error.error_len().is_none() => &sql[..error.valid_up_to()],
+        _ => sql,
+    };
+    Some(decode(whole_characters.trim_ascii().to_vec()))
+}
+
+pub fn may_hold_secret(text: &[u8], truncated: bool) -> bool {
+    let text = String::from_utf8_lossy(text).to_ascii_lowercase();
+    let has_any =
+        |words: &[&str]| text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| words.contains(&word));
+    FRAGMENTS.iter().any(|fragment| text.contains(fragment))
+        || has_any(WORDS)
+        || PAIRS.iter().any(|(verbs, objects)| has_any(verbs) && has_any(objects))
+        || has_url_with_credentials(&text, truncated)
+}
+
+fn has_url_with_credentials(text: &str, truncated: bool) -> bool {
+    let is_credited = |word: &str| word.split_once("://").is_some_and(|(_, address)| address.contains('@'));
+    // The cut may have taken the `@`.
+    let is_cut_url = || text.rsplit(char::is_whitespace).next().is_some_and(|word| word.contains("://"));
+    text.split_whitespace().any(is_credited) || (truncated && is_cut_url())
+}
