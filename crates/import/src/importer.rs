@@ -1,0 +1,137 @@
+//! Unwraps an input layer by layer, and hands its content to the format that recognises it.
+
+use std::fs::File;
+use std::io::Read;
+
+use waitscope_model::{Interval, Loss, LossKind, Nanos, Record};
+
+use crate::compression::{self, UntilFault};
+use crate::formats::FORMATS;
+use crate::{Cause, Error, Resolution, archive, lookalikes};
+
+/// How much of an input is looked at to recognise it.
+const HEAD_LEN: u64 = 128 << 10;
+const MAX_LAYERS: usize = 4;
+const MAX_WARNINGS: usize = 20;
+
+/// Where a stream of bytes comes from.
+pub struct Place<'a> {
+    pub name: String,
+    /// Set when the stream is this file's own bytes, which saves a copy where seeking is needed.
+    pub file: Option<&'a File>,
+    layers: usize,
+}
+
+impl Place<'_> {
+    pub fn new(name: &str) -> Self {
+        Self { name: name.into(), file: None, layers: 0 }
+    }
+
+    pub fn backed_by(self, file: &File) -> Place<'_> {
+        Place { name: self.name, file: Some(file), layers: self.layers }
+    }
+
+    pub fn member(&self, name: &str) -> Self {
+        Self { name: format!("{name:?} in {}", self.name), file: None, layers: self.layers }
+    }
+
+    pub fn error(&self, cause: impl Into<Cause>) -> Error {
+        Error { file: self.name.clone(), cause: cause.into() }
+    }
+}
+
+pub struct Importer<'a> {
+    resolution: Resolution,
+    sink: &'a mut dyn FnMut(Record),
+    /// An instant of the last source, at which a warning does not widen it.
+    instant: Nanos,
+    warnings: Vec<String>,
+    unlisted_warnings: u64,
+}
+
+impl<'a> Importer<'a> {
+    pub fn new(resolution: Resolution, sink: &'a mut dyn FnMut(Record)) -> Self {
+        Self { resolution, sink, instant: 0, warnings: Vec::new(), unlisted_warnings: 0 }
+    }
+
+    pub fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
+        let mut head = Vec::new();
+        input.take(HEAD_LEN).read_to_end(&mut head).map_err(|error| place.error(error))?;
+        let input = &mut head.as_slice().chain(input);
+        if head.is_empty() {
+            Err(place.error(Cause::Empty))
+        } else if let Some(compression) = compression::recognise(&head) {
+            let mut decoder = (compression.open)(input).map_err(|error| place.error(error))?;
+            self.read_packed(&mut decoder, compression.name, place)
+        } else if archive::is_zip(&head) {
+            archive::read_zip(self, input, place)
+        } else if lookalikes::is_tar(&head) {
+            // A capture inside would otherwise be taken for a damaged one.
+            Err(place.error(Cause::Tar))
+        } else if let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&head)) {
+            let resolution = self.resolution;
+            (format.read)(input, resolution, &mut |record| self.emit(record))
+                .map_err(|cause| place.error(cause))
+        } else {
+            Err(place.error(Cause::Unrecognised { looks_like: lookalikes::looks_like(&head) }))
+        }
+    }
+
+    /// Reads what `decoder` unpacks, as far as it gets.
+    pub fn read_packed(
+        &mut self,
+        decoder: &mut dyn Read,
+        packing: &'static str,
+        place: &Place,
+    ) -> Result<(), Error> {
+        if place.layers == MAX_LAYERS {
+            return Err(place.error(Cause::NestedTooDeeply { limit: MAX_LAYERS }));
+        }
+        let mut content = UntilFault::new(decoder);
+        let result = self.read(&mut content, &Place { layers: place.layers + 1, ..Place::new(&place.name) });
+        let Some(fault) = content.fault else { return result };
+        match result {
+            Ok(()) => {
+                self.warn_of_fault(packing, &fault.to_string(), place);
+                Ok(())
+            }
+            Err(error) if !error.cause.may_come_of_a_cut() => Err(error),
+            Err(_) => Err(place.error(Cause::Unpacking { packing, detail: fault.to_string() })),
+        }
+    }
+
+    pub fn warn_of_fault(&mut self, packing: &str, detail: &str, place: &Place) {
+        self.warn(format!(
+            "The {packing} data of {} is cut off or damaged ({detail}). Everything before that point was \
+             read. Copy the file again to get the rest.",
+            place.name
+        ));
+    }
+
+    /// Warnings wait until the end, because a stream has to start with a source.
+    pub fn warn(&mut self, note: String) {
+        if self.warnings.len() < MAX_WARNINGS {
+            self.warnings.push(note);
+        } else {
+            self.unlisted_warnings += 1;
+        }
+    }
+
+    pub fn report_warnings(self) {
+        let interval = Interval::new(self.instant, self.instant);
+        let rest = (self.unlisted_warnings > 0).then(|| {
+            format!("Further parts of the archive that were not read whole: {}.", self.unlisted_warnings)
+        });
+        for note in self.warnings.into_iter().chain(rest) {
+            (self.sink)(Record::Loss(Loss { interval, kind: LossKind::Damage, count: 1, note: Some(note) }));
+        }
+    }
+
+    fn emit(&mut self, record: Record) {
+        self.instant = match &record {
+            Record::Source(source) => source.start,
+            other => other.interval().map_or(self.instant, |interval| interval.end),
+        };
+        (self.sink)(record);
+    }
+}
