@@ -1,0 +1,44 @@
+//! Why there is no report. Messages are one line each, and may quote text from the input.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "\"{0}\" is not a time. Give an offset from the start (90, 5s, 1m30s), a time of day (03:00, \
+         03:00:15), or a date and time (2025-06-01T03:00, with Z or +02:00 if it is not the host's time)"
+    )]
+    BadTime(String),
+
+    #[error("{flag} cannot be used: {input} does not divide its time by {dimension}. Leave {flag} out")]
+    MissingDimension { flag: &'static str, dimension: &'static str, input: String },
+
+    #[error("{flag} \"{value}\" matches nothing. {choices}")]
+    NoMatch { flag: &'static str, value: String, choices: String },
+
+    #[error("nothing was recorded in the range {asked}. The input covers {recorded}; choose a range in that")]
+    EmptyRange { asked: String, recorded: String },
+
+    #[error("{0} has no wall-clock times. Report it alone, with offsets from its start such as --from 5s")]
+    NoClock(String),
+
+    #[error(
+        "--from and --to count from the first file, but a later file begins earlier. Name the oldest file \
+         first, or give dates and times"
+    )]
+    InputsOutOfOrder,
+
+    #[error(
+        "files {first} and {second} hold the same part of one recording, which would be counted twice. \
+         Leave one of them out"
+    )]
+    Duplicate { first: usize, second: usize },
+
+    #[error("the input holds no recording. Check that the recorder had attached before it was stopped")]
+    NoSource,
+}
+
+impl Error {
+    /// Whether a filter was wrong, rather than the input.
+    pub fn is_usage(&self) -> bool {
+        !matches!(self, Self::Duplicate { .. } | Self::NoSource)
+    }
+}

@@ -1,0 +1,109 @@
+//! Checks that the filter made sense, and turns the sums into a report.
+
+use std::collections::BTreeMap;
+
+use waitscope_model::WaitCounts;
+
+use super::Fold;
+use crate::coverage::Range;
+use crate::window::Epoch;
+use crate::{Error, Filter, Report, Seconds, SourceReport, sessions, statements, warnings};
+
+impl Fold {
+    pub fn finish(mut self) -> Result<Report, Error> {
+        self.error.take().map_or(Ok(()), Err)?;
+        let epoch = self.epoch.ok_or(Error::NoSource)?;
+        self.recorded.refuse_duplicates()?;
+        self.filter.check_matches(&self.catalog)?;
+        let covered = self.covered(epoch)?;
+        let caveats = self.caveats();
+
+        let Self { filter, catalog, mut sums, lasting_losses, window, .. } = self;
+        let sources = || catalog.sources.values().map(|entry| &entry.source);
+        let union = sums.coverage.union();
+        let duration_s = union.iter().map(|range| Seconds(range.duration())).sum();
+        let losses = lasting_losses.chain(std::mem::take(&mut sums.passing_losses));
+        let cpus_by_host: BTreeMap<_, _> = sources().map(|source| (&source.host, source.cpus)).collect();
+        let in_order = catalog.sources.values().all(|it| it.shift.instant(it.source.start) >= epoch.start);
+        let mut report = Report {
+            schema: 1,
+            from: epoch.wall_time(covered.start).filter(|_| sources().all(|it| it.clock.is_some())),
+            to: epoch.wall_time(covered.end).filter(|_| sources().all(|it| it.clock.is_some())),
+            from_offset_s: Seconds(covered.start - epoch.start),
+            to_offset_s: Seconds(covered.end - epoch.start),
+            duration_s,
+            db_time_s: sums.profile.seconds(),
+            average_active_sessions: sums.profile.seconds().share_of(duration_s),
+            cpus: cpus_by_host.into_values().try_fold(0u32, |sum, cpus| sum.checked_add(cpus?)),
+            idle_s: sums.idle.seconds(),
+            background_s: sums.background.seconds(),
+            filters: filter.arguments(),
+            sources: sources().map(SourceReport::from).collect(),
+            warnings: Vec::new(),
+            findings: Vec::new(),
+            cost: sums.cost(&catalog, warnings::lost_events(&losses)),
+            losses,
+            counts_only_blocked_waits: sources().any(|source| source.wait_counts == WaitCounts::Blocked),
+            statements_sum_to_db_time: !sums.unsplit.values().any(|it| it.has_statement_breakdown),
+            profile: sums.profile.rows(&catalog.names),
+            idle: sums.idle.rows(&catalog.names),
+            background: sums.background.rows(&catalog.names),
+            background_roles: sessions::roles(&sums, &catalog),
+            sessions: sessions::list(&sums, &catalog),
+            statements: statements::list(&mut sums, &catalog),
+            timeline: sums.timeline.and_then(|it| it.finish(&catalog.names, &union, window.range, in_order)),
+        };
+        report.warnings = [warnings::of_report(&report), caveats].concat();
+        Ok(report)
+    }
+
+    /// The range of the records that the time filter took.
+    fn covered(&self, epoch: Epoch) -> Result<Range, Error> {
+        let nothing = Range { start: epoch.start, end: epoch.start };
+        let has_time = self.sums.coverage.has_totals() == self.recorded.has_totals();
+        match self.sums.coverage.hull().filter(|&covered| has_time && !self.window.ended_before(covered)) {
+            Some(covered) => Ok(covered),
+            None if self.filter.times().next().is_none() => Ok(nothing),
+            None => Err(Error::EmptyRange {
+                asked: Filter { from: self.filter.from, to: self.filter.to, ..Filter::default() }
+                    .arguments()
+                    .join(" "),
+                recorded: epoch.describe(self.recorded.hull().unwrap_or(nothing)),
+            }),
+        }
+    }
+
+    /// Warnings about the inputs and the filter, which the report's own figures do not show.
+    fn caveats(&self) -> Vec<String> {
+        let instance = |source: usize| {
+            let source = &self.catalog.sources[source].source;
+            Some((source.boot_id.as_ref()?, source.instance.as_ref()?, &source.host))
+        };
+        let has_totals = self.recorded.has_totals();
+        let is_empty =
+            [&self.sums.profile, &self.sums.idle, &self.sums.background].iter().all(|it| it.is_empty());
+        [
+            (
+                !has_totals,
+                "The input has no totals of time, so the profile is empty. Spans and samples add none.",
+            ),
+            (
+                has_totals && is_empty,
+                "Each filter matches something, but no time matches all of them together.",
+            ),
+            (
+                self.sums.coverage.clash(instance).is_some(),
+                "Two recordings of one instance overlap, so the time that both hold is counted twice.",
+            ),
+            (
+                self.sums.blurred,
+                "Some counters and latencies were kept for intervals that reach outside this time range, so \
+                 they fit it only roughly. Times are exact.",
+            ),
+        ]
+        .into_iter()
+        .filter(|&(applies, _)| applies)
+        .map(|(_, sentence)| sentence.to_owned())
+        .collect()
+    }
+}

@@ -1,0 +1,167 @@
+//! Takes records one at a time, and ends in a report.
+
+mod finish;
+
+use waitscope_model::{Breakdown, Dimension, Metric, Record, Source};
+
+use crate::catalog::{Catalog, describe};
+use crate::coverage::{Coverage, Shift, Stretch};
+use crate::sums::{Place, Sums};
+use crate::timeline::Builder;
+use crate::warnings::Losses;
+use crate::window::{Epoch, Window};
+use crate::{Error, Filter};
+
+/// Its memory grows with the number of statements and sessions, not of records.
+pub struct Fold {
+    filter: Filter,
+    wants_timeline: bool,
+    /// Counts files from one.
+    input: usize,
+    /// Where the records now arriving come from.
+    stretch: Option<Stretch>,
+    epoch: Option<Epoch>,
+    window: Window,
+    catalog: Catalog,
+    /// All that the input covers, whatever the filter.
+    recorded: Coverage,
+    lasting_losses: Losses,
+    sums: Sums,
+    error: Option<Error>,
+}
+
+impl Fold {
+    /// With `timeline`, the report also gets what the HTML page needs for its chart.
+    pub fn new(filter: Filter, timeline: bool) -> Self {
+        Self {
+            filter,
+            wants_timeline: timeline,
+            input: 1,
+            stretch: None,
+            epoch: None,
+            window: Window::OPEN,
+            catalog: Catalog::default(),
+            recorded: Coverage::default(),
+            lasting_losses: Losses::default(),
+            sums: Sums::default(),
+            error: None,
+        }
+    }
+
+    /// Says that another file begins, so that a recording given twice can be refused.
+    pub fn next_input(&mut self) {
+        if self.stretch.take().is_some() {
+            self.input += 1;
+        }
+    }
+
+    /// Whether [`finish`](Self::finish) is already sure to fail, so that reading can stop.
+    pub fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    pub fn add(&mut self, record: Record) {
+        match (record, self.stretch) {
+            _ if self.has_failed() => {}
+            (Record::Source(source), _) => self.error = self.begin(*source).err(),
+            (Record::Loss(loss), stretch) if stretch.is_none() || !Losses::is_passing(&loss) => {
+                self.lasting_losses.add(loss);
+            }
+            // Damage took the source, but the time is still time.
+            (record, None) => {
+                self.add(
+                    Source { engine: "unknown".into(), method: "no header".into(), ..Source::default() }
+                        .into(),
+                );
+                self.add(record);
+            }
+            (Record::Entity(entity), Some(stretch)) => {
+                self.catalog.add_entity(stretch.source, *entity, &self.filter)
+            }
+            (record, Some(stretch)) => self.add_timed(record, stretch),
+        }
+    }
+
+    fn begin(&mut self, source: Source) -> Result<(), Error> {
+        self.filter.check_dimensions(&source)?;
+        let start = Shift::of(&source).instant(source.start);
+        if self.epoch.is_none() {
+            let epoch = *self.epoch.insert(Epoch::new(start, &source));
+            self.window = Window::new(&self.filter, epoch, &describe(&source))?;
+            self.restart_sums();
+        } else if !self.catalog.sources.contains_key(&source.id) {
+            let first = &self.catalog.sources[0].source;
+            if first.clock.is_some() != source.clock.is_some() {
+                self.wants_timeline = false;
+                if self.filter.times().next().is_some() {
+                    return Err(Error::NoClock(describe(if first.clock.is_none() {
+                        first
+                    } else {
+                        &source
+                    })));
+                }
+            }
+            if self.epoch.is_some_and(|epoch| start < epoch.start)
+                && self.filter.times().any(|it| it.is_relative())
+            {
+                return Err(Error::InputsOutOfOrder);
+            }
+        }
+        self.wants_timeline &= source.knows(Dimension::Time);
+        self.sums.timeline.take_if(|_| !self.wants_timeline);
+        self.stretch = Some(Stretch { input: self.input, source: self.catalog.add_source(source) });
+        Ok(())
+    }
+
+    fn restart_sums(&mut self) {
+        self.sums = Sums::new(self.epoch.filter(|_| self.wants_timeline).map(Builder::new));
+    }
+
+    fn add_timed(&mut self, record: Record, stretch: Stretch) {
+        let Some(interval) = record.interval() else { return };
+        let range = self.catalog.sources[stretch.source].shift.range(interval);
+        if let Record::Loss(loss) = record {
+            if self.window.range.overlap(range) > 0 {
+                self.sums.passing_losses.add(loss);
+            }
+            return;
+        }
+        let is_total = matches!(&record, Record::Total(total) if total.key.breakdown == Breakdown::Main);
+        self.recorded.add(stretch, range, is_total);
+        if self.window.moves_for(range.middle()) {
+            self.restart_sums();
+        }
+        self.sums.blurred |=
+            matches!(record, Record::Counter(_) | Record::Histogram(_)) && self.window.cuts(range);
+        if !self.window.holds(range) {
+            return;
+        }
+        self.sums.coverage.add(stretch, range, is_total);
+        if let Some(timeline) = self.sums.timeline.as_mut().filter(|_| is_total) {
+            timeline.cover(range);
+        }
+
+        let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
+        let place = |subject| select(subject).map(|who| Place { stretch, range, who });
+        match &record {
+            Record::Total(total) => {
+                if let Some(place) = place(total.key.subject) {
+                    self.sums.add_total(&mut self.catalog, place, total);
+                }
+            }
+            Record::Counter(counter) => {
+                if matches!(counter.metric, Metric::ProbeNanos | Metric::RecorderNanos) {
+                    self.sums.add_cost(stretch, range, counter);
+                } else if let Some(place) = place(counter.subject) {
+                    self.sums.add_counter(&self.catalog, place, counter);
+                }
+            }
+            Record::Histogram(histogram) => {
+                if let Some(who) = select(histogram.subject) {
+                    self.sums.add_histogram(who, histogram);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! What a fold ends in. Serialised, a [`Report`] is the JSON that `docs/report.md` describes.
+
+use std::fmt;
+use std::iter::Sum;
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+use serde::{Serialize, Serializer};
+use waitscope_model::{Dimension, LossKind, SECOND, Source};
+
+use crate::timeline::Timeline;
+use crate::{RoleReport, Row, SessionReport, StatementReport};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Report {
+    pub schema: u32,
+    /// The range really covered, where the input has a wall clock.
+    pub from: Option<WallTime>,
+    pub to: Option<WallTime>,
+    /// The same range, counted from the start of the first recording.
+    pub from_offset_s: Seconds,
+    pub to_offset_s: Seconds,
+    /// The length of that range, without any gaps between files.
+    pub duration_s: Seconds,
+    pub db_time_s: Seconds,
+    pub average_active_sessions: Option<f64>,
+    /// Summed over hosts.
+    pub cpus: Option<u32>,
+    pub idle_s: Seconds,
+    pub background_s: Seconds,
+    pub filters: Vec<String>,
+    pub sources: Vec<SourceReport>,
+    pub warnings: Vec<String>,
+    pub findings: Vec<Finding>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cost: Option<Cost>,
+    pub losses: Vec<LossReport>,
+    /// A row's count leaves out waits that never put the process to sleep.
+    pub counts_only_blocked_waits: bool,
+    /// False where a source measured its statements apart from its DB time.
+    pub statements_sum_to_db_time: bool,
+    pub profile: Vec<Row>,
+    pub idle: Vec<Row>,
+    pub background: Vec<Row>,
+    pub background_roles: Vec<RoleReport>,
+    pub statements: Vec<StatementReport>,
+    pub sessions: Vec<SessionReport>,
+    /// Present if it was asked for and every source divides its time into intervals.
+    #[serde(skip)]
+    pub timeline: Option<Timeline>,
+}
+
+/// A length of time, held in whole nanoseconds and serialised as seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Seconds(pub i128);
+
+impl Seconds {
+    pub fn as_f64(self) -> f64 {
+        self.0 as f64 / SECOND as f64
+    }
+
+    pub fn share_of(self, whole: Self) -> Option<f64> {
+        (whole.0 > 0).then(|| self.0 as f64 / whole.0 as f64)
+    }
+}
+
+impl Sum for Seconds {
+    fn sum<I: Iterator<Item = Self>>(items: I) -> Self {
+        Self(items.map(|seconds| seconds.0).sum())
+    }
+}
+
+impl Serialize for Seconds {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_f64(self.as_f64())
+    }
+}
+
+/// An instant as the recorded host's clock showed it. It displays as RFC 3339.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WallTime {
+    pub instant: Timestamp,
+    pub zone: Offset,
+}
+
+impl fmt::Display for WallTime {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.instant.display_with_offset(self.zone).fmt(out)
+    }
+}
+
+impl Serialize for WallTime {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct SourceReport {
+    pub id: String,
+    pub method: String,
+    pub engine: String,
+    pub engine_version: Option<String>,
+    pub host: Option<String>,
+    pub instance: Option<String>,
+    pub kernel: Option<String>,
+    pub cpus: Option<u32>,
+    pub dimensions: Vec<Dimension>,
+}
+
+impl From<&Source> for SourceReport {
+    fn from(source: &Source) -> Self {
+        let Source { id, method, engine, engine_version, host, instance, kernel, cpus, dimensions, .. } =
+            source.clone();
+        Self {
+            id: format!("{id:016x}"),
+            method,
+            engine,
+            engine_version,
+            host,
+            instance,
+            kernel,
+            cpus,
+            dimensions,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    pub kind: String,
+    pub seconds: Seconds,
+    pub text: String,
+}
+
+/// What recording cost the host. Only the time filter narrows it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Cost {
+    /// `probe_s` plus `recorder_s`.
+    pub cpu_s: Seconds,
+    pub probe_s: Option<Seconds>,
+    pub recorder_s: Option<Seconds>,
+    pub machine_percent: Option<f64>,
+    pub lost_events: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct LossReport {
+    pub kind: LossKind,
+    pub count: u64,
+    pub notes: Vec<String>,
+}

@@ -1,0 +1,167 @@
+//! The running sums of everything that passed the filter.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use waitscope_model::{Breakdown, Counter, Dimension, Histogram, Metric, Total, Work};
+
+use crate::catalog::{Catalog, Who};
+use crate::coverage::{Coverage, Range, Stretch};
+use crate::profile::{Cell, Profile};
+use crate::sessions::{RoleSums, SessionSums};
+use crate::statements::StatementSums;
+use crate::timeline::{Builder, Measure, Owner};
+use crate::warnings::Losses;
+use crate::{Cost, IndexMap, Seconds};
+
+/// A record's place: where it came from, its time, and whom it is about.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    pub stretch: Stretch,
+    pub range: Range,
+    pub who: Who,
+}
+
+#[derive(Default)]
+pub(crate) struct Counters(Vec<(Metric, u64)>);
+
+impl Counters {
+    fn add(&mut self, counter: &Counter) {
+        match self.0.iter_mut().find(|(metric, _)| *metric == counter.metric) {
+            Some((_, sum)) => *sum = sum.saturating_add(counter.value),
+            None => self.0.push((counter.metric, counter.value)),
+        }
+    }
+
+    pub fn get(&self, wanted: Metric) -> Option<u64> {
+        self.0.iter().find(|(metric, _)| *metric == wanted).map(|&(_, sum)| sum)
+    }
+}
+
+/// The DB time of a source whose main breakdown has no statements.
+#[derive(Default)]
+pub(crate) struct Unsplit {
+    pub profile: Profile,
+    pub has_statement_breakdown: bool,
+}
+
+/// Keys are positions in the catalog, and `None` is unknown.
+#[derive(Default)]
+pub(crate) struct Sums {
+    pub coverage: Coverage,
+    pub profile: Profile,
+    pub idle: Profile,
+    pub background: Profile,
+    pub statements: IndexMap<Option<usize>, StatementSums>,
+    pub unsplit: BTreeMap<usize, Unsplit>,
+    pub connections: IndexMap<Option<usize>, SessionSums>,
+    pub roles: IndexMap<Option<usize>, RoleSums>,
+    /// When each session entity was in use, which orders a connection's application names.
+    pub session_ranges: FxHashMap<usize, Range>,
+    pub timeline: Option<Builder>,
+    /// A record reached well across an edge of the time filter.
+    pub blurred: bool,
+    pub passing_losses: Losses,
+    costs: Counters,
+    cost_coverage: Coverage,
+}
+
+impl Sums {
+    pub fn new(timeline: Option<Builder>) -> Self {
+        Self { timeline, ..Self::default() }
+    }
+
+    pub fn add_total(&mut self, catalog: &mut Catalog, place: Place, total: &Total) {
+        let Place { stretch: Stretch { source, .. }, range, who } = place;
+        let key = catalog.cell_of(source, total);
+        let origin = &catalog.sources[source].source;
+        let (cell, work) = (Cell::of(total, origin.wait_counts), total.key.work);
+        let knows_statements = origin.knows(Dimension::Statement);
+        let session = who.session.map(|at| &catalog.sessions[at]);
+        let mut chart = |owner| {
+            if let Some(timeline) = &mut self.timeline {
+                timeline.add(owner, range, Measure::Time(work, key), cell);
+            }
+        };
+
+        let is_main = total.key.breakdown == Breakdown::Main;
+        if work == Work::Call && (is_main || !knows_statements) {
+            if is_main && !knows_statements && who.statement.is_none() {
+                self.unsplit.entry(source).or_default().profile.add(key, cell);
+            } else {
+                self.statements.entry(who.statement).or_default().profile.add(key, cell);
+                chart(Owner::Statement(who.statement));
+            }
+            if !is_main {
+                self.unsplit.entry(source).or_default().has_statement_breakdown = true;
+            }
+        }
+        if !is_main {
+            return;
+        }
+
+        chart(Owner::Instance);
+        let connection = session.map(|entry| entry.connection);
+        if work == Work::Background {
+            let role = session.map(|entry| entry.role);
+            self.background.add(key, cell);
+            self.roles.entry(role).or_default().add(connection, key, cell);
+            return chart(Owner::Role(role));
+        }
+        if work == Work::Call { &mut self.profile } else { &mut self.idle }.add(key, cell);
+        self.connections.entry(connection).or_default().add(work, key, cell);
+        chart(Owner::Session(connection));
+        self.note_session(place);
+    }
+
+    pub fn add_counter(&mut self, catalog: &Catalog, place: Place, counter: &Counter) {
+        let mut chart = |owner| {
+            if let Some(timeline) = &mut self.timeline {
+                let cell = Cell { amount: counter.value.into(), ..Cell::default() };
+                timeline.add(owner, place.range, Measure::Counter(counter.metric), cell);
+            }
+        };
+        if place.who.statement.is_some() {
+            self.statements.entry(place.who.statement).or_default().counters.add(counter);
+            chart(Owner::Statement(place.who.statement));
+        }
+        if let (Some(session), Metric::Executions) = (place.who.session, counter.metric) {
+            let connection = Some(catalog.sessions[session].connection);
+            self.connections.entry(connection).or_default().counters.add(counter);
+            chart(Owner::Session(connection));
+            self.note_session(place);
+        }
+    }
+
+    pub fn add_histogram(&mut self, who: Who, histogram: &Histogram) {
+        if who.statement.is_some() && histogram.subject.label.is_none() {
+            self.statements.entry(who.statement).or_default().latency.merge(&histogram.distribution);
+        }
+    }
+
+    pub fn add_cost(&mut self, stretch: Stretch, range: Range, counter: &Counter) {
+        self.costs.add(counter);
+        self.cost_coverage.add(stretch, range, false);
+    }
+
+    fn note_session(&mut self, Place { range, who, .. }: Place) {
+        if let Some(session) = who.session {
+            self.session_ranges.entry(session).and_modify(|seen| *seen = seen.hull(range)).or_insert(range);
+        }
+    }
+
+    pub fn cost(&self, catalog: &Catalog, lost_events: u64) -> Option<Cost> {
+        let seconds = |metric| self.costs.get(metric).map(|nanos| Seconds(nanos.into()));
+        let (probe_s, recorder_s) = (seconds(Metric::ProbeNanos), seconds(Metric::RecorderNanos));
+        let cpu_s: Seconds = probe_s.into_iter().chain(recorder_s).sum();
+        let capacity: Option<Seconds> = (self.cost_coverage.stretches())
+            .map(|(stretch, range)| {
+                let cpus = catalog.sources[stretch.source].source.cpus?;
+                Some(Seconds(range.duration() * i128::from(cpus)))
+            })
+            .sum();
+        let machine_percent =
+            capacity.and_then(|capacity| cpu_s.share_of(capacity)).map(|share| share * 100.0);
+        probe_s.or(recorder_s).map(|_| Cost { cpu_s, probe_s, recorder_s, machine_percent, lost_events })
+    }
+}

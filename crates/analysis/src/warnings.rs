@@ -1,0 +1,79 @@
+//! What was lost, and what else a reader must know before trusting the figures.
+
+use std::collections::BTreeMap;
+
+use waitscope_model::{Loss, LossKind};
+
+use crate::{IndexSet, LossReport, Report};
+
+/// A badly damaged file has a note for every chunk.
+const MOST_NOTES: usize = 10;
+
+#[derive(Default)]
+pub(crate) struct Losses(BTreeMap<LossKind, (u64, IndexSet<String>)>);
+
+impl Losses {
+    /// Whether a loss affects only its own interval, so that a time filter may leave it out.
+    pub fn is_passing(loss: &Loss) -> bool {
+        let lasts = loss.kind == LossKind::TaskTableFull;
+        let counted = loss.kind.counts_events() || loss.kind == LossKind::UncountedExecutions;
+        counted && !lasts && loss.interval.duration() > 0
+    }
+
+    pub fn add(&mut self, loss: Loss) {
+        if loss.count > 0 || loss.note.is_some() {
+            let (count, notes) = self.0.entry(loss.kind).or_default();
+            *count = count.saturating_add(loss.count);
+            notes.extend(loss.note);
+        }
+    }
+
+    /// Both sets of losses as one list.
+    pub fn chain(self, other: Self) -> Vec<LossReport> {
+        let mut all = self.0;
+        for (kind, (count, notes)) in other.0 {
+            let sum = all.entry(kind).or_default();
+            sum.0 = sum.0.saturating_add(count);
+            sum.1.extend(notes);
+        }
+        all.into_iter()
+            .map(|(kind, (count, notes))| LossReport { kind, count, notes: notes.into_iter().collect() })
+            .collect()
+    }
+}
+
+pub(crate) fn lost_events(losses: &[LossReport]) -> u64 {
+    losses.iter().filter(|loss| loss.kind.counts_events()).fold(0, |sum, loss| sum.saturating_add(loss.count))
+}
+
+fn of_loss(loss: &LossReport) -> Vec<String> {
+    let mut sentences: Vec<_> = loss.kind.explain(loss.count).into_iter().collect();
+    sentences.extend(loss.notes.iter().take(MOST_NOTES).cloned());
+    if loss.notes.len() > MOST_NOTES {
+        let more = loss.notes.len() - MOST_NOTES;
+        sentences.push(format!("There are {more} more like this, under \"losses\" in the JSON report."));
+    }
+    if sentences.is_empty() {
+        sentences.push(format!("Some of the recording is missing ({:?}: {}).", loss.kind, loss.count));
+    }
+    sentences
+}
+
+pub(crate) fn of_report(report: &Report) -> Vec<String> {
+    let mut warnings: Vec<_> = report.losses.iter().flat_map(of_loss).collect();
+    let hidden = report.statements.iter().fold(0u64, |sum, it| sum.saturating_add(it.hidden_executions));
+    if hidden > 0 {
+        warnings.push(format!(
+            "Executions that were pipelined behind another statement: {hidden}. Their text was not seen, so \
+             they are not in the counts, and their CPU time is in the last statement of each pipeline."
+        ));
+    }
+    let truncated = report.statements.iter().filter(|it| it.truncated).count();
+    if truncated > 0 {
+        warnings.push(format!(
+            "Statements whose text is truncated: {truncated}. Those that begin alike are counted as one. To \
+             see more, raise the server's limit (track_activity_query_size in PostgreSQL)."
+        ));
+    }
+    warnings
+}

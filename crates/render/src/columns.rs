@@ -1,0 +1,113 @@
+//! Every column, described once for the terminal and the page.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use waitscope_analysis::SessionReport;
+
+use crate::units::Unit;
+
+#[derive(Clone, Copy, Debug, Serialize)]
+pub(crate) struct Column {
+    /// The field's path in an item's JSON. `share` and `per_wait_s` are worked out for display.
+    pub key: &'static str,
+    pub title: &'static str,
+    pub unit: Unit,
+    pub help: &'static str,
+}
+
+impl Column {
+    pub fn read<'a>(&self, item: &'a Value) -> &'a Value {
+        self.key.split('.').fold(item, |value, field| &value[field])
+    }
+}
+
+const fn column(key: &'static str, title: &'static str, unit: Unit, help: &'static str) -> Column {
+    Column { key, title, unit, help }
+}
+
+const TIME: Column = column("seconds", "Time", Unit::Seconds, "Time, summed over processes");
+const SHARE: Column =
+    column("share", "Share", Unit::Share, "Share of the table's total, or of the entry above");
+const BAR: Column = column("share", "", Unit::Bar, "");
+const EXECUTIONS: Column = column("executions", "Executions", Unit::Count, "Executions that ended");
+
+pub(crate) const PROFILE: &[Column] = &[
+    column("name", "Activity", Unit::Text, "A wait event, or what the process did outside any"),
+    column("class", "Class", Unit::Text, "The server's class for the wait event"),
+    TIME,
+    SHARE,
+    BAR,
+    column("count", "Waits", Unit::Count, "The number of waits"),
+    column("per_wait_s", "Per wait", Unit::Seconds, "Time divided by waits"),
+];
+
+pub(crate) const STATEMENTS: &[Column] = &[
+    column("id", "Statement", Unit::Text, "The text without literals, and the id that --statement takes"),
+    TIME,
+    SHARE,
+    EXECUTIONS,
+    column("per_execution_s", "Per exec", Unit::Seconds, "DB time per execution, with its workers' time"),
+    column("latency.p50_s", "p50", Unit::Seconds, "Half of the calls took at most this long"),
+    column("latency.p95_s", "p95", Unit::Seconds, "95% of the calls took at most this long"),
+    column("latency.p99_s", "p99", Unit::Seconds, "99% of the calls took at most this long"),
+    column("latency.max_s", "Max", Unit::Seconds, "The longest call"),
+];
+
+/// Shown under a statement, where they are known.
+pub(crate) const STATEMENT_FACTS: &[Column] = &[
+    column("buffers_hit", "buffers hit", Unit::Count, "Blocks found in the server's cache"),
+    column("buffers_read", "buffers read", Unit::Count, "Blocks read from the operating system"),
+    column("temp_bytes", "temp", Unit::Bytes, "Written to temporary files"),
+    column("wal_bytes", "WAL", Unit::Bytes, "Written to the log"),
+    column("unfinished", "unfinished", Unit::Count, "Executions still running when the recording ended"),
+    column(
+        "hidden_executions",
+        "pipelined before it",
+        Unit::Count,
+        "Other executions whose CPU time it includes",
+    ),
+    column("query_id", "query_id", Unit::Text, "The server's own id for the statement"),
+];
+
+pub(crate) const SESSIONS: &[Column] = &[
+    column("process", "Pid", Unit::Text, "The pid that the database shows, and the host's if it differs"),
+    column("user", "User", Unit::Text, "The database user"),
+    column("database", "Database", Unit::Text, "The database connected to"),
+    column("application", "Application", Unit::Text, "The latest application name"),
+    column("db_time_s", "DB time", Unit::Seconds, "Time inside calls"),
+    SHARE,
+    column("idle_s", "Idle", Unit::Seconds, "All time between calls"),
+    column(
+        "idle_in_transaction_s",
+        "In txn",
+        Unit::Seconds,
+        "The part of the idle time inside a transaction",
+    ),
+    EXECUTIONS,
+];
+
+pub(crate) const SESSION_FACTS: &[Column] = &[
+    column("client", "client", Unit::Text, "The client's address"),
+    column("worker", "is a", Unit::Text, "The kind of worker, and the session that it acts for"),
+];
+
+pub(crate) const ROLES: &[Column] = &[
+    column("role", "Role", Unit::Text, "The kind of background process"),
+    column("processes", "Processes", Unit::Count, "How many ran"),
+    column("busy_s", "Busy", Unit::Seconds, "Time not asleep for want of work"),
+    SHARE,
+    TIME,
+];
+
+/// A session's JSON, with the fields that only the columns above have.
+pub(crate) fn session_item(session: &SessionReport) -> Value {
+    let mut item = json!(session);
+    item["process"] = json!(match (session.pid, session.host_pid) {
+        (Some(pid), Some(host_pid)) if pid != host_pid => format!("{pid} (host {host_pid})"),
+        (Some(pid), _) => pid.to_string(),
+        (None, Some(host_pid)) => format!("(host {host_pid})"),
+        (None, None) => session.role.clone(),
+    });
+    item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)));
+    item
+}

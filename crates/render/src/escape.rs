@@ -1,0 +1,74 @@
+//! Keeps text from a database or a file from acting on the terminal or the page that shows it.
+
+use std::io::{self, BufWriter, Write};
+
+/// Control characters, and those that break lines or reorder the text around them.
+pub(crate) fn is_unprintable(character: char) -> bool {
+    character.is_control()
+        || matches!(
+            character,
+            '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+        )
+}
+
+/// `text` on one line, with control, escape and bidirectional characters spelled out, as `\x1b`.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            _ if !is_unprintable(character) => shown.push(character),
+            '\n' | '\r' | '\t' => shown.extend(character.escape_default()),
+            ..='\u{ff}' => shown.push_str(&format!("\\x{:02x}", u32::from(character))),
+            _ => shown.extend(character.escape_unicode()),
+        }
+    }
+    shown
+}
+
+/// Passes on the JSON that `serialize` writes, with `\u` escapes for the `unwanted` characters.
+pub(crate) fn write_json(
+    out: &mut dyn Write,
+    unwanted: fn(char) -> bool,
+    serialize: impl FnOnce(&mut JsonEscaper) -> serde_json::Result<()>,
+) -> io::Result<()> {
+    let mut escaper = JsonEscaper { out: BufWriter::new(out), unwanted };
+    serialize(&mut escaper)?;
+    escaper.flush()
+}
+
+pub(crate) struct JsonEscaper<'a> {
+    out: BufWriter<&'a mut dyn Write>,
+    unwanted: fn(char) -> bool,
+}
+
+impl Write for JsonEscaper<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // serde_json writes whole characters, and a raw newline only as layout.
+        let text = str::from_utf8(bytes).map_err(io::Error::other)?;
+        let mut written = 0;
+        for (at, character) in text.char_indices().filter(|&(_, it)| it != '\n' && (self.unwanted)(it)) {
+            self.out.write_all(&bytes[written..at])?;
+            write!(self.out, "\\u{:04x}", u32::from(character))?;
+            written = at + character.len_utf8();
+        }
+        self.out.write_all(&bytes[written..])?;
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_could_act_is_spelled_out() {
+        assert_eq!(
+            printable("a\x1b[2J\u{9b}\x7f\r\n\u{202e}é 表 \\d"),
+            r"a\x1b[2J\x9b\x7f\r\n\u{202e}é 表 \d"
+        );
+    }
+}

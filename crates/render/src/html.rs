@@ -1,0 +1,160 @@
+//! The report as one page that loads nothing and runs only its own script.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde::Serialize;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use waitscope_analysis::timeline::{Owner, Series, Timeline};
+use waitscope_analysis::{Report, Seconds};
+
+use crate::escape::{is_unprintable, write_json};
+use crate::{columns, header};
+
+/// How many of a list the page shows by their whole time. Those with a series come on top.
+const MOST_LISTED: usize = 500;
+const MOST_CHARACTERS_OF_SQL: usize = 10_000;
+
+const STYLE: &str = concat!(
+    include_str!("../page/theme.css"),
+    include_str!("../page/layout.css"),
+    include_str!("../page/chart.css"),
+    include_str!("../page/table.css")
+);
+const BODY: &str = include_str!("../page/body.html");
+/// Plain scripts that share one scope, since modules cannot be inlined without a bundler.
+const SCRIPT: &str = concat!(
+    include_str!("../page/format.js"),
+    include_str!("../page/dom.js"),
+    include_str!("../page/recompute.js"),
+    include_str!("../page/table.js"),
+    include_str!("../page/sections.js"),
+    include_str!("../page/chart.js"),
+    include_str!("../page/brush.js"),
+    include_str!("../page/main.js"),
+);
+
+/// What the script reads; `page/types.d.ts` describes it.
+#[derive(Serialize)]
+struct Page<'a> {
+    about: Value,
+    whole: Value,
+    statements: Listing<'a>,
+    sessions: Listing<'a>,
+    roles: Listing<'a>,
+    timeline: Option<&'a Timeline>,
+    series: Option<&'a Series>,
+}
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    entries: Vec<Entry<'a>>,
+    left_out: usize,
+    total_s: Seconds,
+}
+
+#[derive(Serialize)]
+struct Entry<'a> {
+    item: Value,
+    series: Option<&'a Series>,
+}
+
+fn series_of(report: &Report, owner: Owner) -> Option<&Series> {
+    report.timeline.as_ref()?.series.get(&owner)
+}
+
+fn listing<'a, T>(
+    report: &'a Report,
+    all: &[T],
+    weigh: fn(&T) -> (Seconds, Owner),
+    item: fn(&T) -> Value,
+) -> Listing<'a> {
+    let mut ranked: Vec<_> = all.iter().collect();
+    ranked.sort_by_key(|it| Reverse(weigh(it).0));
+    let entries: Vec<_> = (ranked.into_iter().enumerate())
+        .filter_map(|(rank, it)| {
+            let series = series_of(report, weigh(it).1);
+            (rank < MOST_LISTED || series.is_some()).then(|| Entry { item: item(it), series })
+        })
+        .collect();
+    Listing { left_out: all.len() - entries.len(), entries, total_s: all.iter().map(|it| weigh(it).0).sum() }
+}
+
+fn with_short_sql(mut statement: Value) -> Value {
+    for field in ["text", "example"] {
+        if let Value::String(sql) = &mut statement[field]
+            && let Some((end, _)) = sql.char_indices().nth(MOST_CHARACTERS_OF_SQL)
+        {
+            sql.replace_range(end.., " … (the JSON report has the rest)");
+        }
+    }
+    statement
+}
+
+fn page(report: &Report) -> Page<'_> {
+    Page {
+        about: json!({
+            "instances": header::instances(report),
+            "time_range": header::time_range(report),
+            "filters": report.filters,
+            "warnings": report.warnings,
+            "cpus": report.cpus,
+            "cost": report.cost.as_ref().map(header::cost),
+            "estimate_note": header::ESTIMATE_NOTE,
+            "waits_note": report.counts_only_blocked_waits.then_some(header::BLOCKED_WAITS_NOTE),
+            "statements_note": (!report.statements_sum_to_db_time).then_some(header::SEPARATE_STATEMENTS_NOTE),
+            "columns": {
+                "profile": columns::PROFILE,
+                "statements": columns::STATEMENTS,
+                "statement_facts": columns::STATEMENT_FACTS,
+                "sessions": columns::SESSIONS,
+                "session_facts": columns::SESSION_FACTS,
+                "roles": columns::ROLES,
+            },
+        }),
+        whole: json!({
+            "duration_s": report.duration_s,
+            "db_time_s": report.db_time_s,
+            "idle_s": report.idle_s,
+            "background_s": report.background_s,
+            "profile": report.profile,
+            "idle": report.idle,
+        }),
+        statements: listing(
+            report,
+            &report.statements,
+            |it| (it.seconds, it.owner),
+            |it| with_short_sql(json!(it)),
+        ),
+        sessions: listing(report, &report.sessions, |it| (it.db_time_s, it.owner), columns::session_item),
+        roles: listing(report, &report.background_roles, |it| (it.busy_s, it.owner), |it| json!(it)),
+        timeline: report.timeline.as_ref(),
+        series: series_of(report, Owner::Instance),
+    }
+}
+
+/// Has a chart if the report has a timeline.
+pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    let [style_hash, script_hash] =
+        [STYLE, SCRIPT].map(|source| BASE64_STANDARD.encode(Sha256::digest(source)));
+    write!(
+        out,
+        r#"<!doctype html>
+<html lang="en">
+<head>
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>waitscope report</title>
+<style>{STYLE}</style>
+</head>
+<body>
+{BODY}<script type="application/json" id="data">"#
+    )?;
+    // Without a `<`, nothing in the data can end its element or open a comment.
+    let unwanted = |character| matches!(character, '<' | '>' | '&') || is_unprintable(character);
+    write_json(out, unwanted, |out| serde_json::to_writer(out, &page(report)))?;
+    writeln!(out, "</script>\n<script>{SCRIPT}</script>\n</body>\n</html>")
+}

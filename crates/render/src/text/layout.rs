@@ -1,0 +1,58 @@
+//! Fitting text into terminal columns.
+
+use unicode_width::UnicodeWidthChar;
+
+pub(super) const WIDTH: usize = 100;
+
+/// Errs on the wide side, where terminals disagree about joined characters.
+fn char_width(character: char) -> usize {
+    // This selector widens the character before it into an emoji.
+    if character == '\u{fe0f}' { 1 } else { character.width().unwrap_or(1) }
+}
+
+pub(super) fn width(text: &str) -> usize {
+    text.chars().map(char_width).sum()
+}
+
+/// The longest start of `text` that fits `room`.
+fn start_of(text: &str, room: usize) -> &str {
+    let mut used = 0;
+    let end = text.char_indices().find(|&(_, character)| {
+        used += char_width(character);
+        used > room
+    });
+    &text[..end.map_or(text.len(), |(at, _)| at)]
+}
+
+pub(super) fn shorten(text: &str, room: usize) -> String {
+    if width(text) <= room {
+        text.to_owned()
+    } else {
+        format!("{}…", start_of(text, room.saturating_sub(1)))
+    }
+}
+
+/// Breaks at spaces where it can, and shortens the last line if there would be more than `most_lines`.
+pub(super) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
+    let mut lines = Vec::new();
+    let mut rest = text;
+    while lines.len() + 1 < most_lines {
+        let fitting = start_of(rest, room);
+        if fitting.len() == rest.len() {
+            break;
+        }
+        let at_space = fitting
+            .rfind(' ')
+            .filter(|&at| at > fitting.len() / 2 && !rest[fitting.len()..].starts_with(' '));
+        let (line, after) = rest.split_at(at_space.unwrap_or(fitting.len()));
+        lines.push(line.trim_end().to_owned());
+        rest = after.trim_start();
+    }
+    lines.push(shorten(rest, room));
+    lines
+}
+
+pub(super) fn bar(share: f64, room: usize) -> String {
+    let eighths = (share.clamp(0.0, 1.0) * room as f64 * 8.0).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}

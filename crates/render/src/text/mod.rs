@@ -1,0 +1,91 @@
+//! The report for a terminal, at most 100 columns wide.
+
+mod layout;
+mod lists;
+mod profile;
+mod screen;
+mod table;
+
+use std::io::{self, BufWriter, Write};
+
+use waitscope_analysis::Report;
+
+use crate::header;
+use crate::units::{plural, seconds, three_digits};
+use screen::{BOLD, FAINT, PLAIN, Screen, WARNING};
+
+/// The profile is the point of the report, so a small `top` does not shorten it below this.
+const LEAST_PROFILE_ROWS: usize = 12;
+
+#[derive(Clone, Copy, Debug)]
+pub struct TextOptions {
+    pub color: bool,
+    /// How many statements, sessions and background roles to show.
+    pub top: usize,
+}
+
+pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::Result<()> {
+    let mut out = BufWriter::new(out);
+    let screen = &mut Screen { out: &mut out, color: options.color, showed_estimate: false };
+    let most_rows = options.top.max(LEAST_PROFILE_ROWS);
+    opening(screen, report)?;
+    if !report.profile.is_empty() {
+        screen.heading("Where DB time went")?;
+        profile::write(screen, &report.profile, report.db_time_s, most_rows)?;
+    }
+    if !report.statements.is_empty() {
+        lists::statements(screen, report, options.top)?;
+    }
+    if !report.sessions.is_empty() {
+        lists::sessions(screen, report, options.top)?;
+    }
+    if !report.idle.is_empty() {
+        screen.heading(&format!("Idle between calls, not DB time: {}", seconds(report.idle_s.as_f64())))?;
+        profile::write(screen, &report.idle, report.idle_s, most_rows)?;
+    }
+    if !report.background_roles.is_empty() {
+        lists::background(screen, report, options.top)?;
+    }
+    closing(screen, report)?;
+    out.flush()
+}
+
+fn opening(screen: &mut Screen, report: &Report) -> io::Result<()> {
+    for instance in header::instances(report) {
+        screen.paragraph(0, BOLD, &instance)?;
+    }
+    screen.paragraph(0, PLAIN, &header::time_range(report))?;
+    if !report.filters.is_empty() {
+        screen.paragraph(0, PLAIN, &format!("Only {}", report.filters.join(" ")))?;
+    }
+    screen.heading(&load(report))?;
+    for warning in &report.warnings {
+        screen.paragraph(0, WARNING, &format!("Warning: {warning}"))?;
+    }
+    Ok(())
+}
+
+fn load(report: &Report) -> String {
+    if report.profile.is_empty() {
+        return "No DB time: no session was inside a call.".into();
+    }
+    let mut line = format!("DB time {}", seconds(report.db_time_s.as_f64()));
+    if let Some(active) = report.average_active_sessions {
+        let active = if active > 0.0 && active < 0.005 { "<0.01".into() } else { three_digits(active) };
+        line += &format!(": {active} average active sessions");
+        line.extend(report.cpus.map(|cpus| format!(" on {}", plural(cpus as usize, "CPU"))));
+    }
+    line
+}
+
+fn closing(screen: &mut Screen, report: &Report) -> io::Result<()> {
+    let notes = [
+        screen.showed_estimate.then(|| header::ESTIMATE_NOTE.to_owned()),
+        report.counts_only_blocked_waits.then(|| header::BLOCKED_WAITS_NOTE.to_owned()),
+        report.cost.as_ref().map(header::cost),
+    ];
+    if notes.iter().any(Option::is_some) {
+        screen.blank()?;
+    }
+    notes.iter().flatten().try_for_each(|note| screen.paragraph(0, FAINT, note))
+}

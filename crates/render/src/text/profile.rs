@@ -1,0 +1,93 @@
+//! Profiles as lines of a table.
+
+use std::io;
+
+use serde_json::{Value, json};
+use waitscope_analysis::{Part, Row, RowKind, Seconds};
+
+use super::layout::WIDTH;
+use super::screen::{FAINT, PLAIN, Screen};
+use super::table::Table;
+use crate::columns::PROFILE;
+use crate::units::{plural, share};
+
+/// Smaller rows are not worth the lines that their parts take.
+const LEAST_SHARE_WITH_PARTS: f64 = 0.01;
+const MOST_PARTS: usize = 5;
+
+/// The items to show and the rest. A last one takes no more room than saying that it was left out.
+pub(super) fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
+    items.split_at(if items.len() <= most.saturating_add(1) { items.len() } else { most })
+}
+
+/// The largest rows and then the sum of the others, so that the lines add up to `whole`.
+pub(super) fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
+    let mut items = Vec::new();
+    let (shown, rest) = split(rows, most);
+    for row in shown {
+        let share = row.seconds.share_of(whole);
+        let per_wait = row.count.filter(|&count| count > 0).map(|count| row.seconds.as_f64() / count as f64);
+        items.push(json!({
+            "name": row.name, "class": row.class, "kind": row.kind, "seconds": row.seconds, "share": share,
+            "estimated": row.estimated, "count": row.count, "per_wait_s": per_wait,
+        }));
+        let named_by_state = matches!(row.kind, RowKind::Cpu | RowKind::CpuQueue) && row.parts.len() == 1;
+        if with_parts && !named_by_state && share >= Some(LEAST_SHARE_WITH_PARTS) {
+            add_parts(&mut items, &row.parts, whole, "");
+        }
+    }
+    if !rest.is_empty() {
+        let figures = rest.iter().map(|row| (row.seconds, row.estimated));
+        items.push(sum_item(plural(rest.len(), "more row"), figures, whole));
+    }
+    items
+}
+
+fn add_parts(items: &mut Vec<Value>, parts: &[Part], whole: Seconds, margin: &str) {
+    let (shown, rest) = split(parts, MOST_PARTS);
+    for (position, part) in shown.iter().enumerate() {
+        let (branch, trunk) = if position + 1 == parts.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
+        items.push(sum_item(
+            format!("{margin}{branch}{}", part.name),
+            [(part.seconds, part.estimated)],
+            whole,
+        ));
+        add_parts(items, &part.parts, whole, &format!("{margin}{trunk}"));
+    }
+    if !rest.is_empty() {
+        let figures = rest.iter().map(|part| (part.seconds, part.estimated));
+        items.push(sum_item(format!("{margin}└ {} more", rest.len()), figures, whole));
+    }
+}
+
+fn sum_item(name: String, figures: impl IntoIterator<Item = (Seconds, bool)>, whole: Seconds) -> Value {
+    let (times, estimates): (Vec<Seconds>, Vec<bool>) = figures.into_iter().unzip();
+    let seconds: Seconds = times.into_iter().sum();
+    json!({ "name": name, "seconds": seconds, "share": seconds.share_of(whole), "estimated": estimates.contains(&true) })
+}
+
+pub(super) fn write_items(
+    screen: &mut Screen,
+    indent: usize,
+    table: &Table,
+    items: &[Value],
+) -> io::Result<()> {
+    let style = |item: &Value| if item["kind"].is_null() { FAINT } else { PLAIN };
+    items.iter().try_for_each(|item| screen.item(indent, table, item, style(item)))
+}
+
+pub(super) fn write(screen: &mut Screen, rows: &[Row], whole: Seconds, most: usize) -> io::Result<()> {
+    let items = items(rows, whole, most, true);
+    let table = Table::fit(PROFILE, items.iter(), WIDTH - 2);
+    screen.header(2, &table)?;
+    write_items(screen, 2, &table, &items)
+}
+
+/// The main rows in a few words, such as "CPU 70.0%, WALSync 25.0%, others 5.0%".
+pub(super) fn summary(rows: &[Row], whole: Seconds) -> Option<String> {
+    let (shown, rest) = split(rows, 2);
+    let others = (!rest.is_empty()).then(|| ("others", rest.iter().map(|row| row.seconds).sum()));
+    let entries = shown.iter().map(|row| (row.name.as_str(), row.seconds)).chain(others);
+    let words = entries.map(|(name, seconds)| Some(format!("{name} {}", share(seconds.share_of(whole)?))));
+    words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty()).map(|words| words.join(", "))
+}

@@ -1,0 +1,82 @@
+//! The only way out to the terminal, so that every line is safe and fits.
+
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde_json::Value;
+
+use super::layout::{WIDTH, wrap};
+use super::table::{Line, Table};
+use crate::printable;
+
+pub(super) const PLAIN: Style = Style::new();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(super) const SQL: Style = AnsiColor::Cyan.on_default();
+
+/// More than any sentence of ours needs.
+const MOST_LINES: usize = 8;
+
+pub(super) struct Screen<'a> {
+    pub out: &'a mut dyn Write,
+    pub color: bool,
+    /// Whether a figure was marked as an estimate, which then needs explaining.
+    pub showed_estimate: bool,
+}
+
+impl Screen<'_> {
+    pub fn blank(&mut self) -> io::Result<()> {
+        writeln!(self.out)
+    }
+
+    pub fn heading(&mut self, title: &str) -> io::Result<()> {
+        self.blank()?;
+        self.paragraph(0, BOLD, title)
+    }
+
+    pub fn paragraph(&mut self, indent: usize, style: Style, text: &str) -> io::Result<()> {
+        self.excerpt(indent, style, text, MOST_LINES)
+    }
+
+    pub fn excerpt(&mut self, indent: usize, style: Style, text: &str, most_lines: usize) -> io::Result<()> {
+        let lines = wrap(&printable(text), WIDTH - indent, most_lines);
+        lines.into_iter().try_for_each(|line| self.line(indent, vec![(style, line)]))
+    }
+
+    pub fn header(&mut self, indent: usize, table: &Table) -> io::Result<()> {
+        self.line(indent, table.header(FAINT))
+    }
+
+    pub fn item(&mut self, indent: usize, table: &Table, item: &Value, style: Style) -> io::Result<()> {
+        self.showed_estimate |= item["estimated"] == true;
+        self.line(indent, table.line(item, style, bar_style(item)))
+    }
+
+    fn line(&mut self, indent: usize, mut pieces: Line) -> io::Result<()> {
+        while pieces.pop_if(|(_, text)| text.trim().is_empty()).is_some() {}
+        if let Some((_, last)) = pieces.last_mut() {
+            last.truncate(last.trim_end().len());
+        }
+        write!(self.out, "{:indent$}", "")?;
+        for (style, text) in pieces {
+            let style = if self.color { style } else { PLAIN };
+            write!(self.out, "{style}{text}{style:#}")?;
+        }
+        self.blank()
+    }
+}
+
+fn bar_style(row: &Value) -> Style {
+    let color = match row["kind"].as_str() {
+        Some("cpu") => AnsiColor::Green,
+        Some("cpu-queue") => AnsiColor::BrightGreen,
+        Some("lock") => AnsiColor::Red,
+        Some("latch" | "process") => AnsiColor::Magenta,
+        Some("commit") => AnsiColor::Yellow,
+        Some("read" | "write") => AnsiColor::Blue,
+        Some("network" | "sleep") => AnsiColor::Cyan,
+        _ => AnsiColor::BrightBlack,
+    };
+    color.on_default()
+}

@@ -1,0 +1,86 @@
+//! Lays out items under their columns, narrowing the widest until the table fits.
+
+use anstyle::Style;
+use serde_json::Value;
+
+use super::layout::{bar, shorten, width};
+use crate::columns::Column;
+use crate::printable;
+use crate::units::{self, Unit};
+
+const GAP: &str = "  ";
+const BAR_WIDTH: usize = 20;
+
+/// A line as pieces, each in its own style.
+pub(super) type Line = Vec<(Style, String)>;
+
+/// `None` if the item has no such value.
+pub(super) fn cell(column: &Column, item: &Value) -> Option<String> {
+    let value = column.read(item);
+    Some(match column.unit {
+        Unit::Text => printable(value.as_str()?),
+        Unit::Seconds if column.key == "seconds" && item["estimated"] == true => {
+            format!("~{}", units::seconds(value.as_f64()?))
+        }
+        Unit::Seconds => units::seconds(value.as_f64()?),
+        Unit::Count => units::count(value.as_f64()?),
+        Unit::Bytes => units::bytes(value.as_f64()?),
+        Unit::Share => units::share(value.as_f64()?),
+        Unit::Bar => bar(value.as_f64().filter(|_| item["kind"].is_string())?, BAR_WIDTH),
+    })
+}
+
+/// Holds only the columns that some item has a value for.
+pub(super) struct Table(Vec<(Column, usize)>);
+
+impl Table {
+    pub fn fit<'a>(columns: &[Column], items: impl Iterator<Item = &'a Value> + Clone, room: usize) -> Self {
+        let natural = |column: &Column| {
+            let widest =
+                items.clone().filter_map(|item| cell(column, item)).map(|text| width(&text)).max()?;
+            Some((
+                *column,
+                if column.unit == Unit::Bar { BAR_WIDTH } else { widest.max(width(column.title)) },
+            ))
+        };
+        let mut columns: Vec<_> = columns.iter().filter_map(natural).collect();
+        columns.iter_mut().for_each(|(_, width)| *width = room.min(*width));
+        while columns.iter().map(|(_, width)| width + GAP.len()).sum::<usize>() > room + GAP.len() {
+            // Names give way before figures and ids do.
+            let yields =
+                |column: &Column| column.unit == Unit::Text && !matches!(column.key, "id" | "process");
+            let Some((_, widest)) =
+                columns.iter_mut().max_by_key(|(column, width)| (yields(column) && *width > 4, *width))
+            else {
+                break;
+            };
+            *widest -= 1;
+        }
+        Self(columns)
+    }
+
+    pub fn header(&self, style: Style) -> Line {
+        self.arrange(|column| (style, column.title.to_owned()))
+    }
+
+    pub fn line(&self, item: &Value, style: Style, bar_style: Style) -> Line {
+        self.arrange(|column| match cell(column, item).unwrap_or_default() {
+            text if column.unit == Unit::Bar => (bar_style, text),
+            text => (style, text),
+        })
+    }
+
+    fn arrange(&self, content: impl Fn(&Column) -> (Style, String)) -> Line {
+        let pieces = self.0.iter().enumerate().map(|(position, (column, room))| {
+            let (style, text) = content(column);
+            let text = shorten(&text, *room);
+            let (gap, padding) =
+                (if position == 0 { "" } else { GAP }, " ".repeat(room.saturating_sub(width(&text))));
+            match column.unit {
+                Unit::Text | Unit::Bar => (style, format!("{gap}{text}{padding}")),
+                _ => (style, format!("{gap}{padding}{text}")),
+            }
+        });
+        pieces.collect()
+    }
+}
