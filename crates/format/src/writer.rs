@@ -1,6 +1,5 @@
 //! Arranges records into segments and appends them to a file.
 
-use std::cmp::Ordering;
 use std::io::{self, Write};
 use std::mem;
 
@@ -123,8 +122,9 @@ impl<W: Write> Writer<W> {
             record.interval().map_or(0, |interval| interval.start.saturating_sub(start) / SEGMENT_DURATION)
         };
         let mut records = mem::take(&mut self.buffered);
-        records.sort_by(|a, b| minute_of(a).cmp(&minute_of(b)).then_with(|| storage_order(a, b)));
-        for alike in records.chunk_by(|a, b| (minute_of(a), kind_of(a)) == (minute_of(b), kind_of(b))) {
+        let group_of = |record: &Record| (minute_of(record), kind_of(record));
+        records.sort_by_key(group_of);
+        for alike in records.chunk_by(|a, b| group_of(a) == group_of(b)) {
             self.encode_alike(minute_of(&alike[0]), alike)?;
         }
         self.encode_entities()?;
@@ -190,9 +190,4 @@ impl<W: Write> Writer<W> {
         self.encoder.segment = self.encoder.segment.wrapping_add(1);
         Ok(())
     }
-}
-
-/// Groups records by kind, and otherwise keeps the order given.
-fn storage_order(a: &Record, b: &Record) -> Ordering {
-    kind_of(a).cmp(&kind_of(b))
 }
