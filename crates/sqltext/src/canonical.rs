@@ -2,6 +2,9 @@
 
 use crate::token::{Kind, Token};
 
+/// Copying this many bytes at once and dropping the excess is faster than copying a short token.
+const BLOCK: usize = 16;
+
 /// Each token is followed by one space.
 #[derive(Default)]
 pub struct Canonical {
@@ -12,19 +15,31 @@ pub struct Canonical {
 }
 
 impl Canonical {
-    #[inline]
-    pub fn push(&mut self, sql: &[u8], token: Token) {
+    #[inline(always)]
+    pub fn push(&mut self, sql: &[u8], token: &Token) {
         self.offsets.push(self.bytes.len());
-        self.tokens.push(token);
+        self.tokens.push(*token);
         match token.kind {
-            Kind::Word(_) => self.bytes.extend(token.text(sql).iter().map(u8::to_ascii_lowercase)),
+            Kind::Word(_) => self.append(sql, token, |byte| byte.to_ascii_lowercase()),
             // Not `?`, which is an operator.
             kind if kind.is_constant() => self.bytes.push(b'$'),
             Kind::BlockQuote => self.bytes.extend(b"$$"),
             Kind::Hidden | Kind::Unterminated => self.bytes.extend(b"$?"),
-            _ => self.bytes.extend(token.text(sql)),
+            _ => self.append(sql, token, |byte| byte),
         }
         self.bytes.push(b' ');
+    }
+
+    #[inline(always)]
+    fn append(&mut self, sql: &[u8], token: &Token, convert: impl Fn(u8) -> u8) {
+        let (text, start) = (token.text(sql), self.bytes.len());
+        match sql[token.start..].first_chunk::<BLOCK>() {
+            Some(block) if text.len() <= BLOCK => {
+                self.bytes.extend_from_slice(&block.map(convert));
+                self.bytes.truncate(start + text.len());
+            }
+            _ => self.bytes.extend(text.iter().copied().map(convert)),
+        }
     }
 
     /// Keeps the first `len` tokens.

@@ -6,8 +6,8 @@
 mod canonical;
 mod display;
 mod lists;
+mod misquoted;
 mod normalizer;
-mod passwords;
 mod postgres;
 mod secrets;
 mod token;

@@ -34,13 +34,13 @@ impl Lists {
         self.distinct.clear();
     }
 
-    /// Adds `token` to `form`. `next` is the kind of the token after it.
+    /// Adds `token` to `form`.
     #[inline]
-    pub fn push(&mut self, sql: &[u8], token: Token, next: Option<Kind>, form: &mut Canonical) {
+    pub fn push(&mut self, sql: &[u8], token: &Token, next: Option<&Token>, form: &mut Canonical) {
         if self.open.is_empty() && !matches!(token.kind, Kind::Open | Kind::Close) {
             form.push(sql, token);
         } else {
-            self.push_structural(sql, token, next, form);
+            self.push_structural(sql, *token, next.map(|next| next.kind), form);
         }
     }
 
@@ -55,14 +55,14 @@ impl Lists {
             Kind::Comma if self.is_directly_in(false) => self.end_element(form),
             Kind::Close if self.is_directly_in(false) => {
                 if form.kind_back(1) == Kind::OpenList {
-                    form.push(sql, Token { kind: Kind::Parameter, ..token });
+                    form.push(sql, &Token { kind: Kind::Parameter, ..token });
                 }
                 self.end_element(form);
                 self.close_list();
             }
             _ => {}
         }
-        form.push(sql, token);
+        form.push(sql, &token);
         if token.kind == Kind::Close {
             self.depth = self.depth.saturating_sub(1);
             if self.is_directly_in(true) {

@@ -4,7 +4,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use crate::canonical::Canonical;
 use crate::lists::Lists;
-use crate::passwords::hide_misquoted;
+use crate::misquoted::hide_misquoted;
 use crate::token::{Keyword, Kind, Token};
 use crate::{Dialect, display, postgres};
 
@@ -56,8 +56,9 @@ impl Normalizer {
         let partial = self.tokens.pop_if(is_partial);
         let first_literal = self.build_form(sql);
         if truncated {
-            let cut_in_literal = partial
-                .is_some_and(|token| matches!(token.kind, Kind::String | Kind::Number | Kind::Unterminated));
+            let cut_in_literal = partial.is_some_and(|token| {
+                matches!(token.kind, Kind::String | Kind::Number | Kind::Unterminated | Kind::Hidden)
+            });
             self.shorten(first_literal.or(cut_in_literal.then_some(self.form.len())));
         }
         while self.form.pop_if(|kind| kind == Kind::Semicolon) {}
@@ -76,10 +77,12 @@ impl Normalizer {
         form.truncate(0);
         self.lists.clear();
         let mut first_literal = None;
-        for (at, mut token) in self.tokens.iter().copied().enumerate() {
+        let mut rest = self.tokens.as_mut_slice();
+        while let Some(token) = rest.split_off_first_mut() {
             match token.kind {
                 Kind::Word(Keyword::None) => {}
-                Kind::Word(keyword) => token.kind = word_in_context(keyword, form),
+                Kind::Word(_) if form.kind_back(1) == Kind::Dot => token.kind = Kind::Word(Keyword::None),
+                Kind::Word(keyword) if is_value(keyword, form) => token.kind = Kind::NamedValue,
                 Kind::Number | Kind::Parameter => {
                     while form.kind_back(1) == Kind::Sign && !form.kind_back(2).ends_operand() {
                         token.spaced = form.tokens()[form.len() - 1].spaced;
@@ -91,7 +94,7 @@ impl Normalizer {
             if matches!(token.kind, Kind::String | Kind::Number | Kind::NamedValue) {
                 first_literal.get_or_insert(form.len());
             }
-            self.lists.push(sql, token, self.tokens.get(at + 1).map(|next| next.kind), form);
+            self.lists.push(sql, token, rest.first(), form);
         }
         first_literal
     }
@@ -109,15 +112,13 @@ impl Normalizer {
 }
 
 #[inline]
-fn word_in_context(keyword: Keyword, form: &Canonical) -> Kind {
-    let is_value = match (keyword, form.kind_back(1)) {
-        (_, Kind::Dot) => return Kind::Word(Keyword::None),
+fn is_value(keyword: Keyword, form: &Canonical) -> bool {
+    match (keyword, form.kind_back(1)) {
         (_, Kind::Word(Keyword::Is)) | (Keyword::Null, Kind::Word(Keyword::Not)) => false,
         (Keyword::Boolean, Kind::Word(Keyword::Not)) => form.kind_back(2) != Kind::Word(Keyword::Is),
         (Keyword::Boolean, _) => true,
         // Not in `name text NULL` or `ON DELETE SET NULL`.
         (Keyword::Null, previous) => !previous.ends_operand(),
         _ => false,
-    };
-    if is_value { Kind::NamedValue } else { Kind::Word(keyword) }
+    }
 }

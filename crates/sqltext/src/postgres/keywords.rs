@@ -1,14 +1,6 @@
-use crate::token::Keyword;
+//! The words that normalising depends on. Every word of every call is looked up here.
 
-/// Up to sixteen bytes as one number, so that looking a word up compares no strings.
-const fn pack(word: &[u8]) -> u128 {
-    let (mut packed, mut at) = (0, 0);
-    while at < word.len() {
-        packed = packed << 8 | (word[at] | 0x20) as u128;
-        at += 1;
-    }
-    packed
-}
+use crate::token::Keyword;
 
 macro_rules! keywords {
     ($($keyword:ident: $($word:literal)*,)*) => {
@@ -40,40 +32,37 @@ keywords! {
     Password: "password",
 }
 
-const LONGEST: usize = "subscription".len();
-const SLOTS: usize = 256;
+const SLOTS: usize = 1024;
 
-const fn slot_of(packed: u128) -> usize {
-    ((packed as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 56) as usize
+/// Ignores case, and reads only two bytes of a word, which must not be empty.
+const fn slot_of(word: &[u8]) -> usize {
+    let (first, last) = ((word[0] & 31) as usize, (word[word.len() - 1] & 31) as usize);
+    (first * 32 + last + word.len() * 107) % SLOTS
 }
 
-/// A hash table with linear probing.
-static TABLE: [(u128, Keyword); SLOTS] = {
-    let mut table = [(0, Keyword::None); SLOTS];
-    let mut at = 0;
-    while at < KEYWORDS.len() {
-        let (word, keyword) = KEYWORDS[at];
-        assert!(word.len() <= LONGEST);
-        let packed = pack(word.as_bytes());
-        let mut slot = slot_of(packed);
-        while table[slot].0 != 0 {
+/// A hash table of indexes into `KEYWORDS`, with linear probing.
+static TABLE: [u8; SLOTS] = {
+    let mut table = [u8::MAX; SLOTS];
+    let mut index = 0;
+    while index < KEYWORDS.len() {
+        let mut slot = slot_of(KEYWORDS[index].0.as_bytes());
+        while table[slot] != u8::MAX {
             slot = (slot + 1) % SLOTS;
         }
-        table[slot] = (packed, keyword);
-        at += 1;
+        table[slot] = index as u8;
+        index += 1;
     }
     table
 };
 
 #[inline]
 pub fn keyword(word: &[u8]) -> Keyword {
-    if word.len() > LONGEST {
-        return Keyword::None;
-    }
-    let packed = pack(word);
-    let mut slot = slot_of(packed);
-    while TABLE[slot].0 != packed && TABLE[slot].0 != 0 {
+    let mut slot = slot_of(word);
+    while let Some(&(candidate, keyword)) = KEYWORDS.get(usize::from(TABLE[slot])) {
+        if word.eq_ignore_ascii_case(candidate.as_bytes()) {
+            return keyword;
+        }
         slot = (slot + 1) % SLOTS;
     }
-    TABLE[slot].1
+    Keyword::None
 }

@@ -19,24 +19,39 @@ pub fn hide_misquoted(sql: &[u8], truncated: bool, tokens: &mut Vec<Token>) {
             (_, Kind::Word(Keyword::Password)) => secret_follows = defines_account,
             (_, Kind::Word(Keyword::Connection)) => secret_follows = defines_subscription,
             (_, Kind::QuotedName) if is_meant_as_string(sql, tokens, at) => tokens[at].kind = Kind::String,
-            // As in `'O'Brien'`: one quote is astray, so any text after the first may be a literal's.
-            (_, Kind::Unterminated) if !truncated || tokens[at].end < sql.len() => {
+            // With one quote astray, any text after the first quote may be a literal's.
+            (_, Kind::String | Kind::Unterminated) if is_astray(sql, truncated, &tokens[..=at]) => {
                 let first_string = tokens[..at].iter().position(|token| token.kind == Kind::String);
                 return hide_from(first_string.unwrap_or(at), sql, tokens);
             }
             _ => {}
         }
-        if secret_follows && !is_well_quoted(&tokens[at + 1..]) {
+        if secret_follows && !is_well_quoted(sql, &tokens[at + 1..]) {
             return hide_from(at + 1, sql, tokens);
         }
         previous = kind;
     }
 }
 
-fn is_well_quoted(secret: &[Token]) -> bool {
+/// Whether the quote that opens the last token was meant to close a string, as in `'O'Brien'`.
+fn is_astray(sql: &[u8], truncated: bool, tokens: &[Token]) -> bool {
+    match tokens {
+        [.., last] if last.kind == Kind::Unterminated && !(truncated && last.end == sql.len()) => true,
+        [.., string, word, last] => {
+            (string.kind, word.kind) == (Kind::String, Kind::Word(Keyword::None))
+                && !word.spaced
+                && !last.spaced
+        }
+        _ => false,
+    }
+}
+
+fn is_well_quoted(sql: &[u8], secret: &[Token]) -> bool {
     let is_value = |token: &Token| matches!(token.kind, Kind::String | Kind::Word(Keyword::Null));
     match secret {
         [] => true,
+        // A common table expression named `password`.
+        [word, open, ..] if word.is(sql, "as") && open.spaced && open.kind == Kind::Open => true,
         [value] => is_value(value) || matches!(value.kind, Kind::Parameter | Kind::Unterminated),
         [value, next, ..] => {
             is_value(value)
