@@ -29,7 +29,7 @@ impl Losses {
     }
 
     /// Both sets of losses as one list.
-    pub fn chain(self, other: Self) -> Vec<LossReport> {
+    pub fn list_with(self, other: Self) -> Vec<LossReport> {
         let mut all = self.0;
         for (kind, (count, notes)) in other.0 {
             let sum = all.entry(kind).or_default();
@@ -64,8 +64,8 @@ pub(crate) fn of_report(report: &Report) -> Vec<String> {
     let hidden = report.statements.iter().fold(0u64, |sum, it| sum.saturating_add(it.hidden_executions));
     if hidden > 0 {
         warnings.push(format!(
-            "Executions that were pipelined behind another statement: {hidden}. Their text was not seen, so \
-             they are not in the counts, and their CPU time is in the last statement of each pipeline."
+            "Executions hidden because they were pipelined with another statement: {hidden}. Their CPU time \
+             cannot be told from that statement's, and counts of executions may be too low."
         ));
     }
     let truncated = report.statements.iter().filter(|it| it.truncated).count();

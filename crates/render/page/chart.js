@@ -1,6 +1,8 @@
 // The stacked chart of active sessions over time.
 
 const MOST_LAYERS = 10;
+/** Keeps a nearly idle server from filling the chart. */
+const LOWEST_PEAK = 0.05;
 const CHART = { height: 260, left: 44, right: 12, top: 12, bottom: 26 };
 /** CPU goes at the bottom, where the line at the CPU count can be read against it. */
 const BOTTOM_KINDS = ["cpu", "cpu-queue"];
@@ -73,7 +75,7 @@ function drawChart(layers, timeline, cpus) {
     tops = bottoms.map((bottom, bucket) => bottom + Math.max(layer.values[bucket], 0));
     return { color: layer.color, bottoms, tops };
   });
-  const peak = Math.max(...tops) || 1;
+  const peak = Math.max(...tops, LOWEST_PEAK);
   // A line far above the load would flatten it.
   const showsCpus = cpus !== null && cpus <= peak * 4;
   const step = roundStep(Math.max(peak, showsCpus ? cpus * 1.1 : 0) / 5);

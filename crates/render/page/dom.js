@@ -66,7 +66,8 @@ function rowKey(row) {
  */
 function colorOf(row) {
   const known = rowsByKind.get(row.kind) ?? [];
-  if (!known.includes(rowKey(row))) rowsByKind.set(row.kind, known).get(row.kind)?.push(rowKey(row));
+  rowsByKind.set(row.kind, known);
+  if (!known.includes(rowKey(row))) known.push(rowKey(row));
   const shade = SHADES[known.indexOf(rowKey(row)) % SHADES.length];
   return shade ? `color-mix(in srgb, var(--${row.kind}), ${shade})` : `var(--${row.kind})`;
 }

@@ -128,6 +128,19 @@ function foregroundFigures({ cells, counters }) {
   };
 }
 
+/**
+ * @param {Sums} sums
+ * @param {Session} session
+ */
+function sessionFigures(sums, { application, applications }) {
+  if (!sums.cells.length) return null;
+  // The timeline does not say which name was in use when.
+  return {
+    ...foregroundFigures(sums),
+    application: applications.length > 1 ? `(one of ${applications.length})` : application,
+  };
+}
+
 /** @param {Sums} sums */
 function roleFigures({ cells }) {
   const background = during(cells, "Background");
@@ -152,7 +165,7 @@ function recompute(page, timeline, instance, span) {
    * Leaves out an entry whose sums are not all known; its time then shows as the rest.
    * @template T
    * @param {Listing<T>} listing
-   * @param {(sums: Sums) => Partial<T> | null} figures
+   * @param {(sums: Sums, item: T) => Partial<T> | null} figures
    * @param {(item: T) => number} weigh
    * @param {number | null} total
    * @returns {Listing<T>}
@@ -160,7 +173,7 @@ function recompute(page, timeline, instance, span) {
   function relist(listing, figures, weigh, total) {
     const entries = listing.entries.flatMap(({ key, item, series }) => {
       if (!series || (series.gap && series.gap[0] <= span.last && series.gap[1] >= span.first)) return [];
-      const changed = figures(sumSeries(timeline, series, span));
+      const changed = figures(sumSeries(timeline, series, span), item);
       return changed ? [{ key, item: { ...item, ...changed }, series }] : [];
     });
     return { entries: entries.sort((a, b) => weigh(b.item) - weigh(a.item)), left_out: null, total_s: total };
@@ -178,12 +191,7 @@ function recompute(page, timeline, instance, span) {
       (it) => it.seconds,
       page.about.statements_note ? null : foreground.db_time_s,
     ),
-    sessions: relist(
-      page.sessions,
-      (it) => (it.cells.length ? foregroundFigures(it) : null),
-      (it) => it.db_time_s,
-      foreground.db_time_s,
-    ),
+    sessions: relist(page.sessions, sessionFigures, (it) => it.db_time_s, foreground.db_time_s),
     roles: relist(
       page.roles,
       (it) => (it.cells.length ? roleFigures(it) : null),

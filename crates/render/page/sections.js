@@ -77,17 +77,17 @@ function drawListing(id, about, listing, layout) {
  * @returns {Partial<TableLine>}
  */
 function statementLine(about, statement) {
-  const { id, text, example, truncated, placeholder, profile } = statement;
+  const { text, example, truncated, placeholder, profile } = statement;
   return {
     label: [html(placeholder ? "i" : "code", {}, text.slice(0, 300))],
     mix: profile,
     detail: (path) => [
       html("pre", {}, text, truncated && html("i", {}, " … (truncated)")),
       ...(example && example !== text ? [html("pre", {}, html("i", {}, "e.g. "), example)] : []),
-      factList([{ ...about.columns.statements[0], title: "id" }, ...about.columns.statement_facts], {
-        ...statement,
-        id,
-      }),
+      factList(
+        [{ ...about.columns.statements[0], title: "id" }, ...about.columns.statement_facts],
+        statement,
+      ),
       ...(profile.length ? [profileTable(about, profile, path)] : []),
     ],
   };
@@ -99,8 +99,9 @@ function statementLine(about, statement) {
  * @returns {Partial<TableLine>}
  */
 function sessionLine(about, session) {
-  const { applications, profile, idle } = session;
+  const { process, leader_pid: leader, applications, profile, idle } = session;
   return {
+    label: [process, leader === null ? "" : html("small", {}, ` worker of ${leader}`)],
     mix: profile,
     detail: (path) => [
       factList(about.columns.session_facts, session),

@@ -126,5 +126,5 @@ function profileTable(about, rows, path) {
     const item = { ...line.item, per_wait_s: shareOf(row.seconds, row.count ?? 0) };
     return { ...line, item, key: rowKey(row), label: [patch("swatch", colorOf(row)), row.name] };
   });
-  return fill(html("div"), { class: "profile" }, [table(about.columns.profile, lines, path)]);
+  return html("div", { class: "profile" }, table(about.columns.profile, lines, path));
 }

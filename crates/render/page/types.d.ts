@@ -30,7 +30,16 @@ type Statement = {
   profile: Row[];
 };
 
-type Session = { applications: string[]; db_time_s: number; idle_s: number; profile: Row[]; idle: Row[] };
+type Session = {
+  process: string;
+  leader_pid: number | null;
+  application: string | null;
+  applications: string[];
+  db_time_s: number;
+  idle_s: number;
+  profile: Row[];
+  idle: Row[];
+};
 
 type Role = { role: string; seconds: number; busy_s: number; busy_profile: Row[] };
 

@@ -8,7 +8,7 @@ use crate::units::Unit;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Column {
-    /// The field's path in an item's JSON. `share` and `per_wait_s` are worked out for display.
+    /// The field's path in an item's JSON. `share`, `per_wait_s` and `waits` are worked out for display.
     pub key: &'static str,
     pub title: &'static str,
     pub unit: Unit,
@@ -41,6 +41,10 @@ pub(crate) const PROFILE: &[Column] = &[
     column("per_wait_s", "Per wait", Unit::Seconds, "Time divided by waits"),
 ];
 
+/// For a profile under another table's header, where figures must explain themselves.
+pub(crate) const NESTED_PROFILE: &[Column] =
+    &[PROFILE[0], PROFILE[1], TIME, SHARE, BAR, column("waits", "", Unit::Text, "")];
+
 pub(crate) const STATEMENTS: &[Column] = &[
     column("id", "Statement", Unit::Text, "The text without literals, and the id that --statement takes"),
     TIME,
@@ -62,9 +66,9 @@ pub(crate) const STATEMENT_FACTS: &[Column] = &[
     column("unfinished", "unfinished", Unit::Count, "Executions still running when the recording ended"),
     column(
         "hidden_executions",
-        "pipelined before it",
+        "pipelined with it",
         Unit::Count,
-        "Other executions whose CPU time it includes",
+        "Other executions whose CPU time cannot be told from its own",
     ),
     column("query_id", "query_id", Unit::Text, "The server's own id for the statement"),
 ];
@@ -88,7 +92,7 @@ pub(crate) const SESSIONS: &[Column] = &[
 
 pub(crate) const SESSION_FACTS: &[Column] = &[
     column("client", "client", Unit::Text, "The client's address"),
-    column("worker", "is a", Unit::Text, "The kind of worker, and the session that it acts for"),
+    column("worker", "role", Unit::Text, "The kind of worker, and the session that it acts for"),
 ];
 
 pub(crate) const ROLES: &[Column] = &[

@@ -6,7 +6,6 @@ use crate::units::{plural, seconds};
 
 const MOST_SOURCES: usize = 5;
 
-pub(crate) const BLOCKED_WAITS_NOTE: &str = "Waits counts only the waits that blocked the process.";
 pub(crate) const ESTIMATE_NOTE: &str =
     "~ marks an estimate: some of that time was divided by sampling or inference.";
 pub(crate) const SEPARATE_STATEMENTS_NOTE: &str =
@@ -46,6 +45,12 @@ pub(crate) fn time_range(report: &Report) -> String {
         local(to).strftime(to_format),
         from.zone
     )
+}
+
+pub(crate) fn waits_note(report: &Report) -> Option<&'static str> {
+    let has_counts = report.profile.iter().chain(&report.idle).any(|row| row.count.is_some());
+    (has_counts && report.counts_only_blocked_waits)
+        .then_some("Only waits that blocked the process are counted.")
 }
 
 pub(crate) fn cost(cost: &Cost) -> String {

@@ -103,7 +103,7 @@ fn page(report: &Report) -> Page<'_> {
             "cpus": report.cpus,
             "cost": report.cost.as_ref().map(header::cost),
             "estimate_note": header::ESTIMATE_NOTE,
-            "waits_note": report.counts_only_blocked_waits.then_some(header::BLOCKED_WAITS_NOTE),
+            "waits_note": header::waits_note(report),
             "statements_note": (!report.statements_sum_to_db_time).then_some(header::SEPARATE_STATEMENTS_NOTE),
             "columns": {
                 "profile": columns::PROFILE,

@@ -22,7 +22,7 @@ impl Fold {
         let sources = || catalog.sources.values().map(|entry| &entry.source);
         let union = sums.coverage.union();
         let duration_s = union.iter().map(|range| Seconds(range.duration())).sum();
-        let losses = lasting_losses.chain(std::mem::take(&mut sums.passing_losses));
+        let losses = lasting_losses.list_with(std::mem::take(&mut sums.passing_losses));
         let cpus_by_host: BTreeMap<_, _> = sources().map(|source| (&source.host, source.cpus)).collect();
         let in_order = catalog.sources.values().all(|it| it.shift.instant(it.source.start) >= epoch.start);
         let mut report = Report {
@@ -83,10 +83,7 @@ impl Fold {
         let is_empty =
             [&self.sums.profile, &self.sums.idle, &self.sums.background].iter().all(|it| it.is_empty());
         [
-            (
-                !has_totals,
-                "The input has no totals of time, so the profile is empty. Spans and samples add none.",
-            ),
+            (!has_totals, "The input has no totals of time, so the profile is empty."),
             (
                 has_totals && is_empty,
                 "Each filter matches something, but no time matches all of them together.",

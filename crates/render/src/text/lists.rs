@@ -10,7 +10,9 @@ use super::layout::WIDTH;
 use super::profile;
 use super::screen::{BOLD, FAINT, PLAIN, SQL, Screen};
 use super::table::{Table, cell};
-use crate::columns::{self, Column, PROFILE, ROLES, SESSION_FACTS, SESSIONS, STATEMENT_FACTS, STATEMENTS};
+use crate::columns::{
+    self, Column, NESTED_PROFILE, ROLES, SESSION_FACTS, SESSIONS, STATEMENT_FACTS, STATEMENTS,
+};
 use crate::header::SEPARATE_STATEMENTS_NOTE;
 use crate::units::{plural, seconds, share};
 
@@ -62,7 +64,7 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
     let profiles: Vec<_> =
         shown.iter().map(|it| profile::items(&it.profile, it.seconds, ROWS_PER_STATEMENT, false)).collect();
     let table = Table::fit(STATEMENTS, items.iter(), WIDTH - 2);
-    let profile_table = Table::fit(PROFILE, profiles.iter().flatten(), WIDTH - 4);
+    let profile_table = Table::fit(NESTED_PROFILE, profiles.iter().flatten(), WIDTH - 4);
 
     screen.heading("Statements")?;
     if !report.statements_sum_to_db_time {

@@ -59,6 +59,9 @@ fn opening(screen: &mut Screen, report: &Report) -> io::Result<()> {
         screen.paragraph(0, PLAIN, &format!("Only {}", report.filters.join(" ")))?;
     }
     screen.heading(&load(report))?;
+    if !report.warnings.is_empty() {
+        screen.blank()?;
+    }
     for warning in &report.warnings {
         screen.paragraph(0, WARNING, &format!("Warning: {warning}"))?;
     }
@@ -81,7 +84,7 @@ fn load(report: &Report) -> String {
 fn closing(screen: &mut Screen, report: &Report) -> io::Result<()> {
     let notes = [
         screen.showed_estimate.then(|| header::ESTIMATE_NOTE.to_owned()),
-        report.counts_only_blocked_waits.then(|| header::BLOCKED_WAITS_NOTE.to_owned()),
+        header::waits_note(report).map(str::to_owned),
         report.cost.as_ref().map(header::cost),
     ];
     if notes.iter().any(Option::is_some) {

@@ -9,7 +9,7 @@ use super::layout::WIDTH;
 use super::screen::{FAINT, PLAIN, Screen};
 use super::table::Table;
 use crate::columns::PROFILE;
-use crate::units::{plural, share};
+use crate::units::{plural, seconds, share};
 
 /// Smaller rows are not worth the lines that their parts take.
 const LEAST_SHARE_WITH_PARTS: f64 = 0.01;
@@ -27,9 +27,11 @@ pub(super) fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool)
     for row in shown {
         let share = row.seconds.share_of(whole);
         let per_wait = row.count.filter(|&count| count > 0).map(|count| row.seconds.as_f64() / count as f64);
+        let waits = (row.count.zip(per_wait))
+            .map(|(count, each)| format!("{} of {}", plural(count as usize, "wait"), seconds(each)));
         items.push(json!({
             "name": row.name, "class": row.class, "kind": row.kind, "seconds": row.seconds, "share": share,
-            "estimated": row.estimated, "count": row.count, "per_wait_s": per_wait,
+            "estimated": row.estimated, "count": row.count, "per_wait_s": per_wait, "waits": waits,
         }));
         let named_by_state = matches!(row.kind, RowKind::Cpu | RowKind::CpuQueue) && row.parts.len() == 1;
         if with_parts && !named_by_state && share >= Some(LEAST_SHARE_WITH_PARTS) {
@@ -63,7 +65,8 @@ fn add_parts(items: &mut Vec<Value>, parts: &[Part], whole: Seconds, margin: &st
 fn sum_item(name: String, figures: impl IntoIterator<Item = (Seconds, bool)>, whole: Seconds) -> Value {
     let (times, estimates): (Vec<Seconds>, Vec<bool>) = figures.into_iter().unzip();
     let seconds: Seconds = times.into_iter().sum();
-    json!({ "name": name, "seconds": seconds, "share": seconds.share_of(whole), "estimated": estimates.contains(&true) })
+    let (share, estimated) = (seconds.share_of(whole), estimates.contains(&true));
+    json!({ "name": name, "seconds": seconds, "share": share, "estimated": estimated })
 }
 
 pub(super) fn write_items(
