@@ -1,1 +1,86 @@
-//! What an engine tells the probes, and what they tell it back.
+//! What an engine tells the probes: where in a server process to find what it is doing.
+//!
+//! Addresses are those of one running instance. The probes only ever read them.
+
+/// A field's bytes as they were read, or `None` where the read failed or met a null pointer.
+pub type FieldValue<'a> = Option<&'a [u8]>;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Holds a pointer to the 32-bit wait word, which is 0 outside waits.
+    pub wait_pointer: u64,
+    /// The wait word of a process that waits for its client.
+    pub client_wait: u32,
+    /// Holds the process's own number, in 32 bits.
+    pub own_pid: u64,
+    /// Holds 32 bits that change when a new process learns what it is for.
+    pub role: u64,
+    pub status: StatusBlock,
+    /// Holds a pointer to the whole text of the running statement, or null.
+    pub long_text_pointer: u64,
+    pub request: Option<RequestBuffer>,
+    /// Read with every report.
+    pub usage: Vec<Field>,
+    /// Read until the process has said who it is.
+    pub identity: Vec<Field>,
+}
+
+/// The structure in which a session publishes its activity. Members are given by their offsets.
+#[derive(Clone, Debug, Default)]
+pub struct StatusBlock {
+    /// Holds a pointer to the block, or null.
+    pub pointer: u64,
+    pub size: u16,
+    /// 32 bits, odd while the block is being changed.
+    pub version: u16,
+    /// 32 bits that must equal the process's own number, since blocks are reused.
+    pub pid: u16,
+    /// 32 bits: a number below 32, for the masks below.
+    pub state: u16,
+    /// 64 bits that change with every statement.
+    pub statement_stamp: u16,
+    /// 64 bits that change with every call.
+    pub call_stamp: u16,
+    /// 64 bits: the engine's own id for the statement, or 0.
+    pub engine_id: u16,
+    /// A pointer to the start of the statement's text.
+    pub text: u16,
+    /// The room for that text, with its NUL. Longer statements are cut.
+    pub text_capacity: u32,
+    /// States between calls, as a bit mask.
+    pub idle_states: u32,
+    /// Those of the idle states that are inside a transaction.
+    pub transaction_states: u32,
+    /// States before the first call: while logging in, and all along in most background processes.
+    pub starting_states: u32,
+    /// States in which the server is set not to publish its activity.
+    pub blind_states: u32,
+}
+
+/// Where the server keeps the client's latest bytes, decrypted.
+#[derive(Clone, Copy, Debug)]
+pub struct RequestBuffer {
+    pub bytes: u64,
+    /// Holds, in 32 bits, how many of the bytes the server has taken.
+    pub consumed: u64,
+    /// Holds, in 32 bits, how many there are.
+    pub received: u64,
+}
+
+/// Some bytes at the end of a chain of pointers.
+#[derive(Clone, Debug)]
+pub struct Field {
+    pub start: Start,
+    /// For each: load the pointer at the address so far, and add this.
+    pub hops: Vec<u16>,
+    pub size: u8,
+    /// The bytes end at a NUL.
+    pub text: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Start {
+    Address(u64),
+    /// The pointer at this offset of the status block.
+    StatusPointer(u16),
+}

@@ -167,8 +167,8 @@ pub enum Metric {
     Executions,
     /// Executions still running when the recording ended. Absent means none.
     Unfinished,
-    /// Executions of other statements that were pipelined before this one, and whose CPU time it
-    /// therefore includes. Absent means none.
+    /// Executions of other statements that were pipelined with this one, so that the line between
+    /// their CPU time and its own is not known. Absent means none.
     HiddenExecutions,
     BuffersHit,
     BuffersRead,

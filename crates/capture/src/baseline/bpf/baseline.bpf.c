@@ -1,0 +1,17 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+
+#include "kernel.h"
+
+char LICENSE[] SEC("license") = "Dual MIT/GPL";
+
+#define EMPTY_PROGRAM(name, hook)                                                                            \
+    SEC(hook)                                                                                                \
+    int name(void *context)                                                                                  \
+    {                                                                                                        \
+        return 0;                                                                                            \
+    }
+
+EMPTY_PROGRAM(on_switch, "tp_btf/sched_switch")
+EMPTY_PROGRAM(on_waking, "tp_btf/sched_waking")
+EMPTY_PROGRAM(on_send, "tp_btf/sock_send_length")
+EMPTY_PROGRAM(on_syscall_exit, "tp_btf/sys_exit")

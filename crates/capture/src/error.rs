@@ -1,0 +1,43 @@
+//! Why the probes cannot run, and what to do about it.
+
+use std::fmt::Display;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "recording needs root, to load probes into the kernel and read the server's memory. \
+         Run it with sudo; in a container it needs CAP_SYS_ADMIN and CAP_SYS_PTRACE"
+    )]
+    NotPermitted,
+    #[error(
+        "this kernel publishes no BTF type information ({0} is missing), which the probes need. \
+         Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of Debian 11, Ubuntu 22.04, \
+         RHEL 9 and later are; in a container, mount /sys"
+    )]
+    NoBtf(String),
+    #[error(
+        "waitscope is in a {0} namespace of its own, so it cannot match the kernel's events to the \
+         server's processes. Run it on the host: it traces servers in containers from there"
+    )]
+    Namespace(&'static str),
+    #[error(
+        "this kernel lacks {0}, which the probes need. Use Linux 5.8 or later, or a kernel with that \
+         feature backported"
+    )]
+    Lacks(&'static str),
+    #[error(
+        "the kernel refused to {step}: {cause}. Check that neither kernel lockdown, SELinux nor seccomp \
+         forbids BPF; WAITSCOPE_DEBUG=1 prints the kernel's whole answer"
+    )]
+    Refused { step: &'static str, cause: String },
+}
+
+pub(crate) trait Step<T> {
+    fn step(self, step: &'static str) -> Result<T, Error>;
+}
+
+impl<T, E: Display> Step<T> for Result<T, E> {
+    fn step(self, step: &'static str) -> Result<T, Error> {
+        self.map_err(|cause| Error::Refused { step, cause: format!("{cause:#}") })
+    }
+}

@@ -1,0 +1,167 @@
+//! Reading a process that was there before the probes, as a hook would have read it.
+
+use waitscope_host::{Memory, Process};
+use waitscope_model::{
+    Nanos,
+    probe::{Field, FieldValue, Plan, Start},
+};
+
+use super::{
+    layout::{self, LONG_BYTES, NO_SLOT, types},
+    observation::{Reason, Report, StatementView, TaskId},
+};
+use types::{account, activity as Activity, run_state, task_flag};
+
+/// What decides the state that a task starts in.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Position {
+    asleep: bool,
+    wait: u32,
+    activity: Activity,
+    statement_stamp: u64,
+    call_stamp: u64,
+}
+
+pub(super) struct Inspection {
+    position: Position,
+    own_pid: u32,
+    role: u32,
+    status: u64,
+    wait_word: u64,
+    text: Option<Vec<u8>>,
+    whole_text: Option<Vec<u8>>,
+    engine_id: u64,
+    usage: Vec<Option<Vec<u8>>>,
+    identity: Vec<Option<Vec<u8>>>,
+}
+
+impl Inspection {
+    /// `None` if the process has ended.
+    pub fn of(process: &Process, plan: &Plan) -> Option<Self> {
+        let memory = process.memory().ok()?;
+        let own_pid = memory.u32(plan.own_pid)?;
+        let block = &plan.status;
+        let status = memory.pointer(block.pointer);
+        let status = status.filter(|status| memory.u32(member(*status, block.pid)) == Some(own_pid));
+        let word = |offset| memory.u64(member(status?, offset));
+        let state = status.and_then(|status| memory.u32(member(status, block.state)));
+        let activity = state.map_or(Activity::ACTIVITY_NO_STATUS, |state| activity_of(plan, state));
+        let in_call = activity == Activity::ACTIVITY_IN_CALL;
+        let text_at = |address: Option<u64>, capacity| memory.text(address.filter(|_| in_call)?, capacity);
+        let fields =
+            |fields: &[Field]| fields.iter().map(|field| read_field(&memory, status, field)).collect();
+        let wait_word = memory.u64(plan.wait_pointer)?;
+        let stat = process.stat().ok().filter(|stat| !stat.has_ended())?;
+        Some(Self {
+            position: Position {
+                asleep: stat.state != 'R',
+                wait: memory.u32(wait_word).unwrap_or(0),
+                activity,
+                statement_stamp: word(block.statement_stamp).unwrap_or(0),
+                call_stamp: word(block.call_stamp).unwrap_or(0),
+            },
+            own_pid,
+            role: memory.u32(plan.role)?,
+            status: status.unwrap_or(0),
+            wait_word: status.map_or(0, |_| wait_word),
+            text: text_at(word(block.text), layout::text_capacity(plan)),
+            whole_text: text_at(memory.pointer(plan.long_text_pointer), LONG_BYTES),
+            engine_id: word(block.engine_id).unwrap_or(0),
+            usage: fields(&plan.usage),
+            identity: fields(&plan.identity),
+        })
+    }
+
+    pub fn agrees_with(&self, other: &Self) -> bool {
+        self.position == other.position
+    }
+
+    pub fn task_state(&self, plan: &Plan, birth: Nanos) -> types::task_state {
+        let Position { asleep, wait, activity, statement_stamp, call_stamp } = self.position;
+        let in_call = activity == Activity::ACTIVITY_IN_CALL;
+        let mut task = types::task_state {
+            run_state: if asleep { run_state::RUN_BLOCKED } else { run_state::RUN_RUNNABLE }.0 as u8,
+            slot: NO_SLOT,
+            flags: task_flag::TASK_ADOPTED.0 as u8,
+            since: birth,
+            birth,
+            wait_word: self.wait_word,
+            status: self.status,
+            call_stamp: if in_call { 0 } else { call_stamp },
+            ended_stamp: if in_call { 0 } else { statement_stamp },
+            announced_stamp: statement_stamp,
+            own_pid: self.own_pid,
+            role: self.role,
+            ..Default::default()
+        };
+        let for_client = wait == plan.client_wait;
+        if for_client && asleep && !in_call {
+            task.account = match activity {
+                Activity::ACTIVITY_IDLE_IN_TRANSACTION => account::ACCOUNT_IDLE_IN_TRANSACTION.0 as u8,
+                _ => account::ACCOUNT_IDLE.0 as u8,
+            };
+        } else if wait != 0 && (asleep || !for_client) {
+            task.slot = 0;
+            task.sums.waits_used = 1;
+            task.waits[0] = types::wait_sums { wait, blocks: asleep.into(), ..Default::default() };
+        }
+        task
+    }
+
+    pub fn report(&self, plan: &Plan, task: TaskId) -> Report<'_> {
+        let mut statement = StatementView {
+            engine_id: self.engine_id,
+            text: self.text.as_deref(),
+            whole_text: self.whole_text.as_deref(),
+            ..StatementView::default()
+        };
+        layout::judge_texts(&mut statement, plan);
+        Report {
+            task,
+            sequence: 0,
+            end: task.birth,
+            reason: Reason::Progress,
+            activity: layout::decode_activity(self.position.activity.0 as u8),
+            call_start: None,
+            carried_calls: 0,
+            cells: &[],
+            statement: self.text.is_some().then_some(statement),
+            usage: values(&self.usage),
+            identity: Some(values(&self.identity)),
+        }
+    }
+}
+
+fn member(block: u64, offset: u16) -> u64 {
+    block.wrapping_add(offset.into())
+}
+
+fn activity_of(plan: &Plan, state: u32) -> Activity {
+    let masks = [
+        (plan.status.starting_states, Activity::ACTIVITY_NO_STATUS),
+        (plan.status.blind_states, Activity::ACTIVITY_BLIND),
+        (plan.status.transaction_states, Activity::ACTIVITY_IDLE_IN_TRANSACTION),
+        (plan.status.idle_states, Activity::ACTIVITY_IDLE),
+    ];
+    let found = masks.into_iter().find(|(mask, _)| mask >> (state % 32) & 1 == 1);
+    found.map_or(Activity::ACTIVITY_IN_CALL, |(_, activity)| activity)
+}
+
+fn read_field(memory: &Memory, status: Option<u64>, field: &Field) -> Option<Vec<u8>> {
+    let mut address = match field.start {
+        Start::Address(address) => address,
+        Start::StatusPointer(offset) => memory.pointer(member(status?, offset))?,
+    };
+    for &hop in &field.hops {
+        address = member(memory.pointer(address)?, hop);
+    }
+    if field.text {
+        memory.text(address, field.size.into())
+    } else {
+        memory.bytes(address, field.size.into())
+    }
+}
+
+fn values<const N: usize>(fields: &[Option<Vec<u8>>]) -> [FieldValue<'_>; N] {
+    std::array::from_fn(|index| fields.get(index)?.as_deref())
+}

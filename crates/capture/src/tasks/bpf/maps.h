@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Settings, maps, and the seams behind which task state and output are kept.
+#pragma once
+
+#include "records.h"
+
+// Set before loading.
+const volatile u32 wait_slots = WAIT_SLOTS - 1; // the one after these takes the overflow
+const volatile u64 wake_reader_at = 0;          // bytes waiting in a ring
+const volatile long send_syscall = -1;
+
+// Written by the recorder now and then, so every CPU keeps its own cached copy.
+struct plan plans[PLANS];
+bool statements_shed;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __type(value, struct task_state);
+} tasks SEC(".maps");
+
+struct ring {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+    __uint(max_entries, 65536);
+};
+
+// A ring for each CPU, so that reporting takes no shared lock.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+    __uint(max_entries, 1);
+    __type(key, u32);
+    __array(values, struct ring);
+} rings SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, LOSSES);
+    __type(key, u32);
+    __type(value, u64);
+} losses SEC(".maps");
+
+// One hook can interrupt another, so each has scratch space of its own.
+enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
+
+// Sections start below this offset, which bounds them for the verifier.
+#define SECTION_START_MASK 16383
+
+struct scratch {
+    u8 status[STATUS_BYTES + sizeof(u64)];
+    union {
+        struct {
+            struct report report;
+            struct wait_sums waits[WAIT_SLOTS];
+        };
+        struct task_state newborn;
+        u8 bytes[SECTION_START_MASK + 1 + sizeof(struct section) + LONG_BYTES];
+    };
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, HOOKS);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct scratch));
+} scratch_spaces SEC(".maps");
+
+static __always_inline struct scratch *scratch_of(u32 hook)
+{
+    return bpf_map_lookup_elem(&scratch_spaces, &hook);
+}
+
+static __always_inline void count_loss(u32 kind)
+{
+    u64 *count = bpf_map_lookup_elem(&losses, &kind);
+    if (count)
+        __sync_fetch_and_add(count, 1);
+}
+
+static __always_inline struct task_state *find_task(u32 pid)
+{
+    struct task_state *task = bpf_map_lookup_elem(&tasks, &pid);
+    return task && task->run_state != RUN_DEAD ? task : NULL;
+}
+
+static __always_inline bool add_task(u32 pid, struct task_state *task)
+{
+    return bpf_map_update_elem(&tasks, &pid, task, BPF_ANY) == 0;
+}
+
+static __always_inline void remove_task(u32 pid)
+{
+    bpf_map_delete_elem(&tasks, &pid);
+}
+
+// Never waits. The reader has a timer, and is woken only by the record that fills its share.
+static __always_inline bool output(void *record, u64 size)
+{
+    u32 cpu = bpf_get_smp_processor_id();
+    void *ring = bpf_map_lookup_elem(&rings, &cpu);
+    if (!ring)
+        return false;
+    u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+    u64 with_framing = size + 16;
+    bool wake = waiting < wake_reader_at && waiting + with_framing >= wake_reader_at;
+    return bpf_ringbuf_output(ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+}

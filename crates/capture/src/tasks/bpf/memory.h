@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Reading the current task's memory as its plan describes it. Nothing read is trusted as a size.
+#pragma once
+
+#include "maps.h"
+
+// What a hook knows while it works on the current task.
+struct visit {
+    struct task_state *task;
+    struct plan *plan;
+    struct scratch *scratch;
+    u32 pid;
+    u32 activity;
+};
+
+static __always_inline bool read_user(void *to, u32 size, u64 address)
+{
+    return bpf_probe_read_user(to, size, (void *)address) == 0;
+}
+
+// Both give 0 where the read fails.
+static __always_inline u64 user_u64(u64 address)
+{
+    u64 value;
+    read_user(&value, sizeof(value), address);
+    return value;
+}
+
+static __always_inline u32 user_u32(u64 address)
+{
+    u32 value;
+    read_user(&value, sizeof(value), address);
+    return value;
+}
+
+// The barrier keeps the compiler from passing on a copy whose bound the verifier has not seen.
+static __always_inline u64 at_most(u64 value, u64 limit)
+{
+    barrier_var(value);
+    if (value > limit)
+        value = limit;
+    barrier_var(value);
+    return value;
+}
+
+#define STATUS_MEMBER(visit, type, offset) (*(type *)&(visit)->scratch->status[(offset) & (STATUS_BYTES - 1)])
+
+static __always_inline u32 read_wait(struct visit *visit)
+{
+    u64 address = visit->task->wait_word ?: user_u64(visit->plan->wait_pointer);
+    u32 wait;
+    if (!read_user(&wait, sizeof(wait), address))
+        count_loss(LOSS_UNREADABLE);
+    return wait;
+}
+
+// For a task without a status block: gives the address of one that it may have got since.
+static __always_inline u64 look_for_status(struct visit *visit)
+{
+    struct task_state *task = visit->task;
+    u32 role;
+    if (read_user(&role, sizeof(role), visit->plan->role) && role != task->role) {
+        task->role = role;
+        task->flags |= TASK_IDENTITY_DUE;
+    }
+    u64 status = user_u64(visit->plan->status_pointer);
+    if (status)
+        task->own_pid = user_u32(visit->plan->own_pid);
+    return status;
+}
+
+static __always_inline u32 activity_of(struct plan *plan, u32 state)
+{
+    u32 bit = 1u << (state & 31);
+    if (bit & plan->starting_states)
+        return ACTIVITY_NO_STATUS;
+    if (bit & plan->blind_states)
+        return ACTIVITY_BLIND;
+    if (bit & plan->transaction_states)
+        return ACTIVITY_IDLE_IN_TRANSACTION;
+    return bit & plan->idle_states ? ACTIVITY_IDLE : ACTIVITY_IN_CALL;
+}
+
+// Copies the status block to scratch space, and sets visit->activity.
+static __noinline int read_status(struct visit *visit)
+{
+    struct task_state *task = visit->task;
+    struct plan *plan = visit->plan;
+    u64 status = task->status ?: look_for_status(visit);
+    visit->activity = ACTIVITY_NO_STATUS;
+    if (!status)
+        return 0;
+    if (!read_user(visit->scratch->status, at_most(plan->status_size, STATUS_BYTES), status)) {
+        if (task->status) {
+            count_loss(LOSS_UNREADABLE);
+            visit->activity = ACTIVITY_UNKNOWN;
+        }
+        return 0;
+    }
+    if (STATUS_MEMBER(visit, u32, plan->pid_at) != task->own_pid) {
+        // Not filled in yet, or given up: another process may own the block and the wait word.
+        task->status = 0;
+        task->wait_word = 0;
+        return 0;
+    }
+    if (STATUS_MEMBER(visit, u32, plan->version_at) & 1) {
+        visit->activity = ACTIVITY_UNKNOWN;
+        return 0;
+    }
+    if (!task->status) {
+        task->status = status;
+        task->wait_word = user_u64(plan->wait_pointer);
+        task->flags |= TASK_IDENTITY_DUE;
+    }
+    visit->activity = activity_of(plan, STATUS_MEMBER(visit, u32, plan->state_at));
+    return 0;
+}
+
+static __always_inline bool has_status(struct visit *visit)
+{
+    return visit->activity >= ACTIVITY_BLIND;
+}
+
+static __always_inline bool between_calls(struct visit *visit)
+{
+    return visit->activity >= ACTIVITY_IDLE;
+}
+
+static __always_inline u64 statement_stamp(struct visit *visit)
+{
+    return STATUS_MEMBER(visit, u64, visit->plan->statement_stamp_at);
+}
+
+static __always_inline u64 call_stamp(struct visit *visit)
+{
+    return STATUS_MEMBER(visit, u64, visit->plan->call_stamp_at);
+}

@@ -1,0 +1,97 @@
+//! What the probes say about a task.
+
+use waitscope_model::{Nanos, State, Work, probe::FieldValue};
+
+use super::layout::{IDENTITY_FIELDS, USAGE_FIELDS, types};
+
+/// The wait word under which waits are summed that found their task's table full.
+pub const OTHER_WAITS: u32 = types::special_wait::OTHER_WAITS.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TaskId {
+    /// As the host sees it.
+    pub pid: u32,
+    /// When the probes began to follow it, which tells tasks with the same pid apart.
+    pub birth: Nanos,
+}
+
+/// Time in one state. The probes know no roles, so all that is not between calls is `Work::Call`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cell {
+    pub work: Work,
+    /// The engine's wait word, or 0.
+    pub wait: u32,
+    pub state: State,
+    /// On-CPU time is all under wait word 0; only its samples are divided by wait.
+    pub nanos: Nanos,
+    /// Sleeps in a labelled wait, or on the CPU, samples.
+    pub count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The call goes on, or the task makes no calls.
+    Progress,
+    CallEnd,
+    /// The task made its waits between calls.
+    Idle,
+    Exit,
+}
+
+/// What the task's status block says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// It could not be read just now.
+    Unknown,
+    NoStatus,
+    Blind,
+    InCall,
+    BetweenCalls,
+}
+
+/// A task's time since its previous report, and what it has been doing.
+#[derive(Debug)]
+pub struct Report<'a> {
+    pub task: TaskId,
+    /// How many reports the probes have sent for this task, this one included.
+    pub sequence: u32,
+    pub end: Nanos,
+    pub reason: Reason,
+    pub activity: Activity,
+    /// `None` if the call began before the recording.
+    pub call_start: Option<Nanos>,
+    /// Calls that ended without a report, and whose time is mixed into the cells.
+    pub carried_calls: u32,
+    pub cells: &'a [Cell],
+    pub statement: Option<StatementView<'a>>,
+    pub usage: [FieldValue<'a>; USAGE_FIELDS],
+    pub identity: Option<[FieldValue<'a>; IDENTITY_FIELDS]>,
+}
+
+#[derive(Debug, Default)]
+pub struct StatementView<'a> {
+    pub engine_id: u64,
+    /// Absent if an earlier report of this call had it, or it could not be read.
+    pub text: Option<&'a [u8]>,
+    /// `text` filled all the room that there is for it.
+    pub cut: bool,
+    /// The whole of a cut text.
+    pub whole_text: Option<&'a [u8]>,
+    /// At a call's end: the bytes of the request buffer that the server has taken.
+    pub request: Option<&'a [u8]>,
+    /// How many bytes that buffer holds, taken or not.
+    pub request_received: u32,
+}
+
+/// A task's time since its latest report, with its present state counted up to the snapshot.
+#[derive(Debug)]
+pub struct Snapshot {
+    pub task: TaskId,
+    /// How many reports the probes have sent for this task.
+    pub sequence: u32,
+    pub carried_calls: u32,
+    /// The task has ended, and this stands for its last report.
+    pub ended: bool,
+    pub cells: Vec<Cell>,
+    pub end: Nanos,
+}

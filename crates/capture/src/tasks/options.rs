@@ -1,0 +1,37 @@
+//! Sizes and hooks. The defaults suit a server; the rest is for proving the fallbacks and the tests.
+
+/// A probe that can be left out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hook {
+    Switch,
+    Waking,
+    Send,
+    Sample,
+    Fork,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The most processes that can be followed at once.
+    pub tasks: u32,
+    /// Each CPU's ring buffer, rounded up to a power of two. By default it depends on the CPUs.
+    pub ring_bytes: Option<u32>,
+    /// Different waits that a task sums between two reports. By default, as many as fit.
+    pub wait_slots: Option<u32>,
+    /// Find sends among all system calls, as on kernels before 6.3.
+    pub sends_by_syscall: bool,
+    pub without: Vec<Hook>,
+}
+
+impl Options {
+    pub(super) fn uses(&self, hook: Hook) -> bool {
+        !self.without.contains(&hook)
+    }
+
+    pub(super) fn ring_bytes(&self, cpus: usize) -> u32 {
+        const ALL_RINGS: u32 = 32 << 20;
+        let share = (ALL_RINGS / cpus.max(1) as u32).clamp(512 << 10, 2 << 20);
+        let page = nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096);
+        self.ring_bytes.unwrap_or(share).clamp(page as u32, 1 << 30).next_power_of_two()
+    }
+}

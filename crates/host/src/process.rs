@@ -1,0 +1,166 @@
+//! One process. It is less privileged than we are, so nothing that it controls is trusted.
+
+use std::{
+    ffi::OsString,
+    fs::{self, File},
+    io::{self, Read},
+    os::{
+        fd::AsRawFd,
+        unix::fs::{FileExt, OpenOptionsExt},
+    },
+    path::PathBuf,
+};
+
+#[derive(Clone, Debug)]
+pub struct Process {
+    pub pid: u32,
+    folder: PathBuf,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stat {
+    pub name: String,
+    /// `R` for running or runnable, `Z` for ended; other letters are kinds of sleep.
+    pub state: char,
+    pub parent: u32,
+    /// In clock ticks since boot. With the pid it names one process for good.
+    pub started: u64,
+}
+
+impl Stat {
+    pub fn has_ended(&self) -> bool {
+        matches!(self.state, 'Z' | 'X')
+    }
+}
+
+impl Process {
+    pub(crate) fn at(pid: u32, folder: PathBuf) -> Self {
+        Self { pid, folder }
+    }
+
+    pub fn stat(&self) -> io::Result<Stat> {
+        let line = fs::read(self.folder.join("stat"))?;
+        parse_stat(&String::from_utf8_lossy(&line))
+            .ok_or_else(|| io::Error::other(format!("the stat file of process {} is malformed", self.pid)))
+    }
+
+    /// The program that is running, even if its file was replaced or is in another mount namespace.
+    pub fn open_program(&self) -> io::Result<File> {
+        File::open(self.folder.join("exe"))
+    }
+
+    /// Where the program's entry point is in memory, which tells how far it was moved.
+    pub fn entry_address(&self) -> io::Result<u64> {
+        let vector = fs::read(self.folder.join("auxv"))?;
+        let mut pairs = vector.as_chunks::<8>().0.chunks_exact(2);
+        pairs
+            .find(|pair| u64::from_ne_bytes(pair[0]) == libc::AT_ENTRY)
+            .map(|pair| u64::from_ne_bytes(pair[1]))
+            .ok_or_else(|| io::Error::other(format!("process {} has no entry point", self.pid)))
+    }
+
+    /// The working directory, as the process itself would name it.
+    pub fn directory(&self) -> io::Result<OsString> {
+        Ok(fs::read_link(self.folder.join("cwd"))?.into_os_string())
+    }
+
+    /// The working directory itself, which is the same thing from any mount namespace.
+    pub fn directory_metadata(&self) -> io::Result<fs::Metadata> {
+        fs::metadata(self.folder.join("cwd"))
+    }
+
+    /// The first `limit` bytes of an ordinary file under the working directory.
+    pub fn read_own_file(&self, relative: &str, limit: u64) -> io::Result<Vec<u8>> {
+        // Opening a device or a pipe can have effects, so look before opening.
+        let path = self.folder.join("cwd").join(relative);
+        let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
+        if !handle.metadata()?.is_file() {
+            return Err(io::Error::other(format!("{relative} is not an ordinary file")));
+        }
+        let mut bytes = Vec::new();
+        File::open(format!("/proc/self/fd/{}", handle.as_raw_fd()))?.take(limit).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn memory(&self) -> io::Result<Memory> {
+        File::open(self.folder.join("mem")).map(Memory)
+    }
+}
+
+fn parse_stat(line: &str) -> Option<Stat> {
+    // The name is the process's own choice, and may hold spaces and parentheses.
+    let (head, rest) = line.rsplit_once(") ")?;
+    let fields: Vec<&str> = rest.split(' ').collect();
+    Some(Stat {
+        name: head.split_once('(')?.1.to_owned(),
+        state: fields.first()?.chars().next()?,
+        parent: fields.get(1)?.parse().ok()?,
+        started: fields.get(19)?.parse().ok()?,
+    })
+}
+
+/// A process's memory, open for reading only. Reading does not stop the process.
+#[derive(Debug)]
+pub struct Memory(File);
+
+impl Memory {
+    pub fn bytes(&self, address: u64, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        self.0.read_exact_at(&mut bytes, address).ok()?;
+        Some(bytes)
+    }
+
+    pub fn u32(&self, address: u64) -> Option<u32> {
+        Some(u32::from_ne_bytes(self.bytes(address, 4)?.try_into().ok()?))
+    }
+
+    pub fn u64(&self, address: u64) -> Option<u64> {
+        Some(u64::from_ne_bytes(self.bytes(address, 8)?.try_into().ok()?))
+    }
+
+    /// The pointer at `address`, unless it is null.
+    pub fn pointer(&self, address: u64) -> Option<u64> {
+        self.u64(address).filter(|&pointer| pointer != 0)
+    }
+
+    /// The bytes up to a NUL, but fewer than `capacity`.
+    pub fn text(&self, address: u64, capacity: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; capacity.saturating_sub(1)];
+        let read = self.0.read_at(&mut bytes, address).ok()?;
+        bytes.truncate(bytes[..read].iter().position(|&byte| byte == 0).unwrap_or(read));
+        Some(bytes)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Host;
+
+    #[test]
+    fn a_name_cannot_fake_the_fields_after_it() {
+        let stat = parse_stat("7 (a) R 1 (b) S 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 991 0 0").unwrap();
+        assert_eq!(stat, Stat { name: "a) R 1 (b".into(), state: 'S', parent: 42, started: 991 });
+    }
+
+    #[test]
+    fn memory_is_read_up_to_a_nul_or_the_capacity() {
+        let text = b"select 1\0rest";
+        let memory = Host::local().process(std::process::id()).memory().unwrap();
+        assert_eq!(memory.text(text.as_ptr() as u64, 13).unwrap(), b"select 1");
+        assert_eq!(memory.text(text.as_ptr() as u64, 4).unwrap(), b"sel");
+        assert_eq!(memory.u64(0), None);
+    }
+
+    #[test]
+    fn a_pipe_in_place_of_a_file_is_refused_without_waiting() {
+        let root = tempfile::tempdir().unwrap();
+        let directory = root.path().join("proc/7/cwd");
+        fs::create_dir_all(&directory).unwrap();
+        nix::unistd::mkfifo(&directory.join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+        fs::write(directory.join("plain"), "abcdef").unwrap();
+        let process = Host::under(root.path()).process(7);
+        assert!(process.read_own_file("pipe", 4).is_err());
+        assert_eq!(process.read_own_file("plain", 4).unwrap(), b"abcd");
+    }
+}

@@ -1,0 +1,94 @@
+//! Symbols and constants of an ELF program, stripped or not. Addresses are those in the file.
+
+mod references;
+
+use std::{collections::HashMap, fs::File};
+
+use object::{Architecture, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
+pub use references::Reference;
+
+/// Far above any real function or section that is read whole.
+const MOST_BYTES: u64 = 256 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("its program is not a 64-bit ELF file that can be read ({0})")]
+pub struct Error(#[from] object::Error);
+
+#[derive(Clone, Copy, Debug)]
+struct Extent {
+    address: u64,
+    size: u64,
+}
+
+#[derive(Debug)]
+struct Section {
+    name: String,
+    extent: Extent,
+    offset: u64,
+}
+
+/// Reads only the parts that are asked for, and never maps the file, which its owner could shorten.
+#[derive(Debug)]
+pub struct Program {
+    file: ReadCache<File>,
+    architecture: Architecture,
+    entry: u64,
+    exports: HashMap<String, Extent>,
+    sections: Vec<Section>,
+}
+
+impl Program {
+    pub fn read(file: File) -> Result<Self, Error> {
+        let file = ReadCache::new(file);
+        let elf = object::read::elf::ElfFile64::<object::Endianness, _>::parse(&file)?;
+        let exports = elf
+            .dynamic_symbols()
+            .filter(|symbol| symbol.is_definition())
+            .filter_map(|symbol| {
+                let extent = Extent { address: symbol.address(), size: symbol.size() };
+                Some((symbol.name().ok()?.to_owned(), extent))
+            })
+            .collect();
+        let sections = elf
+            .sections()
+            .filter(|section| section.address() != 0)
+            .filter_map(|section| {
+                let (offset, size) = section.file_range()?;
+                let extent = Extent { address: section.address(), size };
+                Some(Section { name: section.name().ok()?.to_owned(), extent, offset })
+            })
+            .collect();
+        let (architecture, entry) = (elf.architecture(), elf.entry());
+        Ok(Self { file, architecture, entry, exports, sections })
+    }
+
+    pub fn entry(&self) -> u64 {
+        self.entry
+    }
+
+    pub fn export(&self, name: &str) -> Option<u64> {
+        self.exports.get(name).map(|extent| extent.address)
+    }
+
+    /// The read-only data, where string constants are.
+    pub fn constants(&self) -> Option<&[u8]> {
+        self.bytes(self.sections.iter().find(|section| section.name == ".rodata")?.extent)
+    }
+
+    /// The fixed addresses that an exported function uses, in the order of its instructions. This
+    /// finds variables whose names were stripped. `None` for processors other than x86-64.
+    pub fn references(&self, function: &str) -> Option<Vec<Reference>> {
+        let extent = *self.exports.get(function)?;
+        let code = self.bytes(extent)?;
+        (self.architecture == Architecture::X86_64).then(|| references::in_x86_64(code, extent.address))
+    }
+
+    fn bytes(&self, extent: Extent) -> Option<&[u8]> {
+        let (section, within) = self.sections.iter().find_map(|section| {
+            let within = extent.address.checked_sub(section.extent.address)?;
+            (within.checked_add(extent.size)? <= section.extent.size).then_some((section, within))
+        })?;
+        let offset = section.offset.checked_add(within)?;
+        (&self.file).read_bytes_at(offset, extent.size.min(MOST_BYTES)).ok()
+    }
+}
