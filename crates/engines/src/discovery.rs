@@ -1,0 +1,128 @@
+//! Finding the instance to trace.
+
+use std::{collections::HashMap, fmt};
+
+use waitscope_host::{Host, Process, Stat};
+
+use crate::{About, ENGINES, Found, Instance};
+
+/// Why a running instance cannot be traced, with the remedy.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Unsupported(pub String);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "no running PostgreSQL was found on this host. Start the server, or name its process with --pid. \
+         To try waitscope on a throwaway server, run `waitscope demo`"
+    )]
+    NoDatabase,
+    #[error("several servers are running. Choose one with --pid:{}", list(.0))]
+    Several(Vec<About>),
+    #[error("there is no process {pid}. --pid takes the number that the host shows, not a container's.{}", choices(.running))]
+    NoProcess { pid: u32, running: Vec<About> },
+    #[error("process {pid} ({name}) is not part of a PostgreSQL server.{}", choices(.running))]
+    NotDatabase { pid: u32, name: String, running: Vec<About> },
+    #[error("cannot trace the server with pid {}: {reason}", .about.main_pid)]
+    Unsupported { about: Box<About>, reason: Unsupported },
+}
+
+impl fmt::Display for About {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} {}", self.engine, self.version.as_deref().unwrap_or("(unknown version)"))?;
+        if let Some(port) = self.port {
+            write!(out, ", port {port}")?;
+        }
+        // The server chose this text, and it must not start a line of its own.
+        write!(out, ", {}", self.directory.replace('\n', " "))
+    }
+}
+
+fn list(servers: &[About]) -> String {
+    servers.iter().map(|about| format!("\n  --pid {:<8} {about}", about.main_pid)).collect()
+}
+
+fn choices(running: &[About]) -> String {
+    match running {
+        [] => " No PostgreSQL is running on this host; start one first".to_owned(),
+        _ => format!(" Choose one of these:{}", list(running)),
+    }
+}
+
+/// What to trace.
+pub struct Target {
+    pub about: About,
+    pub instance: Box<dyn Instance>,
+    /// Only this process and its workers, not the whole instance.
+    pub only_pid: Option<u32>,
+}
+
+impl Target {
+    fn new(found: Found, only_pid: Option<u32>) -> Result<Self, Error> {
+        match found.instance {
+            Ok(instance) => Ok(Self { about: found.about, instance, only_pid }),
+            Err(reason) => Err(Error::Unsupported { about: Box::new(found.about), reason }),
+        }
+    }
+}
+
+/// The instance that `pid` belongs to, or without one, the only instance on the host.
+pub fn select(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
+    let running = || discover(host).into_iter().map(|found| found.about).collect();
+    let Some(pid) = pid else {
+        let mut all = discover(host);
+        return match all.len() {
+            0 => Err(Error::NoDatabase),
+            1 => Target::new(all.remove(0), None),
+            _ => Err(Error::Several(all.into_iter().map(|found| found.about).collect())),
+        };
+    };
+    let Some(stat) = host.process(pid).stat().ok().filter(|stat| !stat.has_ended()) else {
+        return Err(Error::NoProcess { pid, running: running() });
+    };
+    if let Some(found) = open(host, pid) {
+        return Target::new(found, None);
+    }
+    match open(host, stat.parent) {
+        Some(found) => Target::new(found, Some(pid)),
+        None => Err(Error::NotDatabase { pid, name: stat.name, running: running() }),
+    }
+}
+
+/// The instance that now runs in the directory where `before` ran.
+pub fn successor(host: &Host, before: &About) -> Option<Result<Target, Error>> {
+    let follows = |about: &About| {
+        about.directory_id == before.directory_id
+            && (about.main_pid, about.main_started) != (before.main_pid, before.main_started)
+    };
+    discover(host).into_iter().find(|found| follows(&found.about)).map(|found| Target::new(found, None))
+}
+
+pub fn children(host: &Host, parent: u32) -> Vec<Process> {
+    with_stats(host).filter(|(_, stat)| stat.parent == parent).map(|(process, _)| process).collect()
+}
+
+fn with_stats(host: &Host) -> impl Iterator<Item = (Process, Stat)> {
+    host.processes()
+        .into_iter()
+        .flatten()
+        .filter_map(|process| process.stat().ok().map(|stat| (process, stat)))
+}
+
+fn open(host: &Host, pid: u32) -> Option<Found> {
+    let process = host.process(pid);
+    let stat = process.stat().ok()?;
+    ENGINES.iter().find_map(|engine| engine.open(host, &process, &stat))
+}
+
+fn discover(host: &Host) -> Vec<Found> {
+    let named: HashMap<u32, Stat> = with_stats(host)
+        .filter(|(_, stat)| ENGINES.iter().any(|engine| engine.names_its_processes(&stat.name)))
+        .map(|(process, stat)| (process.pid, stat))
+        .collect();
+    let eldest = named.iter().filter(|(_, stat)| !named.contains_key(&stat.parent));
+    let mut found: Vec<Found> = eldest.filter_map(|(&pid, _)| open(host, pid)).collect();
+    found.sort_by_key(|found| found.about.main_pid);
+    found
+}

@@ -1,0 +1,11 @@
+//! What waitscope knows of each database: how to find its processes, where the probes should look,
+//! and what the bytes that they bring back mean.
+
+mod discovery;
+mod instance;
+pub mod postgres;
+
+pub use discovery::*;
+pub use instance::*;
+
+const ENGINES: &[&dyn Engine] = &[&postgres::Postgres];

@@ -1,0 +1,104 @@
+//! The fields that say who a process is and what it has used: where each is, and what it means.
+
+use std::net::{Ipv4Addr, Ipv6Addr};
+
+use waitscope_model::probe::{Field, FieldValue, Start};
+
+use super::{
+    image::Image,
+    versions::{BACKGROUND_WORKER, CLIENT, STARTING, Version},
+};
+use crate::{Duty, Identity, Unsupported, Usage};
+
+const NAME_BYTES: u8 = 64;
+const WORKER_NAME_BYTES: u8 = 96;
+const STATUS_APPLICATION: u16 = 240;
+const PORT_REMOTE_ADDRESS: u16 = 152;
+// In BufferUsage and WalUsage.
+const BLOCKS_HIT: usize = 0;
+const BLOCKS_READ: usize = 8;
+const TEMP_BLOCKS_WRITTEN: usize = 72;
+const WAL_BYTES: u64 = 16;
+
+fn bytes(address: u64, hops: &[u16], size: u8) -> Field {
+    Field { start: Start::Address(address), hops: hops.to_vec(), size, text: false }
+}
+
+fn text(address: u64, hops: &[u16], size: u8) -> Field {
+    Field { text: true, ..bytes(address, hops, size) }
+}
+
+pub fn usage_fields(image: &Image) -> Result<Vec<Field>, Unsupported> {
+    Ok(vec![
+        Field {
+            start: Start::StatusPointer(STATUS_APPLICATION),
+            hops: Vec::new(),
+            size: NAME_BYTES,
+            text: true,
+        },
+        bytes(image.address("pgBufferUsage")?, &[], TEMP_BLOCKS_WRITTEN as u8 + 8),
+        bytes(image.address("pgWalUsage")?.wrapping_add(WAL_BYTES), &[], 8),
+    ])
+}
+
+pub fn usage<'a>(fields: &[FieldValue<'a>], block_size: Option<u64>) -> Usage<'a> {
+    let &[application, buffers, wal, ..] = fields else { return Usage::default() };
+    let number = |field: FieldValue, at| Some(u64::from_ne_bytes(*field?.get(at..)?.first_chunk()?));
+    let temp =
+        number(buffers, TEMP_BLOCKS_WRITTEN).zip(block_size).map(|(blocks, size)| blocks.wrapping_mul(size));
+    Usage {
+        application,
+        totals: [number(buffers, BLOCKS_HIT), number(buffers, BLOCKS_READ), temp, number(wal, 0)],
+    }
+}
+
+pub fn identity_fields(image: &Image, version: &Version) -> Result<Vec<Field>, Unsupported> {
+    let (port, worker) = (image.address("MyProcPort")?, image.address("MyBgworkerEntry")?);
+    Ok(vec![
+        bytes(image.address("MyProcPid")?, &[], 4),
+        bytes(image.address("MyBackendType")?, &[], 4),
+        bytes(port, &[PORT_REMOTE_ADDRESS], 24),
+        text(port, &[version.port_database, 0], NAME_BYTES),
+        text(port, &[version.port_database + 8, 0], NAME_BYTES),
+        text(worker, &[0], WORKER_NAME_BYTES),
+        text(worker, &[WORKER_NAME_BYTES.into()], WORKER_NAME_BYTES),
+        bytes(image.address("PostmasterPid")?, &[], 4),
+    ])
+}
+
+pub fn identity(fields: &[FieldValue], version: &Version) -> Identity {
+    let [pid, role, address, database, user, worker_name, worker_type, postmaster] =
+        std::array::from_fn(|index| fields.get(index).copied().flatten());
+    let number = |field: FieldValue| Some(u32::from_ne_bytes(*field?.first_chunk()?));
+    let string = |field: FieldValue| field.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+
+    let role = match number(role).and_then(|role| version.roles.get(role as usize).copied()) {
+        None => "unknown process".to_owned(),
+        Some(STARTING) if address.is_some() => CLIENT.to_owned(),
+        Some(STARTING) if pid == postmaster => "postmaster".to_owned(),
+        Some(BACKGROUND_WORKER) => string(worker_type).unwrap_or_else(|| BACKGROUND_WORKER.to_owned()),
+        Some(role) => role.to_owned(),
+    };
+    let leader =
+        string(worker_name).and_then(|name| name.strip_prefix("parallel worker for PID ")?.parse().ok());
+    let duty = match leader {
+        Some(leader) => Duty::Worker { leader },
+        None if role == CLIENT => Duty::Client,
+        None => Duty::Background,
+    };
+    let client = address.and_then(client_address);
+    Identity { duty, role, pid: number(pid), user: string(user), database: string(database), client }
+}
+
+/// From a `struct sockaddr`.
+fn client_address(address: &[u8]) -> Option<String> {
+    const UNIX: u16 = 1;
+    const IPV4: u16 = 2;
+    const IPV6: u16 = 10;
+    match u16::from_ne_bytes(*address.first_chunk()?) {
+        UNIX => Some("[local]".to_owned()),
+        IPV4 => Some(Ipv4Addr::from(*address.get(4..)?.first_chunk::<4>()?).to_string()),
+        IPV6 => Some(Ipv6Addr::from(*address.get(8..)?.first_chunk::<16>()?).to_string()),
+        _ => None,
+    }
+}

@@ -1,0 +1,100 @@
+//! PostgreSQL 14 to 18, from the variables that every stock build exports.
+
+mod fields;
+mod image;
+mod plan;
+mod protocol;
+mod versions;
+pub mod waits;
+
+use std::os::unix::fs::MetadataExt;
+
+use image::Image;
+use versions::Version;
+use waits::WaitTable;
+use waitscope_host::{Host, Process, Stat};
+use waitscope_model::probe::{FieldValue, Plan};
+
+use crate::{About, Engine, Found, Identity, Instance, Request, Unsupported, Usage, Wait, children};
+
+pub(crate) struct Postgres;
+
+impl Engine for Postgres {
+    fn names_its_processes(&self, name: &str) -> bool {
+        matches!(name, "postgres" | "postmaster")
+    }
+
+    fn open(&self, host: &Host, process: &Process, stat: &Stat) -> Option<Found> {
+        let image = Image::of(process)?;
+        if image.u32("PostmasterPid").filter(|&pid| pid != 0)? != image.u32("MyProcPid")? {
+            return None;
+        }
+        // Until it has moved into its data directory, it has not read its settings.
+        let control_file = process.read_own_file("global/pg_control", 8192).ok()?;
+        let directory = process.directory_metadata().ok()?;
+        let about = About {
+            engine: "PostgreSQL",
+            version: image.version(),
+            main_pid: process.pid,
+            main_started: stat.started,
+            directory: process.directory().ok()?.to_string_lossy().into_owned(),
+            directory_id: (directory.dev(), directory.ino()),
+            port: image.u32("PostPortNumber"),
+        };
+        let instance = Cluster::new(host, &about, image, &control_file).map(|cluster| Box::new(cluster) as _);
+        Some(Found { about, instance })
+    }
+}
+
+struct Cluster {
+    image: Image,
+    version: &'static Version,
+    waits: WaitTable,
+    plan: Plan,
+    block_size: Option<u64>,
+}
+
+impl Cluster {
+    fn new(host: &Host, about: &About, image: Image, control_file: &[u8]) -> Result<Self, Unsupported> {
+        let version = Version::of(about.version.as_deref())?;
+        let plan = plan::build(&image, version)?;
+        plan::verify(&plan, version, &children(host, about.main_pid))?;
+        let waits = WaitTable::parse(version.waits);
+        Ok(Self { image, version, waits, plan, block_size: block_size(control_file) })
+    }
+}
+
+/// In every version's control file, the block size follows a fixed floating-point number.
+fn block_size(control_file: &[u8]) -> Option<u64> {
+    let marker = 1_234_567f64.to_ne_bytes();
+    let after = memchr::memmem::find(control_file, &marker)? + marker.len();
+    let size = u32::from_ne_bytes(*control_file[after..].first_chunk()?);
+    (size.is_power_of_two() && size <= 32768).then_some(size.into())
+}
+
+impl Instance for Cluster {
+    fn plan(&self) -> &Plan {
+        &self.plan
+    }
+
+    fn most_processes(&self) -> u32 {
+        // Connections that have not logged in yet may be as many again.
+        self.image.u32("MaxBackends").unwrap_or(0).saturating_mul(2)
+    }
+
+    fn wait(&self, word: u32) -> Wait {
+        self.waits.resolve(word, &self.image)
+    }
+
+    fn identity(&self, fields: &[FieldValue]) -> Identity {
+        fields::identity(fields, self.version)
+    }
+
+    fn usage<'a>(&self, fields: &[FieldValue<'a>]) -> Usage<'a> {
+        fields::usage(fields, self.block_size)
+    }
+
+    fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a> {
+        protocol::read(bytes, waited)
+    }
+}

@@ -1,0 +1,85 @@
+//! Where the probes look in a PostgreSQL process.
+
+use waitscope_host::{Memory, Process};
+use waitscope_model::probe::{Plan, RequestBuffer, StatusBlock};
+use waitscope_symbols::Reference;
+
+use super::{fields, image::Image, versions::Version, waits::CLIENT_READ};
+use crate::Unsupported;
+
+/// The offset of `st_backendType` in `PgBackendStatus`.
+const STATUS_ROLE: u64 = 8;
+
+pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
+    // PgBackendStatus has these members at the same offsets in every supported version.
+    let status = StatusBlock {
+        pointer: image.address("MyBEEntry")?,
+        size: 432,
+        version: 0,
+        pid: 4,
+        statement_stamp: 32,
+        call_stamp: 40,
+        state: 232,
+        text: 248,
+        engine_id: 424,
+        text_capacity: image.u32("pgstat_track_activity_query_size").unwrap_or(0),
+        idle_states: version.states("idle") | version.states("transaction"),
+        transaction_states: version.states("transaction"),
+        starting_states: version.states("starting"),
+        blind_states: version.states("disabled"),
+    };
+    Ok(Plan {
+        wait_pointer: image.address("my_wait_event_info")?,
+        client_wait: CLIENT_READ,
+        own_pid: image.address("MyProcPid")?,
+        role: image.address("MyBackendType")?,
+        status,
+        long_text_pointer: image.address("debug_query_string")?,
+        request: request_buffer(image),
+        usage: fields::usage_fields(image)?,
+        identity: fields::identity_fields(image, version)?,
+    })
+}
+
+/// The receive buffer has no exported name, but `pq_peekbyte` does nothing except use it.
+fn request_buffer(image: &Image) -> Option<RequestBuffer> {
+    match image.references("pq_peekbyte")[..] {
+        [Reference::Value(consumed), Reference::Value(received), Reference::Array(bytes)] => {
+            Some(RequestBuffer { bytes, consumed, received })
+        }
+        _ => None,
+    }
+}
+
+/// Checks the offsets against values that the running processes also hold elsewhere.
+pub fn verify(plan: &Plan, version: &Version, processes: &[Process]) -> Result<(), Unsupported> {
+    // A process that is starting or ending fails by chance, so one that passes is enough, and a
+    // server that is only now starting its first few is not judged.
+    const ENOUGH_TO_JUDGE: usize = 3;
+    let mut failures = 0;
+    for memory in processes.iter().filter_map(|process| process.memory().ok()) {
+        let Some(status) = memory.pointer(plan.status.pointer) else { continue };
+        if fits(plan, version, &memory, status) == Some(true) {
+            return Ok(());
+        }
+        failures += 1;
+    }
+    if failures < ENOUGH_TO_JUDGE {
+        return Ok(());
+    }
+    Err(Unsupported(format!(
+        "its memory is not laid out as PostgreSQL {}'s is, so figures could be wrong. Use a stock build",
+        version.major
+    )))
+}
+
+fn fits(plan: &Plan, version: &Version, memory: &Memory, status: u64) -> Option<bool> {
+    let member = |offset: u16| status.wrapping_add(offset.into());
+    let text = memory.pointer(member(plan.status.text))?;
+    Some(
+        memory.u32(member(plan.status.pid))? == memory.u32(plan.own_pid)?
+            && memory.u32(status.wrapping_add(STATUS_ROLE))? == memory.u32(plan.role)?
+            && memory.u32(member(plan.status.state))? < version.state_count()
+            && memory.bytes(text, 1).is_some(),
+    )
+}

@@ -1,0 +1,177 @@
+//! Sums by second, session and statement, until they are written.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use waitscope_model::{
+    Accuracy, Counter, Distribution, Histogram, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId,
+    State, StatementId, Subject, Total, TotalKey, Work,
+};
+
+use super::cpu_split::CpuSplits;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Owner {
+    pub session: SessionId,
+    pub statement: Option<StatementId>,
+    pub work: Work,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Time {
+    pub label: Option<LabelId>,
+    pub state: Option<State>,
+    pub nanos: Nanos,
+    /// Sleeps, or on the CPU, samples.
+    pub count: u64,
+}
+
+#[derive(Default)]
+pub struct Tally {
+    times: SmallVec<[Time; 4]>,
+    counters: SmallVec<[(Metric, u64); 5]>,
+    pub latency: Distribution,
+}
+
+impl Tally {
+    pub fn count(&mut self, metric: Metric, value: u64) {
+        match self.counters.iter_mut().find(|(known, _)| *known == metric) {
+            Some((_, sum)) => *sum = sum.saturating_add(value),
+            None => self.counters.push((metric, value)),
+        }
+    }
+
+    fn add(&mut self, time: Time) {
+        match self.times.iter_mut().find(|known| (known.label, known.state) == (time.label, time.state)) {
+            Some(known) => (known.nanos, known.count) = (known.nanos + time.nanos, known.count + time.count),
+            None => self.times.push(time),
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    /// Time outside the recording is dropped.
+    pub recorded: Interval,
+    /// By the second's start. A second that was written is opened again for time that comes late.
+    seconds: BTreeMap<Nanos, FxHashMap<Owner, Tally>>,
+    splits: CpuSplits,
+}
+
+impl Ledger {
+    fn second_of(&self, instant: Nanos) -> Interval {
+        let start = instant - (instant - self.recorded.start) % SECOND;
+        Interval::new(start, (start + SECOND).min(self.recorded.end))
+    }
+
+    /// The sums of `owner` in the second that holds `instant`, if that is in the recording.
+    pub fn at(&mut self, instant: Nanos, owner: Owner) -> Option<&mut Tally> {
+        if !(self.recorded.start..self.recorded.end).contains(&instant) {
+            return None;
+        }
+        let second = self.second_of(instant).start;
+        Some(self.seconds.entry(second).or_default().entry(owner).or_default())
+    }
+
+    /// Shares `times` among the seconds that `during` touches. Counts go to the first.
+    pub fn charge(&mut self, owner: Owner, during: Interval, times: &[Time]) {
+        let end = during.end.min(self.recorded.end);
+        let mut from = during.start.max(self.recorded.start);
+        let mut first = true;
+        while from < end && !times.is_empty() {
+            let to = self.second_of(from).end.min(end);
+            let whole = Interval::new(from, to) == during;
+            // Differences of a running share leave no remainder.
+            let share = |nanos, at: Nanos| {
+                (u128::from(nanos) * u128::from(at - during.start) / u128::from(during.duration())) as Nanos
+            };
+            let Some(tally) = self.at(from, owner) else { return };
+            for time in times {
+                let nanos = if whole { time.nanos } else { share(time.nanos, to) - share(time.nanos, from) };
+                tally.add(Time { nanos, count: if first { time.count } else { 0 }, ..*time });
+            }
+            (from, first) = (to, false);
+        }
+    }
+
+    /// Takes out every second that starts before `until`.
+    pub fn close(&mut self, until: Nanos, records: &mut Vec<Record>) {
+        let open = self.seconds.split_off(&until);
+        for (start, tallies) in std::mem::replace(&mut self.seconds, open) {
+            let interval = self.second_of(start);
+            for (owner, tally) in &tallies {
+                self.splits.add_samples(*owner, &tally.times);
+            }
+            for (owner, tally) in tallies {
+                self.write(interval, owner, tally, records);
+            }
+            self.splits.age();
+        }
+    }
+
+    fn write(&self, interval: Interval, owner: Owner, tally: Tally, records: &mut Vec<Record>) {
+        let subject = Subject { session: Some(owner.session), statement: owner.statement, label: None };
+        let mut total = |label, state, accuracy, nanos: Nanos, count: Option<u64>| {
+            if nanos > 0 || count.is_some_and(|count| count > 0) {
+                let subject = Subject { label, ..subject };
+                let key = TotalKey { subject, work: owner.work, state, accuracy, ..TotalKey::default() };
+                records.push(Record::Total(Total { interval, key, nanos: nanos as i64, count }));
+            }
+        };
+        for Time { label, state, nanos, count } in tally.times {
+            if state == Some(State::OnCpu) {
+                self.splits.divide(owner, nanos, |label, accuracy, nanos| {
+                    total(label, state, accuracy, nanos, None)
+                });
+            } else {
+                let sleeps = (label.is_some() && state == Some(State::Blocked)).then_some(count);
+                total(label, state, Accuracy::Exact, nanos, sleeps);
+            }
+        }
+        let counter = |(metric, value)| Record::Counter(Counter { interval, subject, metric, value });
+        records.extend(tally.counters.into_iter().map(counter));
+        if !tally.latency.buckets.is_empty() {
+            records.push(Record::Histogram(Histogram { interval, subject, distribution: tally.latency }));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const OWNER: Owner = Owner { session: SessionId(1), statement: Some(StatementId(1)), work: Work::Call };
+
+    fn totals(recorded: Interval, charges: &[(Interval, Time)]) -> Vec<Total> {
+        let mut ledger = Ledger { recorded, ..Ledger::default() };
+        charges.iter().for_each(|(during, time)| ledger.charge(OWNER, *during, &[*time]));
+        let mut records = Vec::new();
+        ledger.close(recorded.end, &mut records);
+        records
+            .into_iter()
+            .filter_map(|record| if let Record::Total(total) = record { Some(total) } else { None })
+            .collect()
+    }
+
+    #[test]
+    fn a_long_wait_is_shared_among_its_seconds_and_cut_at_both_ends() {
+        let during = Interval::new(SECOND / 2, 9 * SECOND);
+        let wait =
+            Time { label: Some(LabelId(1)), state: Some(State::Blocked), nanos: during.duration(), count: 1 };
+        let totals = totals(Interval::new(SECOND, 7 * SECOND / 2), &[(during, wait)]);
+        let shares: Vec<_> = totals.iter().map(|total| (total.nanos as Nanos, total.count)).collect();
+        assert_eq!(shares, [(SECOND, Some(1)), (SECOND, Some(0)), (SECOND / 2, Some(0))]);
+        assert_eq!(totals[2].interval, Interval::new(3 * SECOND, 7 * SECOND / 2));
+    }
+
+    #[test]
+    fn samples_divide_cpu_time_without_changing_its_sum() {
+        let during = Interval::new(0, 1001);
+        let cpu = |label, nanos, count| (during, Time { label, state: Some(State::OnCpu), nanos, count });
+        let totals = totals(Interval::new(0, SECOND), &[cpu(None, 1001, 3), cpu(Some(LabelId(7)), 0, 1)]);
+        let shares: Vec<_> = totals.iter().map(|total| (total.key.subject.label, total.nanos)).collect();
+        assert_eq!(shares, [(Some(LabelId(7)), 250), (None, 751)]);
+        assert!(totals.iter().all(|total| total.key.accuracy == Accuracy::Sampled));
+    }
+}

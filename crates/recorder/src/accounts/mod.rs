@@ -1,0 +1,259 @@
+//! Turns the probes' reports and snapshots into totals by session and statement.
+
+mod books;
+mod calls;
+mod cpu_split;
+mod ledger;
+mod sessions;
+mod statements;
+mod task;
+mod timeline;
+mod workers;
+
+use std::io::{self, Write};
+
+use books::Books;
+use rustc_hash::FxHashMap;
+use statements::{Placeholder, Statements};
+use task::Task;
+use timeline::Piece;
+use waitscope_capture::{Reason, Report, Snapshot, TaskId};
+use waitscope_engines::{Duty, Instance};
+use waitscope_format::{EntityRef, Writer};
+use waitscope_model::{Interval, LossKind, Metric, Nanos, SECOND, Work};
+use workers::Workers;
+
+use crate::Options;
+
+pub struct Accounts {
+    books: Books,
+    /// By the host's pid.
+    tasks: FxHashMap<u32, Task>,
+    workers: Workers,
+    only_pid: Option<u32>,
+    main_pid: u32,
+    shed: bool,
+    piece: Piece,
+    carried_calls: u64,
+    uncounted_calls: u64,
+    untracked_sessions: u64,
+}
+
+impl Accounts {
+    pub fn new(instance: Box<dyn Instance>, only_pid: Option<u32>, options: &Options) -> Self {
+        Self {
+            books: Books::new(instance, Statements::new(options.statements, options.literals)),
+            tasks: FxHashMap::default(),
+            workers: Workers::default(),
+            only_pid,
+            main_pid: 0,
+            shed: false,
+            piece: Piece::default(),
+            carried_calls: 0,
+            uncounted_calls: 0,
+            untracked_sessions: 0,
+        }
+    }
+
+    pub fn begin(&mut self, start: Nanos) {
+        self.books.ledger.recorded = Interval::new(start, Nanos::MAX);
+    }
+
+    pub fn end_at(&mut self, end: Nanos) {
+        self.books.ledger.recorded.end = end;
+    }
+
+    pub fn replace_instance(&mut self, instance: Box<dyn Instance>) {
+        self.books.replace_instance(instance);
+    }
+
+    pub fn shed_statements(&mut self) {
+        self.shed = true;
+    }
+
+    pub fn processes(&self) -> usize {
+        self.tasks.values().filter(|task| self.wants(task)).count()
+    }
+
+    pub fn follows(&self, pid: u32) -> bool {
+        self.tasks.contains_key(&pid)
+    }
+
+    pub fn only_session_ended(&self) -> bool {
+        self.only_pid.is_some_and(|pid| !self.follows(pid))
+    }
+
+    pub fn losses(&self) -> [(LossKind, u64); 4] {
+        [
+            (LossKind::BufferFull, self.carried_calls),
+            (LossKind::StatementTableFull, self.books.statements.overflows),
+            (LossKind::UncountedExecutions, self.uncounted_calls),
+            (LossKind::Untracked, self.untracked_sessions),
+        ]
+    }
+
+    /// Takes the first look at a process that is older than the probes.
+    pub fn adopt(&mut self, report: &Report, is_main: bool) {
+        if is_main {
+            self.main_pid = report.task.pid;
+        }
+        self.open(report.task, true);
+        self.report(report);
+    }
+
+    pub fn report(&mut self, report: &Report) {
+        let pid = report.task.pid;
+        self.books.statements.now = report.end;
+        if self.tasks.get(&pid).is_none_or(|task| task.id != report.task) {
+            self.open(report.task, false);
+        }
+        if let Some(fields) = &report.identity {
+            self.identify(pid, fields);
+        }
+        let wanted = self.only_pid.is_none() || self.wants(&self.tasks[&pid]);
+        let Some(task) = self.tasks.get_mut(&pid) else { return };
+        task.sequence = report.sequence;
+        task.timeline.settle(report.cells, report.end, &mut self.piece);
+        if wanted && task.duty == Some(Duty::Client) {
+            let was_untracked = task.untracked;
+            let mixed = report.carried_calls > 0 || self.shed;
+            let (statement, uncounted) = task.serve(report, &self.piece, mixed, &mut self.books);
+            self.uncounted_calls += u64::from(uncounted);
+            self.untracked_sessions += u64::from(task.untracked && !was_untracked);
+            self.carried_calls += if self.shed { 0 } else { u64::from(report.carried_calls) };
+            if report.reason != Reason::Progress || task.running().is_some() {
+                self.workers.release(pid, statement, &mut self.books);
+            }
+        } else if wanted {
+            self.post_unattended(pid);
+        }
+        if report.reason == Reason::Exit {
+            self.close(pid, report.end);
+        }
+    }
+
+    /// Charges what is certain of a task's unreported time, or all of it if this is the `last`
+    /// chance. Gives whether the probes should go on following the task.
+    pub fn snapshot(&mut self, snapshot: &Snapshot, last: bool) -> bool {
+        let pid = snapshot.task.pid;
+        if snapshot.ended && !self.follows(pid) {
+            self.open(snapshot.task, false);
+        }
+        let Some(task) = self.tasks.get(&pid).filter(|task| task.id == snapshot.task) else {
+            return !snapshot.ended;
+        };
+        if !self.wants(task) {
+            let needed = pid == self.main_pid || task.duty != Some(Duty::Client);
+            if snapshot.ended || !needed {
+                self.close(pid, snapshot.end);
+            }
+            return needed && !snapshot.ended;
+        }
+        // Otherwise a newer report has covered this time already.
+        if task.sequence == snapshot.sequence {
+            self.charge_snapshot(snapshot, last || snapshot.ended);
+        }
+        if snapshot.ended {
+            self.close(pid, snapshot.end);
+        }
+        !snapshot.ended
+    }
+
+    fn charge_snapshot(&mut self, snapshot: &Snapshot, last: bool) {
+        let Some(task) = self.tasks.get_mut(&snapshot.task.pid) else { return };
+        if task.duty != Some(Duty::Client) {
+            task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
+            return self.post_unattended(snapshot.task.pid);
+        }
+        let (session, mixed) = (task.connection.session.id, snapshot.carried_calls > 0 || self.shed);
+        let idle = snapshot.cells.iter().filter(|cell| cell.work != Work::Call);
+        task.timeline.advance(idle, snapshot.end, &mut self.piece);
+        self.books.post_idle(&self.piece, session, false);
+
+        // A call that has not yet named its statement soon will, so its time waits for that.
+        let overdue = snapshot.end.saturating_sub(task.timeline.charged_until()) > SECOND;
+        let statement = match task.running() {
+            _ if mixed => Placeholder::Other.into(),
+            Some(running) => running,
+            None if last || overdue => task.placeholder(),
+            None => return,
+        };
+        task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
+        self.books.post_work(&self.piece, task.owner(statement));
+        if last && !self.shed {
+            self.carried_calls += u64::from(snapshot.carried_calls);
+        }
+        if mixed {
+            task.calls.running = None;
+            self.workers.release(snapshot.task.pid, statement, &mut self.books);
+        }
+    }
+
+    /// Posts the latest piece for a process that has no client of its own.
+    fn post_unattended(&mut self, pid: u32) {
+        let task = &self.tasks[&pid];
+        if let Some(Duty::Worker { .. }) = task.duty {
+            return self.workers.post(&mut self.tasks, pid, &self.piece, &mut self.books);
+        }
+        self.books.post_idle(&self.piece, task.connection.session.id, true);
+        self.books.post_work(&self.piece, task.background_owner());
+    }
+
+    /// Notes the calls that the end of the recording cuts short.
+    pub fn finish(&mut self) {
+        let last_instant = self.books.ledger.recorded.end.saturating_sub(1);
+        for (&pid, task) in &self.tasks {
+            self.workers.release(pid, task.running().unwrap_or(task.placeholder()), &mut self.books);
+            let Some(running) = task.running().filter(|running| !running.is_placeholder()) else { continue };
+            if let Some(tally) = self.books.ledger.at(last_instant, task.owner(running)) {
+                tally.count(Metric::Executions, 0);
+                tally.count(Metric::Unfinished, 1);
+            }
+        }
+    }
+
+    pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
+        self.books.write(until, writer)?;
+        self.books.statements.now = until;
+        if self.books.statements.is_crowded() {
+            let of_task =
+                |task: &Task| task.running().into_iter().chain(task.served.map(|(_, statement)| statement));
+            let in_use = self.tasks.values().flat_map(of_task).map(|statement| statement.id).collect();
+            self.books
+                .statements
+                .evict(&in_use)
+                .into_iter()
+                .for_each(|id| writer.forget(EntityRef::Statement(id)));
+        }
+        Ok(())
+    }
+
+    fn wants(&self, task: &Task) -> bool {
+        self.only_pid.is_none_or(|only| task.id.pid == only || self.workers.leader_of(task) == Some(only))
+    }
+
+    fn open(&mut self, id: TaskId, adopted: bool) {
+        self.close(id.pid, id.birth);
+        let connection = self.books.sessions.open(id.pid);
+        self.tasks.insert(id.pid, Task::new(id, adopted, connection));
+    }
+
+    fn identify(&mut self, pid: u32, fields: &[Option<&[u8]>]) {
+        let identity = self.books.instance.identity(fields);
+        // An exiting process's memory may be gone.
+        if identity.pid.is_none() {
+            return;
+        }
+        let leader = self.workers.introduce(pid, &identity).and_then(|leader| self.tasks.get(&leader));
+        let leader = leader.map(|leader| leader.connection.session.clone());
+        let Some(task) = self.tasks.get_mut(&pid) else { return };
+        task.duty = Some(identity.duty);
+        self.books.sessions.describe(&mut task.connection, identity, leader.as_ref());
+    }
+
+    fn close(&mut self, pid: u32, now: Nanos) {
+        if let Some(task) = self.tasks.remove(&pid) {
+            self.workers.part_with(&task, now, &mut self.books);
+        }
+    }
+}

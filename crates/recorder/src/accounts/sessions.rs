@@ -1,0 +1,91 @@
+//! Session entities: one for each process and application name.
+
+use waitscope_engines::Identity;
+use waitscope_model::{Entity, Nanos, Record, Session, SessionId};
+
+/// Some poolers make up a name for every client.
+const MOST_APPLICATIONS: usize = 64;
+
+#[derive(Default)]
+pub struct Sessions {
+    latest_id: u32,
+    /// Entities that are new or changed, and not yet written.
+    pub news: Vec<Record>,
+    /// Entities that no time after the given instant will name.
+    pub retired: Vec<(Nanos, SessionId)>,
+}
+
+/// One process's entities.
+pub struct Connection {
+    pub session: Session,
+    application: Vec<u8>,
+    earlier: Vec<(Vec<u8>, SessionId)>,
+}
+
+impl Sessions {
+    fn next_id(&mut self) -> SessionId {
+        self.latest_id += 1;
+        SessionId(self.latest_id)
+    }
+
+    fn publish(&mut self, connection: &Connection) {
+        self.news.push(Entity::Session(connection.session.clone()).into());
+    }
+
+    pub fn open(&mut self, host_pid: u32) -> Connection {
+        let id = self.next_id();
+        let role = "unknown process".to_owned();
+        let session = Session { id, connection: id.0, host_pid: Some(host_pid), role, ..Session::default() };
+        let connection = Connection { session, application: Vec::new(), earlier: Vec::new() };
+        self.publish(&connection);
+        connection
+    }
+
+    /// A worker is filed under its leader's user, database and application.
+    pub fn describe(&mut self, connection: &mut Connection, identity: Identity, leader: Option<&Session>) {
+        let session = &mut connection.session;
+        let before = session.clone();
+        session.role = identity.role;
+        session.pid = identity.pid.or(before.pid);
+        session.user = identity.user.or(session.user.take());
+        session.database = identity.database.or(session.database.take());
+        session.client = identity.client.or(session.client.take());
+        if let Some(leader) = leader {
+            session.leader_pid = leader.pid;
+            session.user = leader.user.clone();
+            session.database = leader.database.clone();
+            session.application = leader.application.clone();
+        }
+        if *session != before {
+            self.publish(connection);
+        }
+    }
+
+    /// While it logs in, a session keeps its entity. After that each name has its own.
+    pub fn set_application(&mut self, connection: &mut Connection, name: &[u8], logged_in: bool, now: Nanos) {
+        if name == connection.application {
+            return;
+        }
+        let old = (std::mem::replace(&mut connection.application, name.to_vec()), connection.session.id);
+        connection.session.application =
+            (!name.is_empty()).then(|| String::from_utf8_lossy(name).into_owned());
+        if logged_in {
+            if connection.earlier.len() >= MOST_APPLICATIONS {
+                self.retired.push((now, connection.earlier.remove(0).1));
+            }
+            let known = connection.earlier.iter().position(|(earlier, _)| earlier == name);
+            connection.session.id =
+                known.map(|at| connection.earlier.remove(at).1).unwrap_or_else(|| self.next_id());
+            connection.earlier.push(old);
+            if known.is_some() {
+                return;
+            }
+        }
+        self.publish(connection);
+    }
+
+    pub fn close(&mut self, connection: &Connection, now: Nanos) {
+        let ids = connection.earlier.iter().map(|(_, id)| *id).chain([connection.session.id]);
+        self.retired.extend(ids.map(|id| (now, id)));
+    }
+}

@@ -1,0 +1,170 @@
+//! One process's account: whose time each of its reports is.
+
+use waitscope_capture::{Activity, Reason, Report, TaskId};
+use waitscope_engines::{Duty, Request, USAGE_METRICS};
+use waitscope_model::{Interval, Metric, Nanos, State, Work};
+
+use super::{
+    books::Books,
+    calls::{Calls, Running},
+    ledger::Owner,
+    sessions::Connection,
+    statements::{Known, Placeholder},
+    timeline::{Piece, Timeline},
+};
+
+pub struct Task {
+    pub id: TaskId,
+    pub sequence: u32,
+    pub timeline: Timeline,
+    /// `None` until the process has said who it is.
+    pub duty: Option<Duty>,
+    pub connection: Connection,
+    pub calls: Calls,
+    /// For a client, its latest call that has ended. For a worker, what it works on, once known.
+    pub served: Option<(Interval, Known)>,
+    logged_in: bool,
+    pub untracked: bool,
+    waited_for_client: bool,
+    usage: [Option<u64>; USAGE_METRICS.len()],
+}
+
+impl Task {
+    /// A process that was `adopted` used resources, and may have logged in, before the recording.
+    pub fn new(id: TaskId, adopted: bool, connection: Connection) -> Self {
+        Self {
+            id,
+            sequence: 0,
+            timeline: Timeline::new(id.birth),
+            duty: None,
+            connection,
+            calls: Calls::default(),
+            served: None,
+            logged_in: false,
+            untracked: false,
+            waited_for_client: false,
+            usage: [(!adopted).then_some(0); _],
+        }
+    }
+
+    pub fn owner(&self, statement: Known) -> Owner {
+        Owner { session: self.connection.session.id, statement: Some(statement.id), work: Work::Call }
+    }
+
+    pub fn background_owner(&self) -> Owner {
+        Owner { session: self.connection.session.id, statement: None, work: Work::Background }
+    }
+
+    pub fn running(&self) -> Option<Known> {
+        self.calls.running.map(|running| running.statement)
+    }
+
+    /// What a client's time is when it is in no statement.
+    pub fn placeholder(&self) -> Known {
+        match (self.untracked, self.logged_in) {
+            (true, _) => Placeholder::Untracked,
+            (false, true) => Placeholder::NoStatement,
+            (false, false) => Placeholder::Connecting,
+        }
+        .into()
+    }
+
+    /// Posts a client's report, whose new time is `piece`. With `mixed`, that time is of several
+    /// calls. Gives the statement that the report was about, and whether its executions are in doubt.
+    pub fn serve(&mut self, report: &Report, piece: &Piece, mixed: bool, books: &mut Books) -> (Known, bool) {
+        books.post_idle(piece, self.connection.session.id, false);
+        let usage = books.instance.usage(&report.usage);
+        if let Some(name) = usage.application {
+            books.sessions.set_application(&mut self.connection, name, self.logged_in, report.end);
+        }
+        if !matches!(report.activity, Activity::Unknown | Activity::NoStatus) {
+            self.untracked = report.activity == Activity::Blind;
+        }
+        if mixed {
+            self.calls.running = None;
+        }
+        let client_wait = books.instance.plan().client_wait;
+        self.waited_for_client |=
+            report.cells.iter().any(|cell| cell.wait == client_wait && cell.state == State::Blocked);
+
+        let ends = matches!(report.reason, Reason::CallEnd | Reason::Exit);
+        let bytes = if ends { self.calls.request_bytes(report.statement.as_ref()) } else { &[] };
+        let request =
+            if ends { books.instance.request(bytes, self.waited_for_client) } else { Request::default() };
+        let view = report.statement.as_ref();
+        let shown = view
+            .map_or(self.calls.running, |view| self.calls.identify(view, &request, &mut books.statements));
+        if let Some((view, shown)) = view.zip(shown).filter(|(view, _)| view.engine_id != 0) {
+            books.statements.note_engine_id(shown.statement, view.engine_id);
+        }
+
+        // In a pipeline, the time since one statement was announced is mostly that one's.
+        let statement = match self.calls.running.or(shown) {
+            _ if mixed => Placeholder::Other.into(),
+            Some(running) => running.statement,
+            None if report.reason == Reason::Exit && self.logged_in => Placeholder::Disconnecting.into(),
+            None => self.placeholder(),
+        };
+        books.post_work(piece, self.owner(statement));
+        self.post_usage(usage.totals, report.end, statement, books);
+
+        self.logged_in |=
+            matches!(report.activity, Activity::InCall | Activity::BetweenCalls | Activity::Blind);
+        self.calls.running = shown.filter(|_| !ends);
+        let about = shown.map_or(statement, |shown| shown.statement);
+        if ends {
+            shown.inspect(|shown| self.post_executions(report, *shown, &request, mixed, books));
+            self.served = Some((Interval::new(report.call_start.unwrap_or(0), report.end), about));
+            self.waited_for_client = false;
+        }
+        (about, request.uncertain && shown.is_some() && report.reason == Reason::CallEnd)
+    }
+
+    fn post_usage(
+        &mut self,
+        totals: [Option<u64>; USAGE_METRICS.len()],
+        at: Nanos,
+        statement: Known,
+        books: &mut Books,
+    ) {
+        let mut tally = books.ledger.at(at, self.owner(statement));
+        for ((metric, total), before) in USAGE_METRICS.into_iter().zip(totals).zip(&mut self.usage) {
+            let grown = total.zip(*before).and_then(|(total, before)| total.checked_sub(before));
+            if let Some((tally, grown)) = tally.as_mut().zip(grown) {
+                tally.count(metric, grown);
+            }
+            *before = total.or(*before);
+        }
+    }
+
+    fn post_executions(
+        &mut self,
+        report: &Report,
+        shown: Running,
+        request: &Request,
+        mixed: bool,
+        books: &mut Books,
+    ) {
+        if shown.statement.is_placeholder() {
+            return;
+        }
+        let executions = self.calls.count(shown, request, &mut books.statements);
+        for other in executions.others.iter().flatten() {
+            if let Some(tally) = books.ledger.at(report.end, self.owner(*other)) {
+                tally.count(Metric::Executions, 1);
+            }
+        }
+        let began = report.call_start.filter(|&start| start >= books.ledger.recorded.start);
+        // The time of a call that followed unreported ones is under the other statements, so its
+        // execution would make this one look faster than it is.
+        let Some(tally) = books.ledger.at(report.end, self.owner(shown.statement)).filter(|_| !mixed) else {
+            return;
+        };
+        tally.count(Metric::Executions, executions.own);
+        if !executions.others.is_empty() {
+            tally.count(Metric::HiddenExecutions, executions.others.len() as u64);
+        } else if let Some(start) = began.filter(|_| executions.own == 1) {
+            tally.latency.record(report.end.saturating_sub(start));
+        }
+    }
+}

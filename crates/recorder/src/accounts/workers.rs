@@ -1,0 +1,95 @@
+//! Counting parallel workers toward their leader's statement.
+
+use rustc_hash::FxHashMap;
+use waitscope_engines::{Duty, Identity};
+use waitscope_model::{Interval, Nanos, SessionId, Work};
+
+use super::{
+    books::Books,
+    ledger::Owner,
+    statements::{Known, Placeholder},
+    task::Task,
+    timeline::Piece,
+};
+
+/// A worker's time, from before its leader had named a statement.
+struct Held {
+    leader: u32,
+    session: SessionId,
+    piece: Piece,
+}
+
+#[derive(Default)]
+pub struct Workers {
+    /// The host's pid for each of the database's own. Workers know their leaders by the latter.
+    host_pids: FxHashMap<u32, u32>,
+    held: Vec<Held>,
+    /// Workers that have ended while some of their time is held.
+    lingering: Vec<SessionId>,
+}
+
+impl Workers {
+    /// Notes who a process is, and gives its leader's host pid.
+    pub fn introduce(&mut self, host_pid: u32, identity: &Identity) -> Option<u32> {
+        self.host_pids.insert(identity.pid?, host_pid);
+        let Duty::Worker { leader } = identity.duty else { return None };
+        self.host_pids.get(&leader).copied()
+    }
+
+    pub fn leader_of(&self, task: &Task) -> Option<u32> {
+        let Some(Duty::Worker { leader }) = task.duty else { return None };
+        self.host_pids.get(&leader).copied()
+    }
+
+    pub fn post(&mut self, tasks: &mut FxHashMap<u32, Task>, pid: u32, piece: &Piece, books: &mut Books) {
+        let worker = &tasks[&pid];
+        let leader = self.leader_of(worker).and_then(|leader| tasks.get(&leader));
+        let statement = match (worker.served, leader) {
+            (Some((_, statement)), _) => statement,
+            (None, Some(leader)) if leader.duty == Some(Duty::Background) => {
+                return books.post_work(piece, worker.background_owner());
+            }
+            (None, Some(leader)) => {
+                let ended =
+                    leader.served.filter(|(call, _)| (call.start..=call.end).contains(&worker.id.birth));
+                let Some(statement) = ended.map(|(_, statement)| statement).or(leader.running()) else {
+                    let session = worker.connection.session.id;
+                    return self.held.push(Held { leader: leader.id.pid, session, piece: piece.clone() });
+                };
+                statement
+            }
+            (None, None) => Placeholder::NoStatement.into(),
+        };
+        books.post_work(piece, worker.owner(statement));
+        if let Some(worker) = tasks.get_mut(&pid).filter(|_| !statement.is_placeholder()) {
+            worker.served = Some((Interval::default(), statement));
+        }
+    }
+
+    /// Posts what was held for the leader with this host pid.
+    pub fn release(&mut self, leader: u32, statement: Known, books: &mut Books) {
+        if self.held.is_empty() {
+            return;
+        }
+        for Held { session, piece, .. } in self.held.extract_if(.., |held| held.leader == leader) {
+            books.post_work(&piece, Owner { session, statement: Some(statement.id), work: Work::Call });
+        }
+        let free =
+            self.lingering.extract_if(.., |session| self.held.iter().all(|held| held.session != *session));
+        books.sessions.retired.extend(free.map(|session| (books.statements.now, session)));
+    }
+
+    /// Lets go of a process that has ended, whether it was a leader or a worker.
+    pub fn part_with(&mut self, task: &Task, now: Nanos, books: &mut Books) {
+        self.release(task.id.pid, task.placeholder(), books);
+        let session = &task.connection.session;
+        if let Some(pid) = session.pid.filter(|pid| self.host_pids.get(pid) == Some(&task.id.pid)) {
+            self.host_pids.remove(&pid);
+        }
+        if self.held.iter().any(|held| held.session == session.id) {
+            self.lingering.push(session.id);
+        } else {
+            books.sessions.close(&task.connection, now);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! A live recording: finding the server, attaching, turning the probes' reports into records, and
+//! keeping the cost within its limit.
+
+mod accounts;
+mod cost;
+mod recording;
+mod server;
+
+use std::{io, time::Duration};
+
+pub use recording::Recording;
+pub use waitscope_capture::{Baseline, Hook, Options as ProbeOptions, check_host};
+pub use waitscope_engines::About;
+use waitscope_model::Nanos;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A server's main process, or one session's. Without it, the only server on the host.
+    pub pid: Option<u32>,
+    /// Without it, until told to stop.
+    pub duration: Option<Duration>,
+    /// Keep one example of each statement with its literals.
+    pub literals: bool,
+    /// In percent of the whole machine.
+    pub max_cost: f64,
+    /// The most statements to tell apart at one time.
+    pub statements: usize,
+    /// A `tasks` of 0 is taken from the server's settings.
+    pub probes: ProbeOptions,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            pid: None,
+            duration: None,
+            literals: false,
+            max_cost: 10.0,
+            statements: 50_000,
+            probes: ProbeOptions::default(),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Probes(#[from] waitscope_capture::Error),
+    #[error(transparent)]
+    Discovery(#[from] waitscope_engines::Error),
+    #[error(
+        "cannot write the capture: {cause}. Its first {seconds} s can still be reported. \
+         Make room, or record to another file system"
+    )]
+    Write { cause: io::Error, seconds: u64 },
+}
+
+/// Something to tell the user while the recording runs.
+#[derive(Clone, Debug)]
+pub enum Notice {
+    /// From now on nothing is missed.
+    Attached { processes: usize },
+    /// Sent once a second.
+    Progress { elapsed: Nanos, bytes: u64, cost_percent: f64 },
+    /// A sentence that is also stored in the capture.
+    Warning(String),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// Its time was up, it was told to stop, or the one session that it followed ended.
+    Done,
+    CostLimit,
+    /// The server came back as one that cannot be traced.
+    ServerChanged,
+}
+
+#[derive(Clone, Debug)]
+pub struct Summary {
+    pub ending: Ending,
+    pub duration: Nanos,
+    pub cpus: usize,
+    pub probe_time: Nanos,
+    pub recorder_time: Nanos,
+    /// What was lost, as sentences, apart from those that came as notices.
+    pub warnings: Vec<String>,
+    pub lost_events: u64,
+}
+
+impl Summary {
+    pub fn cost_percent(&self) -> f64 {
+        cost::percent(self.probe_time + self.recorder_time, self.duration, self.cpus)
+    }
+}

@@ -1,0 +1,262 @@
+//! The loop of a recording: drain the rings often, and once a second settle and write everything.
+
+use std::{collections::BTreeMap, io::Write, time::Duration};
+
+use waitscope_capture::{Probes, check_host};
+use waitscope_engines::{About, Target, children, select};
+use waitscope_format::Writer;
+use waitscope_host::{Host, monotonic_now, thread_cpu_time};
+use waitscope_model::{
+    Counter, Interval, Loss, LossKind, MILLISECOND, Metric, Nanos, Record, SECOND, Subject,
+};
+
+use crate::{
+    Ending, Error, Notice, Options, Summary,
+    accounts::Accounts,
+    cost::{self, CostLimit, Verdict},
+    server::{self, Outage},
+};
+
+/// The longest that a request to stop, or the server's exit, goes unnoticed.
+const LONGEST_NAP: Nanos = 100 * MILLISECOND;
+const FEWEST_TASKS: u32 = 4096;
+const MOST_TASKS: u32 = 1 << 18;
+
+pub struct Recording {
+    host: Host,
+    about: About,
+    probes: Probes,
+    accounts: Accounts,
+    limit: CostLimit,
+    duration: Option<Duration>,
+    cpus: usize,
+    outage: Option<Outage>,
+    /// Probe and recorder time when the latest second was written.
+    spent: [Nanos; 2],
+    lost: BTreeMap<LossKind, u64>,
+    notes: Vec<Loss>,
+}
+
+impl Recording {
+    /// Finds the server and loads the probes. Nothing is followed or written until [`run`](Self::run).
+    pub fn prepare(host: Host, options: &Options) -> Result<Self, Error> {
+        check_host(&host)?;
+        let Target { about, instance, only_pid } = select(&host, options.pid)?;
+        let mut sizes = options.probes.clone();
+        if sizes.tasks == 0 {
+            sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
+        }
+        let mut probes = Probes::attach(&host, &sizes)?;
+        probes.use_plan(instance.plan());
+        Ok(Self {
+            cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
+            accounts: Accounts::new(instance, only_pid, options),
+            limit: CostLimit::new(options.max_cost),
+            duration: options.duration,
+            outage: None,
+            spent: [0; 2],
+            lost: BTreeMap::new(),
+            notes: Vec::new(),
+            host,
+            about,
+            probes,
+        })
+    }
+
+    pub fn server(&self) -> &About {
+        &self.about
+    }
+
+    pub fn run(
+        mut self,
+        output: impl Write,
+        should_stop: impl Fn() -> bool,
+        mut notify: impl FnMut(Notice),
+    ) -> Result<Summary, Error> {
+        raise_priority();
+        self.adopt_server();
+        let start = monotonic_now();
+        self.accounts.begin(start);
+        self.spent = [self.probes.run_time(), thread_cpu_time()];
+        let setup = self.spent;
+        let failed = |cause, at: Nanos| Error::Write { cause, seconds: (at - start) / SECOND };
+        let mut writer = Writer::new(output).map_err(|cause| failed(cause, start))?;
+        let source = server::source(&self.host, &self.about, start, self.cpus);
+        writer.write(source.into()).and_then(|()| writer.flush()).map_err(|cause| failed(cause, start))?;
+        notify(Notice::Attached { processes: self.accounts.processes() });
+
+        let longest = self.duration.map_or(Nanos::MAX, |duration| duration.as_nanos().min(1 << 62) as Nanos);
+        let deadline = start.saturating_add(longest);
+        self.accounts.end_at(deadline);
+        let (mut written, mut ending) = (start, None);
+        let ending = loop {
+            let next = self.outage.as_ref().map_or(Nanos::MAX, |outage| outage.next_search);
+            let nap = next.min(written + SECOND).min(deadline).saturating_sub(monotonic_now());
+            self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
+            self.probes.drain(|report| self.accounts.report(report));
+            ending = ending.or_else(|| self.watch_server(&mut notify));
+
+            let now = monotonic_now();
+            if ending.is_none() && (now >= deadline || should_stop()) {
+                ending = Some(Ending::Done);
+            }
+            // After a stall, several whole seconds are settled at once.
+            let until = if ending.is_some() { now.min(deadline) } else { now - (now - written) % SECOND };
+            if until == written && ending.is_none() {
+                continue;
+            }
+            let interval = Interval::new(written, until);
+            self.settle(until, ending.is_some())?;
+            let cost_percent = self.write(interval, &mut writer).map_err(|cause| failed(cause, written))?;
+            written = until;
+            if let Some(ending) = ending {
+                break ending;
+            }
+            notify(Notice::Progress { elapsed: until - start, bytes: writer.bytes_written(), cost_percent });
+            ending = self.keep_to_limit(cost_percent, until - start, &mut notify);
+        };
+        writer.finish().map_err(|cause| failed(cause, written))?;
+
+        let lost = self.lost.iter().filter(|(_, count)| **count > 0);
+        Ok(Summary {
+            ending,
+            duration: written - start,
+            cpus: self.cpus,
+            probe_time: self.spent[0] - setup[0],
+            recorder_time: self.spent[1] - setup[1],
+            warnings: lost.clone().filter_map(|(kind, count)| kind.explain(*count)).collect(),
+            lost_events: lost.filter(|(kind, _)| kind.counts_events()).map(|(_, count)| count).sum(),
+        })
+    }
+
+    /// The main process comes first, so that no child is born unseen while the others are listed.
+    fn adopt_server(&mut self) {
+        let main = self.host.process(self.about.main_pid);
+        self.probes.adopt(&main, true, |report| self.accounts.adopt(report, true));
+        for child in children(&self.host, main.pid) {
+            self.probes.adopt(&child, false, |report| self.accounts.adopt(report, false));
+        }
+    }
+
+    /// Charges every task up to `until`, open waits included.
+    fn settle(&mut self, until: Nanos, last: bool) -> Result<(), Error> {
+        if last {
+            self.accounts.end_at(until);
+        }
+        // In this order, every report that a snapshot has already left behind is drained.
+        let snapshots = self.probes.snapshots(until)?;
+        self.probes.drain(|report| self.accounts.report(report));
+        for snapshot in &snapshots {
+            if !self.accounts.snapshot(snapshot, last) {
+                self.probes.forget(snapshot.task.pid);
+            }
+        }
+        if last {
+            self.accounts.finish();
+        }
+        Ok(())
+    }
+
+    /// Writes the records of `interval`, and gives its cost in percent of the machine.
+    fn write(&mut self, interval: Interval, writer: &mut Writer<impl Write>) -> std::io::Result<f64> {
+        self.accounts.write(interval.end, writer)?;
+        for (kind, total) in self.probes.losses().into_iter().chain(self.accounts.losses()) {
+            let count = total.saturating_sub(self.lost.insert(kind, total).unwrap_or(0));
+            if count > 0 {
+                writer.write(Record::Loss(Loss { interval, kind, count, note: None }))?;
+            }
+        }
+        for note in self.notes.drain(..) {
+            writer.write(Record::Loss(note))?;
+        }
+        let spent = [self.probes.run_time(), thread_cpu_time()];
+        let used = [spent[0] - self.spent[0], spent[1] - self.spent[1]];
+        self.spent = spent;
+        for (metric, value) in [Metric::ProbeNanos, Metric::RecorderNanos].into_iter().zip(used) {
+            writer.write(Record::Counter(Counter {
+                interval,
+                subject: Subject::default(),
+                metric,
+                value,
+            }))?;
+        }
+        writer.flush()?;
+        Ok(cost::percent(used[0] + used[1], interval.duration(), self.cpus))
+    }
+
+    fn keep_to_limit(
+        &mut self,
+        percent: f64,
+        elapsed: Nanos,
+        notify: &mut impl FnMut(Notice),
+    ) -> Option<Ending> {
+        let (action, ending) = match self.limit.judge(percent) {
+            Verdict::Continue => return None,
+            Verdict::Shed => {
+                self.probes.shed_statements();
+                self.accounts.shed_statements();
+                (
+                    "shed detail: from then on, time is under \"(other statements)\", and executions are not counted",
+                    None,
+                )
+            }
+            Verdict::Stop => ("stopped early", Some(Ending::CostLimit)),
+        };
+        let note = format!(
+            "After {} s the recording cost {percent:.2}% of the machine, over the --max-cost of {}%, so it {action}.",
+            elapsed / SECOND,
+            self.limit.percent
+        );
+        self.note(LossKind::CostLimit, monotonic_now(), note, notify);
+        ending
+    }
+
+    fn watch_server(&mut self, notify: &mut impl FnMut(Notice)) -> Option<Ending> {
+        if self.accounts.only_session_ended() {
+            return Some(Ending::Done);
+        }
+        if self.outage.is_none() && !self.accounts.follows(self.about.main_pid) {
+            let now = monotonic_now();
+            self.outage = Some(Outage::new(now));
+            self.note(LossKind::Restart, now, "The server stopped during the recording.".to_owned(), notify);
+        }
+        let found = self.outage.as_mut()?.search(&self.host, &self.about)?;
+        let since = self.outage.take()?.since;
+        match found {
+            Ok(Target { about, instance, .. }) => {
+                self.probes.use_plan(instance.plan());
+                self.accounts.replace_instance(instance);
+                self.about = about;
+                self.adopt_server();
+                let note = format!(
+                    "The server restarted, and was traced again as pid {} after {:.2} s. What it did before that is missing.",
+                    self.about.main_pid,
+                    (monotonic_now() - since) as f64 / SECOND as f64
+                );
+                self.note(LossKind::Restart, since, note, notify);
+                None
+            }
+            Err(error) => {
+                self.note(LossKind::Restart, since, format!("The recording stopped early: {error}."), notify);
+                Some(Ending::ServerChanged)
+            }
+        }
+    }
+
+    fn note(&mut self, kind: LossKind, since: Nanos, note: String, notify: &mut impl FnMut(Notice)) {
+        notify(Notice::Warning(note.clone()));
+        self.notes.push(Loss {
+            interval: Interval::new(since, monotonic_now()),
+            kind,
+            count: 1,
+            note: Some(note),
+        });
+    }
+}
+
+/// Among hundreds of busy sessions, a fair share of the CPU is too little to drain the rings.
+/// The cost limit bounds what this can take from them.
+fn raise_priority() {
+    // SAFETY: the call takes no pointers. On Linux it affects this thread alone.
+    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -15) };
+}

@@ -1,0 +1,63 @@
+//! Describing the traced server, and noticing when it stops and comes back.
+
+use std::hash::{BuildHasher, RandomState};
+
+use waitscope_engines::{About, Error, Target, successor};
+use waitscope_host::{Host, monotonic_now, thread_cpu_time};
+use waitscope_model::{ClockAnchor, Dimension, MILLISECOND, Nanos, Source, WaitCounts};
+
+pub fn source(host: &Host, about: &About, start: Nanos, cpus: usize) -> Source {
+    let (wall, monotonic) = (jiff::ZonedDateTime::now(), monotonic_now());
+    Source {
+        id: RandomState::new().hash_one(start),
+        method: "live, light".to_owned(),
+        host: host.name(),
+        boot_id: host.boot_id(),
+        kernel: host.kernel(),
+        cpus: Some(cpus as u32),
+        engine: about.engine.to_owned(),
+        engine_version: about.version.clone(),
+        instance: Some(about.directory.clone()),
+        start,
+        clock: Some(ClockAnchor {
+            monotonic,
+            unix_nanos: wall.timestamp().as_nanosecond() as i64,
+            utc_offset_seconds: wall.offset().seconds(),
+        }),
+        dimensions: vec![
+            Dimension::Time,
+            Dimension::Session,
+            Dimension::User,
+            Dimension::Database,
+            Dimension::Application,
+            Dimension::Statement,
+            Dimension::State,
+        ],
+        wait_counts: WaitCounts::Blocked,
+    }
+}
+
+/// The search for a stopped server's successor.
+pub struct Outage {
+    pub since: Nanos,
+    pub next_search: Nanos,
+}
+
+impl Outage {
+    pub fn new(since: Nanos) -> Self {
+        Self { since, next_search: since }
+    }
+
+    pub fn search(&mut self, host: &Host, before: &About) -> Option<Result<Target, Error>> {
+        // Each search reads every process, so a crowded host is searched less often.
+        const REST_PER_WORK: Nanos = 50;
+        if monotonic_now() < self.next_search {
+            return None;
+        }
+        let began = thread_cpu_time();
+        let found = successor(host, before);
+        self.next_search =
+            monotonic_now() + ((thread_cpu_time() - began) * REST_PER_WORK).max(20 * MILLISECOND);
+        found
+    }
+}
