@@ -1,0 +1,174 @@
+//! `waitscope record`
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum, value_parser};
+use waitscope_host::Host;
+use waitscope_model::{Nanos, SECOND};
+use waitscope_recorder::{Ending, Hook, Options, ProbeOptions, Recording, Summary};
+use waitscope_render::printable;
+
+use crate::{
+    exit::{Outcome, Usage, say},
+    live::{self, Interrupt},
+    output::Output,
+    view::PlainFormat,
+};
+
+/// Record a running PostgreSQL to a capture file
+///
+/// Needs root, and no login, restart, extension or changed setting. Runs for --duration, or until
+/// Ctrl-C or SIGTERM.
+#[derive(Args)]
+#[command(
+    after_help = "Example:\n  sudo waitscope record --duration 30s -o slow.wsc\n  waitscope report slow.wsc"
+)]
+pub struct Arguments {
+    /// The capture to write, which must not exist yet; - is standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// A postmaster, for its whole cluster, or one backend [default: the only running server]
+    #[arg(long)]
+    pid: Option<u32>,
+    /// How long to record, such as 10s, 5m or 1h30m
+    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    duration: Option<Duration>,
+    /// How much to record
+    #[arg(long, value_enum, value_name = "LEVEL", default_value = "light")]
+    detail: Detail,
+    /// Keep one example of each statement with its literals, unless it may hold a password
+    #[arg(long)]
+    literals: bool,
+    /// Over this share of the machine, shed detail; if still over it, stop and exit with 3
+    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Options::default().max_cost)]
+    max_cost: f64,
+    /// How to print the closing summary
+    #[arg(long, value_enum, default_value = "text")]
+    format: PlainFormat,
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Detail {
+    /// Time by state, wait event, statement and session, summed per second
+    Light,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Sizes and fallbacks")]
+struct Tuning {
+    /// Statements to tell apart at one time
+    #[arg(long, value_name = "N", default_value_t = Options::default().statements, hide_short_help = true)]
+    max_statements: usize,
+    /// Processes to follow at one time [default: from max_connections, at least 4096]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 20), hide_short_help = true)]
+    max_processes: Option<u32>,
+    /// Each CPU's buffer for ended calls [default: 512 to 2048]
+    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
+    buffer_size: Option<u32>,
+    /// Find the ends of calls among all system calls, as on kernels before 6.3
+    #[arg(long, hide_short_help = true)]
+    sends_by_syscall: bool,
+    /// For proving that overflow loses no time
+    #[arg(long, hide = true)]
+    wait_slots: Option<u32>,
+    /// For proving that the tests need every probe
+    #[arg(long, hide = true, value_parser = hook)]
+    without_probe: Vec<Hook>,
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let number = text.trim_end_matches('%').parse().ok().filter(|number| *number > 0.0 && *number <= 100.0);
+    number.ok_or_else(|| "give a percentage above 0 and up to 100".to_owned())
+}
+
+fn hook(name: &str) -> Result<Hook, String> {
+    let hooks = [Hook::Switch, Hook::Waking, Hook::Send, Hook::Sample, Hook::Fork];
+    let found = hooks.into_iter().find(|hook| format!("{hook:?}").eq_ignore_ascii_case(name));
+    found.ok_or_else(|| format!("the probes are {hooks:?}"))
+}
+
+pub fn run(arguments: Arguments) -> Result<Outcome> {
+    let Arguments { output: path, pid, duration, detail: Detail::Light, literals, max_cost, format, tuning } =
+        arguments;
+    let output = Output::new(Some(&path))?;
+    if output == Output::Standard && io::stdout().is_terminal() {
+        return Err(
+            Usage("a capture is not text. Name a file after -o, or pipe it to a command".to_owned()).into()
+        );
+    }
+    let probes = ProbeOptions {
+        tasks: tuning.max_processes.unwrap_or(0),
+        ring_bytes: tuning.buffer_size.map(|kibibytes| kibibytes << 10),
+        wait_slots: tuning.wait_slots,
+        sends_by_syscall: tuning.sends_by_syscall,
+        without: tuning.without_probe,
+    };
+    let options = Options { pid, duration, literals, max_cost, statements: tuning.max_statements, probes };
+    let interrupt = Interrupt::catch(&[])?;
+    let recording = Recording::prepare(Host::local(), &options)?;
+    let summary = live::record(recording, duration, output.open()?, &interrupt)?;
+
+    summary.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    let closing = match format {
+        PlainFormat::Text => as_text(&summary, &output),
+        PlainFormat::Json => as_json(&summary, &path),
+    };
+    match output {
+        Output::Standard => say(closing),
+        Output::File(_) => Output::Standard.write(|out| writeln!(out, "{closing}"))?,
+    }
+    Ok(match summary.ending {
+        Ending::Done => Outcome::Done,
+        Ending::CostLimit => Outcome::CheckFailed,
+        Ending::ServerChanged => Outcome::Failed,
+    })
+}
+
+fn seconds(nanos: Nanos) -> f64 {
+    nanos as f64 / SECOND as f64
+}
+
+fn as_text(summary: &Summary, output: &Output) -> String {
+    let mut text = format!(
+        "Recorded {:.1} s at a cost of {:.2}% of the machine (probes {:.3} s, recorder {:.3} s). Events lost: {}.",
+        seconds(summary.duration),
+        summary.cost_percent(),
+        seconds(summary.probe_time),
+        seconds(summary.recorder_time),
+        summary.lost_events,
+    );
+    if let Output::File(path) = output {
+        text +=
+            &format!("\nRead it with: waitscope report {}", shell_word(&printable(&path.to_string_lossy())));
+    }
+    text
+}
+
+fn shell_word(text: &str) -> String {
+    let plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+:,@".contains(letter));
+    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
+fn as_json(summary: &Summary, path: &Path) -> String {
+    let summary = serde_json::json!({
+        "schema": 1,
+        "file": path.to_string_lossy(),
+        "duration_s": seconds(summary.duration),
+        "complete": summary.ending == Ending::Done,
+        "cost": {
+            "cpu_s": seconds(summary.probe_time + summary.recorder_time),
+            "probe_s": seconds(summary.probe_time),
+            "recorder_s": seconds(summary.recorder_time),
+            "machine_percent": summary.cost_percent(),
+            "lost_events": summary.lost_events,
+        },
+    });
+    format!("{summary:#}")
+}

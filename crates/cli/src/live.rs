@@ -1,0 +1,95 @@
+//! What commands that trace have in common: how long they run, how they stop, and what they say.
+
+use std::{
+    io::Write,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use anyhow::Result;
+use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
+use jiff::{Span, SpanRelativeTo};
+use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use waitscope_model::SECOND;
+use waitscope_recorder::{Notice, Recording, Summary};
+
+use crate::exit::say;
+
+/// Seconds, or a span such as `90s`, `5m` or `1h30m`.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let with_units =
+        || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok()?.try_into().ok();
+    let parsed =
+        text.parse().map_or_else(|_| with_units(), |seconds| Duration::try_from_secs_f64(seconds).ok());
+    parsed
+        .filter(|parsed| !parsed.is_zero())
+        .ok_or_else(|| "give a length of time, such as 10s, 5m or 1h30m".to_owned())
+}
+
+/// Set by SIGINT and SIGTERM, so that the command can end in good order.
+pub struct Interrupt(Arc<AtomicBool>);
+
+impl Interrupt {
+    pub fn catch(also: &[i32]) -> Result<Self> {
+        let flag = Arc::new(AtomicBool::new(false));
+        // With SIGXFSZ caught, a file size limit is an ordinary failed write.
+        for &signal in [SIGINT, SIGTERM, SIGXFSZ].iter().chain(also) {
+            signal_hook::flag::register(signal, Arc::clone(&flag))?;
+        }
+        Ok(Self(flag))
+    }
+
+    pub fn came(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Runs the recording, with its notices and, on a terminal, its progress on standard error.
+pub fn record(
+    recording: Recording,
+    limit: Option<Duration>,
+    out: impl Write,
+    interrupt: &Interrupt,
+) -> Result<Summary> {
+    let (bar, template) = match limit {
+        Some(limit) => (ProgressBar::new(limit.as_secs()), "[{bar:30}] {pos}/{len} s  {msg}"),
+        None => (ProgressBar::no_length(), "{pos} s  {msg}"),
+    };
+    bar.set_style(ProgressStyle::with_template(template)?.progress_chars("=> "));
+    let server = recording.server().clone();
+    let until = limit.map_or("until Ctrl-C".to_owned(), |limit| format!("for {} s", limit.as_secs_f64()));
+    let notify = |notice| match notice {
+        Notice::Attached { processes } => say(format_args!(
+            "waitscope: attached to {server} (pid {}; processes: {processes}). Recording {until}.",
+            server.main_pid
+        )),
+        Notice::Progress { elapsed, bytes, cost_percent } => {
+            bar.set_message(format!("{}, cost {cost_percent:.1}% of the machine", DecimalBytes(bytes)));
+            bar.set_position(elapsed / SECOND);
+        }
+        Notice::Warning(warning) => bar.suspend(|| say(format_args!("warning: {warning}"))),
+    };
+    let summary = recording.run(out, || interrupt.came(), notify);
+    bar.finish_and_clear();
+    Ok(summary?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn durations_are_seconds_unless_they_have_units() {
+        for (text, seconds) in
+            [("10", 10.0), ("0.5", 0.5), ("1.5s", 1.5), ("250ms", 0.25), ("1h30m", 5400.0), ("1d", 86400.0)]
+        {
+            assert_eq!(duration(text), Ok(Duration::from_secs_f64(seconds)), "{text}");
+        }
+        for text in ["", "0", "0s", "-5", "-5s", "soon", "inf", "nan"] {
+            assert!(duration(text).is_err(), "{text}");
+        }
+    }
+}

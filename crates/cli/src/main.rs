@@ -1,0 +1,37 @@
+//! Arguments and wiring. Each command has a file under `commands`.
+
+mod commands;
+mod exit;
+mod filters;
+mod live;
+mod output;
+mod view;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use commands::{demo, record, report};
+
+/// Shows where a database's time went, and why.
+#[derive(Parser)]
+#[command(name = "waitscope", version, max_term_width = 100)]
+#[command(after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check found a problem.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Arguments),
+    Record(record::Arguments),
+    Report(report::Arguments),
+}
+
+fn main() -> ExitCode {
+    exit::finish(match Arguments::parse().command {
+        Command::Demo(arguments) => demo::run(arguments),
+        Command::Record(arguments) => record::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+    })
+}

@@ -1,0 +1,88 @@
+//! Where results go. Files are private, belong to the user who ran sudo, and never replace another.
+
+use std::{
+    env,
+    fs::{self, File, Permissions},
+    io::{self, BufWriter, ErrorKind, Write},
+    os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown},
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Result, anyhow};
+
+const PRIVATE: u32 = 0o600;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Output {
+    Standard,
+    File(PathBuf),
+}
+
+impl Output {
+    /// Refuses an existing file now, before any work is done.
+    pub fn new(path: Option<&Path>) -> Result<Self> {
+        match path {
+            None => Ok(Self::Standard),
+            Some(path) if path == Path::new("-") || path == Path::new("/dev/stdout") => Ok(Self::Standard),
+            Some(path) if is_taken(path) && !is_null(path) => {
+                Err(cannot_create(path, ErrorKind::AlreadyExists.into()))
+            }
+            Some(path) => Ok(Self::File(path.to_owned())),
+        }
+    }
+
+    pub fn open(&self) -> Result<Box<dyn Write>> {
+        match self {
+            Self::Standard => Ok(Box::new(io::stdout())),
+            Self::File(path) if is_null(path) => Ok(Box::new(io::sink())),
+            Self::File(path) => Ok(Box::new(create(path).map_err(|error| cannot_create(path, error))?)),
+        }
+    }
+
+    /// Writes a whole result, or leaves no file. A reader that has seen enough is no failure.
+    pub fn write(&self, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+        let mut out = BufWriter::new(self.open()?);
+        match (render(&mut out).and_then(|()| out.flush()), self) {
+            (Ok(()), _) => Ok(()),
+            (Err(error), Self::Standard) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
+            (Err(error), Self::Standard) => Err(anyhow!("cannot write to standard output: {error}")),
+            (Err(error), Self::File(path)) => {
+                let _ = fs::remove_file(path);
+                Err(anyhow!("cannot write {}: {error}. Make room, or choose another place", path.display()))
+            }
+        }
+    }
+}
+
+/// Also true of a link to nothing, which writing would follow.
+pub fn is_taken(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+fn is_null(path: &Path) -> bool {
+    path == Path::new("/dev/null")
+}
+
+fn create(path: &Path) -> io::Result<File> {
+    let file = File::options().write(true).create_new(true).mode(PRIVATE).open(path)?;
+    // Some file systems have no modes or owners to set, and the data matters more.
+    let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+    if nix::unistd::geteuid().is_root() {
+        let id = |name| env::var(name).ok()?.parse().ok();
+        let _ = fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
+    }
+    Ok(file)
+}
+
+fn cannot_create(path: &Path, error: io::Error) -> anyhow::Error {
+    let path = path.display();
+    match error.kind() {
+        ErrorKind::AlreadyExists => {
+            anyhow!("{path} already exists, and is left as it is. Choose another name, or remove it first")
+        }
+        ErrorKind::NotFound => {
+            anyhow!("cannot create {path}: its folder does not exist. Make the folder first")
+        }
+        _ => anyhow!("cannot create {path}: {error}. Choose a folder that you can write to"),
+    }
+}

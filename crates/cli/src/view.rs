@@ -1,0 +1,57 @@
+//! Showing a report in the format that was asked for.
+
+use std::{
+    env,
+    io::{self, IsTerminal},
+};
+
+use anyhow::Result;
+use clap::ValueEnum;
+use waitscope_analysis::{Fold, Report};
+use waitscope_render::TextOptions;
+
+use crate::{exit::Usage, output::Output};
+
+pub const DEFAULT_TOP: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Html,
+}
+
+/// For commands whose result is not a page.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum PlainFormat {
+    Text,
+    Json,
+}
+
+impl Format {
+    pub fn suiting(output: &Output) -> Self {
+        let Output::File(path) = output else { return Self::Text };
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("html" | "htm") => Self::Html,
+            Some("json") => Self::Json,
+            _ => Self::Text,
+        }
+    }
+}
+
+pub fn finish(fold: Fold) -> Result<Report> {
+    fold.finish()
+        .map_err(|error| if error.is_usage() { Usage(error.to_string()).into() } else { error.into() })
+}
+
+pub fn show(report: &Report, format: Format, top: usize, output: &Output) -> Result<()> {
+    let color = *output == Output::Standard
+        && io::stdout().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_none_or(|name| name != "dumb");
+    output.write(|out| match format {
+        Format::Text => waitscope_render::text(report, &TextOptions { color, top }, out),
+        Format::Json => waitscope_render::json(report, out),
+        Format::Html => waitscope_render::html(report, out),
+    })
+}

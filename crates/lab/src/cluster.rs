@@ -1,0 +1,185 @@
+//! A PostgreSQL cluster with its own folder and socket, removed when it is dropped.
+
+use std::{
+    env,
+    fs::{self, File},
+    os::unix::{fs::chown, process::CommandExt},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+    thread::sleep,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    sys::{
+        prctl,
+        signal::{Signal, kill},
+    },
+    unistd::{Pid, User, geteuid},
+};
+use tempfile::TempDir;
+use waitscope_sql::{Address, Connection};
+
+use crate::{Error, Installation, system};
+
+const LONGEST_START: Duration = Duration::from_secs(60);
+const NOBODY: u32 = 65534;
+
+#[derive(Clone, Debug, Default)]
+pub struct Setup {
+    /// Each as `name=value`.
+    pub settings: Vec<String>,
+    /// Start the server in pid and mount namespaces of its own, as a container would.
+    pub contained: bool,
+}
+
+pub struct Cluster {
+    installation: Installation,
+    setup: Setup,
+    /// User and group, when we are root.
+    owner: Option<(u32, u32)>,
+    server: Option<Child>,
+    folder: TempDir,
+}
+
+impl Cluster {
+    /// The server is ended with the calling thread, even if this process is killed.
+    pub fn start(installation: &Installation, setup: Setup) -> Result<Self, Error> {
+        // /tmp is often in memory, where nothing ever waits for a disk.
+        let parent = env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("waitscope-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let folder =
+            builder.tempdir_in(&parent).map_err(system(&format!("make a folder in {}", parent.display())))?;
+        let owner = geteuid().is_root().then(|| {
+            let nobody = User::from_name("nobody").ok().flatten();
+            nobody.map_or((NOBODY, NOBODY), |user| (user.uid.as_raw(), user.gid.as_raw()))
+        });
+        let mut cluster = Self { installation: installation.clone(), setup, owner, server: None, folder };
+        // The log is made while the folder is still ours, so that its name cannot be a trap.
+        let log = File::create(cluster.log_path()).map_err(system("make the server's log"))?;
+        if let Some((user, group)) = owner {
+            chown(cluster.folder(), Some(user), Some(group))
+                .map_err(system("give away the server's folder"))?;
+        }
+
+        let mut initdb = cluster.command("initdb");
+        initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"]);
+        let output = initdb.output().map_err(system("run initdb"))?;
+        if !output.status.success() {
+            return Err(Error::Program {
+                program: "initdb",
+                output: String::from_utf8_lossy(&output.stderr).into(),
+            });
+        }
+        cluster.launch(log.into())?;
+        Ok(cluster)
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn data(&self) -> PathBuf {
+        self.folder().join("data")
+    }
+
+    fn log_path(&self) -> PathBuf {
+        self.folder().join("server.log")
+    }
+
+    /// The postmaster's pid on the host.
+    pub fn pid(&self) -> u32 {
+        let child = self.server.as_ref().map_or(0, Child::id);
+        let children =
+            || fs::read_to_string(format!("/proc/{child}/task/{child}/children")).ok()?.trim().parse().ok();
+        self.setup.contained.then(children).flatten().unwrap_or(child)
+    }
+
+    pub fn address(&self, application: &str) -> Address {
+        let port = self.setup.settings.iter().find_map(|setting| setting.strip_prefix("port=")?.parse().ok());
+        Address {
+            host: self.folder().to_string_lossy().into_owned(),
+            port: port.unwrap_or(5432),
+            user: "postgres".to_owned(),
+            database: "postgres".to_owned(),
+            application: application.to_owned(),
+        }
+    }
+
+    pub fn connect(&self, application: &str) -> Result<Connection, Error> {
+        Ok(Connection::open(&self.address(application))?)
+    }
+
+    /// One of the installation's programs, set to run as the cluster's user and to reach only it.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.installation.bin.join(program));
+        if let Some((user, group)) = self.owner {
+            command.uid(user).gid(group);
+        }
+        self.isolate(command, Signal::SIGQUIT)
+    }
+
+    fn isolate(&self, mut command: Command, when_orphaned: Signal) -> Command {
+        let address = self.address("");
+        command
+            .env_clear()
+            .env("PATH", "/usr/bin:/bin")
+            .env("PGDATA", self.data())
+            .env("PGHOST", address.host);
+        command.env("PGPORT", address.port.to_string()).env("PGUSER", address.user);
+        // In a group of its own, Ctrl-C reaches only us, and we end things in order.
+        command.current_dir(self.folder()).stdin(Stdio::null()).process_group(0);
+        // SAFETY: the closure makes one system call, and touches no lock or allocator.
+        unsafe { command.pre_exec(move || Ok(prctl::set_pdeathsig(when_orphaned)?)) };
+        command
+    }
+
+    pub fn restart(&mut self) -> Result<(), Error> {
+        self.stop(Signal::SIGINT);
+        self.launch(Stdio::null())
+    }
+
+    fn launch(&mut self, log: Stdio) -> Result<(), Error> {
+        let mut command = match self.owner.filter(|_| self.setup.contained) {
+            None => self.command("postgres"),
+            Some((user, group)) => {
+                let mut unshare = Command::new("unshare");
+                unshare.args(["--pid", "--mount-proc", "--kill-child", &format!("--setuid={user}")]);
+                unshare.arg(format!("--setgid={group}")).arg(self.installation.bin.join("postgres"));
+                self.isolate(unshare, Signal::SIGKILL)
+            }
+        };
+        command.arg("-k").arg(self.folder()).args(["-c", "listen_addresses="]);
+        command.args(self.setup.settings.iter().flat_map(|setting| ["-c", setting]));
+        let address = self.address("");
+        let server = self
+            .server
+            .insert(command.stdout(Stdio::null()).stderr(log).spawn().map_err(system("run postgres"))?);
+
+        let deadline = Instant::now() + LONGEST_START;
+        while Connection::open(&address).is_err() {
+            if Instant::now() > deadline || !matches!(server.try_wait(), Ok(None)) {
+                let output = fs::read_to_string(self.log_path()).unwrap_or_default();
+                return Err(Error::Program { program: "postgres", output });
+            }
+            sleep(Duration::from_millis(20));
+        }
+        Ok(())
+    }
+
+    fn stop(&mut self, how: Signal) {
+        let pid = Pid::from_raw(self.pid() as i32);
+        let Some(mut server) = self.server.take() else { return };
+        // Once a child has been waited for, its pid may be another process's.
+        if matches!(server.try_wait(), Ok(None)) && kill(pid, how).is_ok() {
+            let _ = server.wait();
+        }
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.stop(Signal::SIGQUIT);
+    }
+}

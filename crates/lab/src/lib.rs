@@ -1,0 +1,35 @@
+//! Throwaway servers and load for them. The demo, the benchmark and the live tests use these.
+
+mod cluster;
+mod installation;
+mod shop;
+
+use std::{io, path::PathBuf};
+
+pub use cluster::{Cluster, Setup};
+pub use installation::Installation;
+pub use shop::Shop;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "no PostgreSQL 14 to 18 server programs were found. Install them (`apt install postgresql` or \
+         `dnf install postgresql-server`), or name their bin folder with --postgres"
+    )]
+    NotInstalled,
+    #[error("{} holds no `postgres` and `initdb` of version 14 to 18. Name a PostgreSQL bin folder", .0.display())]
+    NotAnInstallation(PathBuf),
+    #[error(
+        "cannot {action}: {cause}. The throwaway server runs as `nobody` in a folder under TMPDIR or /var/tmp; \
+         check that this user can reach that folder and the server's programs"
+    )]
+    System { action: String, cause: io::Error },
+    #[error("the throwaway server's {program} failed. It said:\n{output}")]
+    Program { program: &'static str, output: String },
+    #[error("the throwaway server refused a request: {0}")]
+    Sql(#[from] waitscope_sql::Error),
+}
+
+fn system(action: &str) -> impl FnOnce(io::Error) -> Error {
+    move |cause| Error::System { action: action.to_owned(), cause }
+}
