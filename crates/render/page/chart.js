@@ -18,9 +18,10 @@ function layersOf(profile, timeline, series) {
   const height = (/** @type {Row} */ row) =>
     BOTTOM_KINDS.includes(row.kind) ? BOTTOM_KINDS.indexOf(row.kind) : 2;
   const rows = profile.slice(0, MOST_LAYERS).sort((a, b) => height(a) - height(b));
-  const layers = [...rows.map((row) => [row.name, colorOf(row)]), ["All others", "var(--rest)"]].map(
-    ([name, color]) => ({ name, color, values: timeline.covered_s.map(() => 0) }),
-  );
+  const layers = [
+    ...rows.map((row) => [distinctName(row, profile), colorOf(row)]),
+    ["All others", "var(--rest)"],
+  ].map(([name, color]) => ({ name, color, values: timeline.covered_s.map(() => 0) }));
   const layerByRow = new Map(rows.map((row, index) => [rowKey(row), layers[index]]));
   const layerByQuantity = timeline.quantities.map((quantity) =>
     "work" in quantity && quantity.work === "Call"

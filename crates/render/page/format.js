@@ -94,6 +94,16 @@ function formatColumn(column, item) {
 }
 
 /**
+ * Adds the class where the name alone is ambiguous, as PostgreSQL's `WALWrite` is.
+ * @param {RowName} row
+ * @param {RowName[]} rows
+ */
+function distinctName(row, rows) {
+  const isShared = rows.some((other) => other.name === row.name && other.class !== row.class);
+  return isShared ? `${row.name} (${row.class})` : row.name;
+}
+
+/**
  * The recorded host's time of day, or the offset if there is no wall clock.
  * @param {Edge} edge
  */

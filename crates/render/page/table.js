@@ -29,7 +29,7 @@ function mixBar(rows) {
   const patches = spent.map((row) =>
     fill(
       patch("fill", colorOf(row), row.seconds / whole),
-      { title: `${row.name} ${formatSeconds(row.seconds)}` },
+      { title: `${distinctName(row, rows)} ${formatSeconds(row.seconds)}` },
       [],
     ),
   );

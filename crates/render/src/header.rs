@@ -39,12 +39,8 @@ pub(crate) fn time_range(report: &Report) -> String {
     };
     let local = |time: WallTime| time.zone.to_datetime(time.instant);
     let to_format = if local(from).date() == local(to).date() { "%T" } else { "%F %T" };
-    format!(
-        "{} to {} UTC{}, {length}",
-        local(from).strftime("%F %T"),
-        local(to).strftime(to_format),
-        from.zone
-    )
+    let zone = if from.zone.seconds() == 0 { String::new() } else { from.zone.to_string() };
+    format!("{} to {} UTC{zone}, {length}", local(from).strftime("%F %T"), local(to).strftime(to_format))
 }
 
 pub(crate) fn waits_note(report: &Report) -> Option<&'static str> {
@@ -54,7 +50,7 @@ pub(crate) fn waits_note(report: &Report) -> Option<&'static str> {
 }
 
 pub(crate) fn cost(cost: &Cost) -> String {
-    let mut sentence = format!("Recording cost {} of CPU", seconds(cost.cpu_s.as_f64()));
+    let mut sentence = format!("Cost: {} of CPU", seconds(cost.cpu_s.as_f64()));
     match (cost.probe_s, cost.recorder_s) {
         (Some(probes), Some(recorder)) => {
             sentence +=

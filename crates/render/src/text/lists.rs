@@ -16,7 +16,6 @@ use crate::columns::{
 use crate::header::SEPARATE_STATEMENTS_NOTE;
 use crate::units::{plural, seconds, share};
 
-const ROWS_PER_STATEMENT: usize = 4;
 const LINES_OF_SQL: usize = 3;
 
 fn with_share(mut item: Value, part: Seconds, whole: Seconds) -> Value {
@@ -61,8 +60,7 @@ fn one_line(sql: &str) -> String {
 pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io::Result<()> {
     let (shown, rest) = report.statements.split_at(top.min(report.statements.len()));
     let items: Vec<_> = shown.iter().map(|it| with_share(json!(it), it.seconds, report.db_time_s)).collect();
-    let profiles: Vec<_> =
-        shown.iter().map(|it| profile::items(&it.profile, it.seconds, ROWS_PER_STATEMENT, false)).collect();
+    let profiles: Vec<_> = shown.iter().map(|it| profile::main_items(&it.profile, it.seconds)).collect();
     let table = Table::fit(STATEMENTS, items.iter(), WIDTH - 2);
     let profile_table = Table::fit(NESTED_PROFILE, profiles.iter().flatten(), WIDTH - 4);
 

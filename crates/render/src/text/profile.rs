@@ -11,17 +11,24 @@ use super::table::Table;
 use crate::columns::PROFILE;
 use crate::units::{plural, seconds, share};
 
-/// Smaller rows are not worth the lines that their parts take.
-const LEAST_SHARE_WITH_PARTS: f64 = 0.01;
+/// Smaller rows are not worth lines for their parts, or a line under a statement.
+const NOTABLE_SHARE: f64 = 0.01;
 const MOST_PARTS: usize = 5;
+const MOST_MAIN_ROWS: usize = 4;
 
 /// The items to show and the rest. A last one takes no more room than saying that it was left out.
-pub(super) fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
+fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
     items.split_at(if items.len() <= most.saturating_add(1) { items.len() } else { most })
 }
 
+/// A short profile without parts, to go under a statement.
+pub(super) fn main_items(rows: &[Row], whole: Seconds) -> Vec<Value> {
+    let notable = rows.partition_point(|row| row.seconds.share_of(whole) >= Some(NOTABLE_SHARE));
+    items(rows, whole, notable.clamp(1, MOST_MAIN_ROWS), false)
+}
+
 /// The largest rows and then the sum of the others, so that the lines add up to `whole`.
-pub(super) fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
+fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
     let mut items = Vec::new();
     let (shown, rest) = split(rows, most);
     for row in shown {
@@ -34,7 +41,7 @@ pub(super) fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool)
             "estimated": row.estimated, "count": row.count, "per_wait_s": per_wait, "waits": waits,
         }));
         let named_by_state = matches!(row.kind, RowKind::Cpu | RowKind::CpuQueue) && row.parts.len() == 1;
-        if with_parts && !named_by_state && share >= Some(LEAST_SHARE_WITH_PARTS) {
+        if with_parts && !named_by_state && share >= Some(NOTABLE_SHARE) {
             add_parts(&mut items, &row.parts, whole, "");
         }
     }
@@ -86,11 +93,17 @@ pub(super) fn write(screen: &mut Screen, rows: &[Row], whole: Seconds, most: usi
     write_items(screen, 2, &table, &items)
 }
 
+/// Adds the class where the name alone is ambiguous, as PostgreSQL's `WALWrite` is.
+fn distinct_name(row: &Row, rows: &[Row]) -> String {
+    let is_shared = rows.iter().any(|other| other.name == row.name && other.class != row.class);
+    if is_shared { format!("{} ({})", row.name, row.class) } else { row.name.clone() }
+}
+
 /// The main rows in a few words, such as "CPU 70.0%, WALSync 25.0%, others 5.0%".
 pub(super) fn summary(rows: &[Row], whole: Seconds) -> Option<String> {
     let (shown, rest) = split(rows, 2);
-    let others = (!rest.is_empty()).then(|| ("others", rest.iter().map(|row| row.seconds).sum()));
-    let entries = shown.iter().map(|row| (row.name.as_str(), row.seconds)).chain(others);
+    let others = (!rest.is_empty()).then(|| ("others".into(), rest.iter().map(|row| row.seconds).sum()));
+    let entries = shown.iter().map(|row| (distinct_name(row, rows), row.seconds)).chain(others);
     let words = entries.map(|(name, seconds)| Some(format!("{name} {}", share(seconds.share_of(whole)?))));
     words.collect::<Option<Vec<_>>>().filter(|words| !words.is_empty()).map(|words| words.join(", "))
 }
