@@ -38,7 +38,17 @@ typedef _Bool bool;
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct sched_entity {
+    u64 sum_exec_runtime;
+};
+
+struct sched_info {
+    u64 run_delay;
+};
+
 struct task_struct {
+    struct sched_entity se;
+    struct sched_info sched_info;
     unsigned int __state;
     unsigned int flags;
     int pid;

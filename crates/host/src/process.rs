@@ -27,6 +27,13 @@ pub struct Stat {
     pub started: u64,
 }
 
+/// Nanoseconds since the process began, as the scheduler counts them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SchedulerTotals {
+    pub cpu: u64,
+    pub queued: u64,
+}
+
 impl Stat {
     pub fn has_ended(&self) -> bool {
         matches!(self.state, 'Z' | 'X')
@@ -42,6 +49,12 @@ impl Process {
         let line = fs::read(self.folder.join("stat"))?;
         parse_stat(&String::from_utf8_lossy(&line))
             .ok_or_else(|| io::Error::other(format!("the stat file of process {} is malformed", self.pid)))
+    }
+
+    pub fn scheduler_totals(&self) -> Option<SchedulerTotals> {
+        let line = fs::read_to_string(self.folder.join("schedstat")).ok()?;
+        let mut numbers = line.split_whitespace().map(|number| number.parse().ok());
+        Some(SchedulerTotals { cpu: numbers.next()??, queued: numbers.next()?? })
     }
 
     /// The program that is running, even if its file was replaced or is in another mount namespace.

@@ -60,7 +60,7 @@ impl LossKind {
             ),
             Self::ProbeMissed => (
                 "Events that the probes missed",
-                "The time around each stays in the state or call that came before it.",
+                "The time around each is taken from the scheduler's own totals, or else is unaccounted.",
             ),
             Self::UnreadableMemory => (
                 "Reads of the server's memory that failed",

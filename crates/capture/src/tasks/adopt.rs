@@ -1,6 +1,6 @@
 //! Reading a process that was there before the probes, as a hook would have read it.
 
-use waitscope_host::{Memory, Process};
+use waitscope_host::{Memory, Process, SchedulerTotals};
 use waitscope_model::{
     Nanos,
     probe::{Field, FieldValue, Plan, Start},
@@ -10,7 +10,7 @@ use super::{
     layout::{self, LONG_BYTES, NO_SLOT, types},
     observation::{Reason, Report, StatementView, TaskId},
 };
-use types::{account, activity as Activity, run_state, task_flag};
+use types::{account, activity as Activity, run_state};
 
 /// What decides the state that a task starts in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,6 +24,7 @@ struct Position {
 
 pub(super) struct Inspection {
     position: Position,
+    scheduler: SchedulerTotals,
     own_pid: u32,
     role: u32,
     status: u64,
@@ -60,6 +61,8 @@ impl Inspection {
                 statement_stamp: word(block.statement_stamp).unwrap_or(0),
                 call_stamp: word(block.call_stamp).unwrap_or(0),
             },
+            // Totals that are too high add no time.
+            scheduler: process.scheduler_totals().unwrap_or(SchedulerTotals { cpu: u64::MAX, queued: u64::MAX }),
             own_pid,
             role: memory.u32(plan.role)?,
             status: status.unwrap_or(0),
@@ -80,9 +83,10 @@ impl Inspection {
         let Position { asleep, wait, activity, statement_stamp, call_stamp } = self.position;
         let in_call = activity == Activity::ACTIVITY_IN_CALL;
         let mut task = types::task_state {
-            run_state: if asleep { run_state::RUN_BLOCKED } else { run_state::RUN_RUNNABLE }.0 as u8,
+            run_state: if asleep { run_state::RUN_BLOCKED } else { run_state::RUN_QUEUED }.0 as u8,
             slot: NO_SLOT,
-            flags: task_flag::TASK_ADOPTED.0 as u8,
+            kernel_cpu_ns: self.scheduler.cpu,
+            kernel_queued_ns: self.scheduler.queued,
             since: birth,
             birth,
             wait_word: self.wait_word,

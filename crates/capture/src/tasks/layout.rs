@@ -190,7 +190,8 @@ pub(super) fn judge_texts(statement: &mut StatementView, plan: &Plan) {
 pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) -> Snapshot {
     let state = run_state(task.run_state.into());
     let ended = state == run_state::RUN_DEAD;
-    let end = if ended { task.since } else { at.max(task.since) };
+    // A task whose wake-up was not seen is settled by its next hook.
+    let end = if ended || task.arrived_at != 0 { task.since } else { at.max(task.since) };
 
     // The present state counts as the next hook would count it.
     let woken = if task.woken_at > task.since { task.woken_at.min(end) } else { end };

@@ -117,7 +117,7 @@ impl Probes {
         let store = |seen: &Inspection, flags| {
             let mut state = seen.task_state(plan, task.birth);
             state.plan = self.latest_plan as u64;
-            state.flags |= if follow_children { task_flag::TASK_FOLLOW_CHILDREN.0 as u8 } else { 0 };
+            state.flags = if follow_children { task_flag::TASK_FOLLOW_CHILDREN.0 as u8 } else { 0 };
             self.skeleton.maps.tasks.update(&task.pid.to_ne_bytes(), state.bytes(), flags)
         };
         if let Err(error) = store(&seen, MapFlags::NO_EXIST) {

@@ -90,14 +90,12 @@ enum run_state {
     RUN_ON_CPU,
     RUN_QUEUED,
     RUN_BLOCKED,
-    RUN_RUNNABLE, // on a CPU or queued when the recorder attached; the next hook tells which
-    RUN_DEAD,     // its last report did not fit, so the recorder collects the state itself
+    RUN_DEAD, // its last report did not fit, so the recorder collects the state itself
 };
 
 enum task_flag {
     TASK_FOLLOW_CHILDREN = 1,
     TASK_IDENTITY_DUE = 2,
-    TASK_ADOPTED = 4, // no hook has seen it yet, so its state is the recorder's reading of procfs
 };
 
 struct task_state {
@@ -106,8 +104,11 @@ struct task_state {
     u8 account; // for the present sleep, if it has no slot
     u8 slot;    // in waits, for the present time off the CPU; WAIT_SLOTS for none
     u8 flags;
-    u64 since;    // the sums hold everything before this
-    u64 woken_at; // written by the waker alone, and stale if before since
+    u64 since;         // the sums hold everything before this
+    u64 woken_at;      // the one member that the waker writes
+    u64 arrived_at;    // when it got a CPU, if its wake-up was not seen
+    u64 kernel_cpu_ns; // the scheduler's own totals when the task last left a CPU
+    u64 kernel_queued_ns;
     u64 call_start;
     u64 wait_word; // the plan's two pointers, once they are known to be the task's own
     u64 status;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
-// The hooks. Each finds the task, and hands it to the state machine in clock.h.
+// The hooks. Each finds the task, and hands it to the state machine in clock.h and calls.h.
 
-#include "clock.h"
+#include "calls.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -48,6 +48,9 @@ static __always_inline void switch_out(struct task_struct *prev, struct task_sta
     u32 state = preempted ? 0 : scheduler_state(prev);
     charge_cpu(task, now);
     task->run_state = state ? RUN_BLOCKED : RUN_QUEUED;
+    task->kernel_cpu_ns = prev->se.sum_exec_runtime;
+    if (bpf_core_field_exists(prev->sched_info))
+        task->kernel_queued_ns = prev->sched_info.run_delay;
     task->account = ACCOUNT_OPEN;
     task->slot = WAIT_SLOTS;
     if (state & TASK_DEAD) {
@@ -74,7 +77,7 @@ int on_switch(u64 *args)
     if (arriving) {
         now = bpf_ktime_get_ns();
         if (begin_change(arriving)) {
-            charge_off_cpu(arriving, now);
+            arrive(arriving, now);
             end_change(arriving);
         }
     }

@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Which wait and which account a task's time belongs to, and when to report it.
+#pragma once
+
+#include "clock.h"
+#include "report.h"
+
+// Gives the wait's slot, or WAIT_SLOTS if it has none and the table is full.
+static __noinline u64 find_slot(struct task_state *task, u32 wait)
+{
+    u64 used = task->sums.waits_used;
+    for (u64 slot = 0; slot < WAIT_SLOTS && slot < used; slot++)
+        if (task->waits[slot].wait == wait)
+            return slot;
+    if (used >= WAIT_SLOTS || (used >= wait_slots && wait != OTHER_WAITS))
+        return WAIT_SLOTS;
+    task->waits[at_most(used, WAIT_SLOTS - 1)] = (struct wait_sums){.wait = wait};
+    task->sums.waits_used = used + 1;
+    return used;
+}
+
+static __always_inline bool call_has_ended(struct visit *visit)
+{
+    return between_calls(visit) && call_stamp(visit) != visit->task->call_stamp;
+}
+
+// A statement is announced before its first sleep, so that a hang has a text while it lasts.
+static __always_inline bool has_news(struct visit *visit)
+{
+    if (visit->task->flags & TASK_IDENTITY_DUE)
+        return true;
+    return visit->activity == ACTIVITY_IN_CALL && !statements_shed &&
+           statement_stamp(visit) != visit->task->announced_stamp;
+}
+
+static __always_inline void end_call(struct visit *visit)
+{
+    struct task_state *task = visit->task;
+    bool wanted = !statements_shed || (task->flags & TASK_IDENTITY_DUE);
+    if (!wanted || !send_report(visit, REASON_CALL_END)) {
+        close_open_sums(task, ACCOUNT_CARRIED);
+        task->sums.carried_calls++;
+    }
+    if (has_status(visit)) {
+        task->call_stamp = call_stamp(visit);
+        task->ended_stamp = task->announced_stamp = statement_stamp(visit);
+    }
+    task->call_start = task->since;
+}
+
+// Reports if there is news or no room, and gives the slot of `wait`, or WAIT_SLOTS for no wait.
+static __always_inline u64 note_progress(struct visit *visit, u32 wait)
+{
+    struct task_state *task = visit->task;
+    bool full = wait && task->sums.waits_used >= wait_slots && find_slot(task, wait) == WAIT_SLOTS;
+    if (full || has_news(visit))
+        send_report(visit, REASON_PROGRESS);
+    if (!wait)
+        return WAIT_SLOTS;
+    u64 slot = find_slot(task, wait);
+    if (slot < WAIT_SLOTS)
+        return slot;
+    count_loss(LOSS_WAIT_TABLE);
+    return find_slot(task, OTHER_WAITS);
+}
+
+// The task is going to sleep until its client's next request.
+static __always_inline void begin_idle(struct visit *visit)
+{
+    struct task_state *task = visit->task;
+    task->account =
+        visit->activity == ACTIVITY_IDLE_IN_TRANSACTION ? ACCOUNT_IDLE_IN_TRANSACTION : ACCOUNT_IDLE;
+    if (!between_calls(visit) || call_has_ended(visit)) {
+        end_call(visit);
+        return;
+    }
+    close_open_sums(task, task->account);
+    if (task->sums.carried_calls)
+        return;
+    task->sums.samples = 0;
+    if (task->sums.waits_used)
+        send_report(visit, REASON_IDLE);
+}
+
+// The task is leaving the CPU.
+static __always_inline void begin_off_cpu(struct visit *visit, bool blocks)
+{
+    struct task_state *task = visit->task;
+    u32 wait = read_wait(visit);
+    bool for_client = wait == visit->plan->client_wait;
+    // Preempted on its way into or out of that wait, which is part of no call.
+    if (!blocks && (!wait || for_client))
+        return;
+
+    u64 cached_word = task->wait_word;
+    read_status(visit);
+    if (cached_word && !task->wait_word) {
+        wait = 0;
+    } else if (for_client && visit->activity != ACTIVITY_IN_CALL) {
+        begin_idle(visit);
+        return;
+    }
+    u64 slot = note_progress(visit, wait);
+    task->slot = slot;
+    if (blocks && slot < WAIT_SLOTS)
+        task->waits[slot].blocks++;
+}
+
+static __always_inline void take_sample(struct visit *visit)
+{
+    read_status(visit);
+    u32 wait = read_wait(visit);
+    u64 slot = note_progress(visit, wait == visit->plan->client_wait ? 0 : wait);
+    if (slot < WAIT_SLOTS)
+        visit->task->waits[slot].samples++;
+    else
+        visit->task->sums.samples++;
+}
