@@ -47,7 +47,8 @@ impl Bench {
     fn under<T>(&self, load: &Load, seconds: u64, measure: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
         let mut pgbench = self.cluster.command("pgbench");
         pgbench.args(load.flags).args(["-n", &format!("-T{}", seconds + 2), &format!("-j{}", self.cpus)]);
-        let pgbench = pgbench.arg(format!("-c{}", self.cpus * CLIENTS_A_CPU)).stdout(Stdio::piped()).spawn()?;
+        let pgbench =
+            pgbench.arg(format!("-c{}", self.cpus * CLIENTS_A_CPU)).stdout(Stdio::piped()).spawn()?;
         sleep(Duration::from_secs(1));
         let found = measure();
         let printed = String::from_utf8(pgbench.wait_with_output()?.stdout)?;
@@ -74,7 +75,8 @@ impl Bench {
 
         let summary: serde_json::Value = serde_json::from_slice(&output.stdout)?;
         let machine_seconds = (seconds as usize * self.cpus) as f64;
-        let percent = |field: &str| summary["cost"][field].as_f64().map(|spent| 100.0 * spent / machine_seconds);
+        let percent =
+            |field: &str| summary["cost"][field].as_f64().map(|spent| 100.0 * spent / machine_seconds);
         Ok(Recorded {
             probe_percent: percent("probe_s").context("no probe time")?,
             recorder_percent: percent("recorder_s").context("no recorder time")?,
@@ -101,9 +103,13 @@ impl Bench {
             load.name
         );
         let Some(targets @ [most_net, most_memory, most_capture]) = load.targets else { return Ok(true) };
-        let met = [net, peak_megabytes, megabytes_a_minute].iter().zip(targets).all(|(found, most)| *found <= most);
+        let met =
+            [net, peak_megabytes, megabytes_a_minute].iter().zip(targets).all(|(found, most)| *found <= most);
         let verdict = if met { "met" } else { "MISSED" };
-        println!("{:<52}{most_net:>8.2}%{most_memory:>5.0} MB{most_capture:>6.2} MB/min{verdict:>7}", "  target");
+        println!(
+            "{:<52}{most_net:>8.2}%{most_memory:>5.0} MB{most_capture:>6.2} MB/min{verdict:>7}",
+            "  target"
+        );
         Ok(met)
     }
 }
@@ -113,7 +119,8 @@ fn peak_megabytes(child: &mut Child) -> Result<f64> {
     let mut kibibytes = 0.0;
     while child.try_wait()?.is_none() {
         let status = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
-        let peak = status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
+        let peak =
+            status.split_once("VmHWM:").and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok());
         kibibytes = peak.unwrap_or(kibibytes);
         sleep(Duration::from_millis(250));
     }
@@ -125,7 +132,8 @@ fn main() -> Result<ExitCode> {
     let host = Host::local();
     check_host(&host)?;
     let (installation, cpus) = (Installation::newest()?, host.online_cpus()?.len());
-    let settings = vec!["shared_buffers=256MB".to_owned(), format!("max_connections={}", cpus * CLIENTS_A_CPU + 10)];
+    let settings =
+        vec!["shared_buffers=256MB".to_owned(), format!("max_connections={}", cpus * CLIENTS_A_CPU + 10)];
     let cluster = Cluster::start(&installation, Setup { settings, ..Setup::default() })?;
     ensure!(cluster.command("pgbench").args(["-i", "-s10"]).output()?.status.success(), "pgbench -i failed");
     cluster.connect("bench")?.run("CHECKPOINT")?;

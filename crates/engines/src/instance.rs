@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 use waitscope_host::{Host, Process, Stat};
 use waitscope_model::{
     Metric, WaitKind,
-    probe::{FieldValue, Plan},
+    probe::{COUNTERS, FieldValue, Plan},
 };
 
 use crate::Unsupported;
@@ -47,8 +47,9 @@ pub trait Instance {
     /// Reads the values of [`Plan::identity`].
     fn identity(&self, fields: &[FieldValue]) -> Identity;
 
-    /// Reads the values of [`Plan::usage`].
-    fn usage<'a>(&self, fields: &[FieldValue<'a>]) -> Usage<'a>;
+    /// What each of [`Plan::counters`] measures, and how much of that one count is, if that is known.
+    /// A leader's counters include its workers'.
+    fn counters(&self) -> [(Metric, Option<u64>); COUNTERS];
 
     /// What the client asked for in a call that named a statement, from the call's last bytes.
     /// `waited` says that the call slept for more bytes, so that these are not its first.
@@ -80,16 +81,6 @@ pub struct Identity {
     pub user: Option<String>,
     pub database: Option<String>,
     pub client: Option<String>,
-}
-
-pub const USAGE_METRICS: [Metric; 4] =
-    [Metric::BuffersHit, Metric::BuffersRead, Metric::TempBytes, Metric::WalBytes];
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Usage<'a> {
-    pub application: Option<&'a [u8]>,
-    /// Each of [`USAGE_METRICS`], summed since the process began. A leader's include its workers'.
-    pub totals: [Option<u64>; USAGE_METRICS.len()],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,6 +5,8 @@
 /// A field's bytes as they were read, or `None` where the read failed or met a null pointer.
 pub type FieldValue<'a> = Option<&'a [u8]>;
 
+pub const COUNTERS: usize = 4;
+
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// Holds a pointer to the 32-bit wait word, which is 0 outside waits.
@@ -19,8 +21,8 @@ pub struct Plan {
     /// Holds a pointer to the whole text of the running statement, or null.
     pub long_text_pointer: u64,
     pub request: Option<RequestBuffer>,
-    /// Read with every report.
-    pub usage: Vec<Field>,
+    /// Each holds 64 bits that only grow. They are read with every report.
+    pub counters: [u64; COUNTERS],
     /// Read until the process has said who it is.
     pub identity: Vec<Field>,
 }
@@ -41,8 +43,12 @@ pub struct StatusBlock {
     pub statement_stamp: u16,
     /// 64 bits that change with every call.
     pub call_stamp: u16,
+    /// 64 bits that are 0 while no transaction is open, not even one of the server's own.
+    pub transaction_stamp: u16,
     /// 64 bits: the engine's own id for the statement, or 0.
     pub engine_id: u16,
+    /// A pointer to the application's name.
+    pub application: u16,
     /// A pointer to the start of the statement's text.
     pub text: u16,
     /// The room for that text, with its NUL. Longer statements are cut.
@@ -65,22 +71,18 @@ pub struct RequestBuffer {
     pub consumed: u64,
     /// Holds, in 32 bits, how many there are.
     pub received: u64,
+    /// Starts a message that is only a big-endian length of 32 bits and a statement's text with its
+    /// NUL. When a request is one such message, the text is not read again from the status block.
+    pub text_message: u8,
 }
 
 /// Some bytes at the end of a chain of pointers.
 #[derive(Clone, Debug)]
 pub struct Field {
-    pub start: Start,
+    pub address: u64,
     /// For each: load the pointer at the address so far, and add this.
     pub hops: Vec<u16>,
     pub size: u8,
     /// The bytes end at a NUL.
     pub text: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Start {
-    Address(u64),
-    /// The pointer at this offset of the status block.
-    StatusPointer(u16),
 }

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod cost;
+mod priority;
 mod recording;
 mod server;
 

@@ -14,6 +14,7 @@ use crate::{
     Ending, Error, Notice, Options, Summary,
     accounts::Accounts,
     cost::{self, CostLimit, Verdict},
+    priority::Priority,
     server::{self, Outage},
 };
 
@@ -33,6 +34,8 @@ pub struct Recording {
     outage: Option<Outage>,
     /// Probe and recorder time when the latest second was written.
     spent: [Nanos; 2],
+    /// Adopting a busy process can miss an event, before the recording has begun.
+    lost_before: [u64; 4],
     lost: BTreeMap<LossKind, u64>,
     notes: Vec<Loss>,
 }
@@ -41,6 +44,7 @@ impl Recording {
     /// Finds the server and loads the probes. Nothing is followed or written until [`run`](Self::run).
     pub fn prepare(host: Host, options: &Options) -> Result<Self, Error> {
         check_host(&host)?;
+        let _priority = Priority::raise();
         let Target { about, instance, only_pid } = select(&host, options.pid)?;
         let mut sizes = options.probes.clone();
         if sizes.tasks == 0 {
@@ -55,6 +59,7 @@ impl Recording {
             duration: options.duration,
             outage: None,
             spent: [0; 2],
+            lost_before: [0; 4],
             lost: BTreeMap::new(),
             notes: Vec::new(),
             host,
@@ -73,12 +78,14 @@ impl Recording {
         should_stop: impl Fn() -> bool,
         mut notify: impl FnMut(Notice),
     ) -> Result<Summary, Error> {
-        raise_priority();
+        let _priority = Priority::raise();
         self.adopt_server();
         let start = monotonic_now();
         self.accounts.begin(start);
         self.spent = [self.probes.run_time(), thread_cpu_time()];
         let setup = self.spent;
+        self.lost_before =
+            self.probes.losses().map(|(kind, count)| if kind == LossKind::TaskTableFull { 0 } else { count });
         let failed = |cause, at: Nanos| Error::Write { cause, seconds: (at - start) / SECOND };
         let mut writer = Writer::new(output).map_err(|cause| failed(cause, start))?;
         let source = server::source(&self.host, &self.about, start, self.cpus);
@@ -160,7 +167,11 @@ impl Recording {
     /// Writes the records of `interval`, and gives its cost in percent of the machine.
     fn write(&mut self, interval: Interval, writer: &mut Writer<impl Write>) -> std::io::Result<f64> {
         self.accounts.write(interval.end, writer)?;
-        for (kind, total) in self.probes.losses().into_iter().chain(self.accounts.losses()) {
+        let in_probes = self.probes.losses().into_iter().zip(self.lost_before);
+        for (kind, total) in in_probes
+            .map(|((kind, count), before)| (kind, count.saturating_sub(before)))
+            .chain(self.accounts.losses())
+        {
             let count = total.saturating_sub(self.lost.insert(kind, total).unwrap_or(0));
             if count > 0 {
                 writer.write(Record::Loss(Loss { interval, kind, count, note: None }))?;
@@ -252,11 +263,4 @@ impl Recording {
             note: Some(note),
         });
     }
-}
-
-/// Among hundreds of busy sessions, a fair share of the CPU is too little to drain the rings.
-/// The cost limit bounds what this can take from them.
-fn raise_priority() {
-    // SAFETY: the call takes no pointers. On Linux it affects this thread alone.
-    unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -15) };
 }

@@ -3,7 +3,7 @@
 use waitscope_host::{Memory, Process, SchedulerTotals};
 use waitscope_model::{
     Nanos,
-    probe::{Field, FieldValue, Plan, Start},
+    probe::{COUNTERS, Field, Plan},
 };
 
 use super::{
@@ -11,6 +11,8 @@ use super::{
     observation::{Reason, Report, StatementView, TaskId},
 };
 use types::{account, activity as Activity, run_state};
+
+const APPLICATION_BYTES: usize = types::limit::APPLICATION_BYTES.0 as usize;
 
 /// What decides the state that a task starts in.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +34,8 @@ pub(super) struct Inspection {
     text: Option<Vec<u8>>,
     whole_text: Option<Vec<u8>>,
     engine_id: u64,
-    usage: Vec<Option<Vec<u8>>>,
+    application: Option<Vec<u8>>,
+    counters: [Option<u64>; COUNTERS],
     identity: Vec<Option<Vec<u8>>>,
 }
 
@@ -49,8 +52,6 @@ impl Inspection {
         let activity = state.map_or(Activity::ACTIVITY_NO_STATUS, |state| activity_of(plan, state));
         let in_call = activity == Activity::ACTIVITY_IN_CALL;
         let text_at = |address: Option<u64>, capacity| memory.text(address.filter(|_| in_call)?, capacity);
-        let fields =
-            |fields: &[Field]| fields.iter().map(|field| read_field(&memory, status, field)).collect();
         let wait_word = memory.u64(plan.wait_pointer)?;
         let stat = process.stat().ok().filter(|stat| !stat.has_ended())?;
         Some(Self {
@@ -62,16 +63,19 @@ impl Inspection {
                 call_stamp: word(block.call_stamp).unwrap_or(0),
             },
             // Totals that are too high add no time.
-            scheduler: process.scheduler_totals().unwrap_or(SchedulerTotals { cpu: u64::MAX, queued: u64::MAX }),
+            scheduler: process
+                .scheduler_totals()
+                .unwrap_or(SchedulerTotals { cpu: u64::MAX, queued: u64::MAX }),
             own_pid,
             role: memory.u32(plan.role)?,
             status: status.unwrap_or(0),
             wait_word: status.map_or(0, |_| wait_word),
-            text: text_at(word(block.text), layout::text_capacity(plan)),
+            text: text_at(word(block.text), super::plan::text_capacity(plan)),
             whole_text: text_at(memory.pointer(plan.long_text_pointer), LONG_BYTES),
             engine_id: word(block.engine_id).unwrap_or(0),
-            usage: fields(&plan.usage),
-            identity: fields(&plan.identity),
+            application: word(block.application).and_then(|name| memory.text(name, APPLICATION_BYTES)),
+            counters: plan.counters.map(|counter| memory.u64(counter)),
+            identity: plan.identity.iter().map(|field| read_field(&memory, field)).collect(),
         })
     }
 
@@ -130,8 +134,13 @@ impl Inspection {
             carried_calls: 0,
             cells: &[],
             statement: self.text.is_some().then_some(statement),
-            usage: values(&self.usage),
-            identity: Some(values(&self.identity)),
+            application: self.application.as_deref(),
+            counters: self
+                .counters
+                .iter()
+                .all(Option::is_some)
+                .then(|| self.counters.map(Option::unwrap_or_default)),
+            identity: Some(Box::new(std::array::from_fn(|index| self.identity.get(index)?.as_deref()))),
         }
     }
 }
@@ -151,11 +160,8 @@ fn activity_of(plan: &Plan, state: u32) -> Activity {
     found.map_or(Activity::ACTIVITY_IN_CALL, |(_, activity)| activity)
 }
 
-fn read_field(memory: &Memory, status: Option<u64>, field: &Field) -> Option<Vec<u8>> {
-    let mut address = match field.start {
-        Start::Address(address) => address,
-        Start::StatusPointer(offset) => memory.pointer(member(status?, offset))?,
-    };
+fn read_field(memory: &Memory, field: &Field) -> Option<Vec<u8>> {
+    let mut address = field.address;
     for &hop in &field.hops {
         address = member(memory.pointer(address)?, hop);
     }
@@ -164,8 +170,4 @@ fn read_field(memory: &Memory, status: Option<u64>, field: &Field) -> Option<Vec
     } else {
         memory.bytes(address, field.size.into())
     }
-}
-
-fn values<const N: usize>(fields: &[Option<Vec<u8>>]) -> [FieldValue<'_>; N] {
-    std::array::from_fn(|index| fields.get(index)?.as_deref())
 }

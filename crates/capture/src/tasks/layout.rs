@@ -1,16 +1,12 @@
-//! Translating between the probes' C records and Rust's.
+//! Reading the probes' C records.
 
-use waitscope_model::{
-    Nanos, State, Work,
-    probe::{Field, Plan, Start},
-};
+use waitscope_model::{Nanos, State, Work, probe::Plan};
 
 use super::observation::{Activity, Cell, Reason, Report, Snapshot, StatementView, TaskId};
 pub(super) use super::skeleton::types;
-use types::{account, activity, limit, reason, run_state, tag};
+use types::{account, activity, content, limit, reason, run_state, tag};
 
-pub const USAGE_FIELDS: usize = limit::USAGE_FIELDS.0 as usize;
-pub const IDENTITY_FIELDS: usize = limit::FIELDS.0 as usize - USAGE_FIELDS;
+pub const IDENTITY_FIELDS: usize = limit::FIELDS.0 as usize;
 pub(super) const NO_SLOT: u8 = limit::WAIT_SLOTS.0 as u8;
 pub(super) const LONG_BYTES: usize = limit::LONG_BYTES.0 as usize;
 
@@ -29,65 +25,18 @@ pub(super) unsafe trait Plain: Copy {
     }
 }
 
-// SAFETY: records.h declares these four with integers alone, each at its natural alignment.
+// SAFETY: records.h declares these five with integers alone, each at its natural alignment.
 unsafe impl Plain for types::report {}
 // SAFETY: as above.
 unsafe impl Plain for types::wait_sums {}
+// SAFETY: as above.
+unsafe impl Plain for types::state_sums {}
 // SAFETY: as above.
 unsafe impl Plain for types::section {}
 // SAFETY: as above.
 unsafe impl Plain for types::task_state {}
 
-/// How much of a status block's text is read, with its NUL.
-pub(super) fn text_capacity(plan: &Plan) -> usize {
-    plan.status.text_capacity.min(limit::TEXT_BYTES.0) as usize
-}
-
-pub(super) fn encode_plan(plan: &Plan, encoded: &mut types::plan) {
-    assert!(plan.usage.len() <= USAGE_FIELDS && plan.identity.len() <= IDENTITY_FIELDS);
-    assert!(u32::from(plan.status.size) <= limit::STATUS_BYTES.0);
-    let status = &plan.status;
-    *encoded = types::plan::default();
-    encoded.wait_pointer = plan.wait_pointer;
-    encoded.client_wait = plan.client_wait;
-    encoded.own_pid = plan.own_pid;
-    encoded.role = plan.role;
-    encoded.long_text_pointer = plan.long_text_pointer;
-    encoded.status_pointer = status.pointer;
-    encoded.status_size = status.size;
-    encoded.version_at = status.version;
-    encoded.pid_at = status.pid;
-    encoded.state_at = status.state;
-    encoded.statement_stamp_at = status.statement_stamp;
-    encoded.call_stamp_at = status.call_stamp;
-    encoded.engine_id_at = status.engine_id;
-    encoded.text_at = status.text;
-    encoded.text_capacity = text_capacity(plan) as u32;
-    encoded.idle_states = status.idle_states;
-    encoded.transaction_states = status.transaction_states;
-    encoded.starting_states = status.starting_states;
-    encoded.blind_states = status.blind_states;
-    if let Some(request) = plan.request {
-        encoded.request_bytes = request.bytes;
-        encoded.request_consumed = request.consumed;
-        encoded.request_received = request.received;
-    }
-    let (usage, identity) = encoded.fields.split_at_mut(USAGE_FIELDS);
-    for (slot, field) in usage.iter_mut().zip(&plan.usage).chain(identity.iter_mut().zip(&plan.identity)) {
-        *slot = encode_field(field);
-    }
-}
-
-fn encode_field(field: &Field) -> types::field {
-    let (address, in_status) = match field.start {
-        Start::Address(address) => (address, 0),
-        Start::StatusPointer(offset) => (offset.into(), 1),
-    };
-    let mut hops = [0; limit::HOPS.0 as usize];
-    hops[..field.hops.len()].copy_from_slice(&field.hops);
-    let hop_count = field.hops.len() as u8;
-    types::field { address, hops, hop_count, size: field.size, in_status, is_text: field.text.into() }
-}
+type Accounts = [types::state_sums; account::ACCOUNTS.0 as usize];
 
 fn push_cell(cells: &mut Vec<Cell>, work: Work, wait: u32, state: State, nanos: Nanos, count: u64) {
     if nanos > 0 || count > 0 {
@@ -95,8 +44,8 @@ fn push_cell(cells: &mut Vec<Cell>, work: Work, wait: u32, state: State, nanos: 
     }
 }
 
-fn push_accounts(cells: &mut Vec<Cell>, sums: &types::sums) {
-    let of = |which: account| sums.accounts[which.0 as usize];
+fn push_accounts(cells: &mut Vec<Cell>, accounts: &Accounts, samples: u32) {
+    let of = |which: account| accounts[which.0 as usize];
     let (mut calls, carried) = (of(account::ACCOUNT_OPEN), of(account::ACCOUNT_CARRIED));
     calls.cpu_ns += carried.cpu_ns;
     calls.queued_ns += carried.queued_ns;
@@ -104,7 +53,7 @@ fn push_accounts(cells: &mut Vec<Cell>, sums: &types::sums) {
     for (work, time, samples) in [
         (Work::Idle, of(account::ACCOUNT_IDLE), 0),
         (Work::IdleInTransaction, of(account::ACCOUNT_IDLE_IN_TRANSACTION), 0),
-        (Work::Call, calls, sums.samples),
+        (Work::Call, calls, samples),
     ] {
         push_cell(cells, work, 0, State::OnCpu, time.cpu_ns, samples.into());
         push_cell(cells, work, 0, State::RunQueue, time.queued_ns, 0);
@@ -142,48 +91,61 @@ pub(super) fn decode_report<'a>(
         reason::REASON_EXIT => (Reason::Exit, Work::Call),
         _ => (Reason::Progress, Work::Call),
     };
+    let has = |what: content| u32::from(header.contents) & what.0 != 0;
+    let mut accounts = Accounts::default();
+    for sums in accounts.iter_mut().take(header.accounts.into()) {
+        *sums = Plain::take(&mut bytes)?;
+    }
     cells.clear();
-    push_accounts(cells, &header.sums);
-    for _ in 0..header.sums.waits_used {
-        push_wait(cells, waits_work, &types::wait_sums::take(&mut bytes)?);
+    push_accounts(cells, &accounts, header.samples);
+    for _ in 0..header.waits {
+        push_wait(cells, waits_work, &Plain::take(&mut bytes)?);
     }
 
     let mut statement = StatementView {
         engine_id: header.engine_id,
-        request_received: header.request_received,
+        request_received: header.request_received.into(),
         ..StatementView::default()
     };
-    let (mut usage, mut identity) = ([None; USAGE_FIELDS], [None; IDENTITY_FIELDS]);
+    let (mut application, mut identity) =
+        (None, has(content::HAS_IDENTITY).then(Box::<[_; IDENTITY_FIELDS]>::default));
     while let Some(section) = types::section::take(&mut bytes) {
         let value = Some(bytes.split_off(..usize::from(section.size))?);
-        match (tag(section.tag.into()), usize::from(section.tag)) {
-            (tag::TAG_TEXT, _) => statement.text = value,
-            (tag::TAG_LONG_TEXT, _) => statement.whole_text = value,
-            (tag::TAG_REQUEST, _) => statement.request = value,
-            (_, index @ ..USAGE_FIELDS) => usage[index] = value,
-            (_, index) => *identity.get_mut(index - USAGE_FIELDS)? = value,
+        match tag(section.tag.into()) {
+            tag::TAG_TEXT => statement.text = value,
+            tag::TAG_LONG_TEXT => statement.whole_text = value,
+            tag::TAG_REQUEST => statement.request = value,
+            tag::TAG_APPLICATION => application = value,
+            tag(index) => *identity.as_mut()?.get_mut(index as usize)? = value,
         }
     }
-    judge_texts(&mut statement, plans.get(usize::from(header.plan))?);
+    if has(content::HAS_TEXT_IN_REQUEST) {
+        const MESSAGE_HEADER: usize = 5;
+        statement.text =
+            statement.request.and_then(|message| message.get(MESSAGE_HEADER..)?.strip_suffix(b"\0"));
+    } else {
+        judge_texts(&mut statement, plans.get(usize::from(header.plan))?);
+    }
     Some(Report {
         task: TaskId { pid: header.pid, birth: header.birth },
-        sequence: header.sums.sequence.wrapping_add(1),
+        sequence: header.sequence.wrapping_add(1),
         end: header.end,
         reason: why,
         activity: decode_activity(header.activity),
         call_start: Some(header.call_start).filter(|&start| start != 0),
-        carried_calls: header.sums.carried_calls,
+        carried_calls: header.carried_calls,
         cells,
-        statement: (header.statement_stamp != 0).then_some(statement),
-        usage,
-        identity: (header.has_identity != 0).then_some(identity),
+        statement: has(content::HAS_STATEMENT).then_some(statement),
+        application,
+        counters: has(content::HAS_COUNTERS).then_some(header.counters),
+        identity,
     })
 }
 
 /// Notes whether the text was cut, and keeps the long text only if it is all of the same statement.
 pub(super) fn judge_texts(statement: &mut StatementView, plan: &Plan) {
     let text = statement.text.unwrap_or_default();
-    statement.cut = text.len() + 1 == text_capacity(plan);
+    statement.cut = text.len() + 1 == super::plan::text_capacity(plan);
     statement.whole_text.take_if(|whole| whole.len() + 1 >= LONG_BYTES || !whole.starts_with(text));
 }
 
@@ -209,7 +171,7 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     }
 
     let mut cells = Vec::new();
-    push_accounts(&mut cells, &task.sums);
+    push_accounts(&mut cells, &task.sums.accounts, task.sums.samples);
     for wait in task.waits.iter().take(task.sums.waits_used as usize) {
         push_wait(&mut cells, Work::Call, wait);
     }

@@ -7,6 +7,7 @@ mod adopt;
 mod layout;
 mod observation;
 mod options;
+mod plan;
 
 mod skeleton {
     #![allow(clippy::undocumented_unsafe_blocks)]
@@ -19,7 +20,7 @@ use std::{
 };
 
 use adopt::Inspection;
-pub use layout::{IDENTITY_FIELDS, USAGE_FIELDS};
+pub use layout::IDENTITY_FIELDS;
 use layout::{Plain, types};
 use libbpf_rs::{
     Link, MapCore, MapFlags,
@@ -60,7 +61,7 @@ impl Probes {
         let mut open = builder.open(kernel::object_storage()).step("open the probes")?;
         let settings = open.maps.rodata_data.as_deref_mut().expect("the probes have settings");
         settings.wait_slots = options.wait_slots.unwrap_or(u32::MAX).clamp(1, settings.wait_slots);
-        settings.wake_reader_at = u64::from(ring_bytes) / 4;
+        settings.wake_reader_every = u64::from(ring_bytes) / 4;
         settings.send_syscall = libc::SYS_sendto;
         let possible_cpus = libbpf_rs::num_possible_cpus().step("count its CPUs")?;
         open.maps.rings.set_max_entries(possible_cpus as u32).step("size a map")?;
@@ -105,7 +106,7 @@ impl Probes {
         self.latest_plan = (self.latest_plan + 1) % self.plans.len();
         let index = self.latest_plan;
         self.plans[index] = plan.clone();
-        layout::encode_plan(plan, &mut self.globals().plans[index]);
+        plan::encode(plan, &mut self.globals().plans[index]);
     }
 
     /// Begins to follow a process in whatever state it is now, and reports that state. Does nothing

@@ -1,8 +1,11 @@
 //! What the probes say about a task.
 
-use waitscope_model::{Nanos, State, Work, probe::FieldValue};
+use waitscope_model::{
+    Nanos, State, Work,
+    probe::{COUNTERS, FieldValue},
+};
 
-use super::layout::{IDENTITY_FIELDS, USAGE_FIELDS, types};
+use super::layout::{IDENTITY_FIELDS, types};
 
 /// The wait word under which waits are summed that found their task's table full.
 pub const OTHER_WAITS: u32 = types::special_wait::OTHER_WAITS.0;
@@ -64,8 +67,9 @@ pub struct Report<'a> {
     pub carried_calls: u32,
     pub cells: &'a [Cell],
     pub statement: Option<StatementView<'a>>,
-    pub usage: [FieldValue<'a>; USAGE_FIELDS],
-    pub identity: Option<[FieldValue<'a>; IDENTITY_FIELDS]>,
+    pub application: Option<&'a [u8]>,
+    pub counters: Option<[u64; COUNTERS]>,
+    pub identity: Option<Box<[FieldValue<'a>; IDENTITY_FIELDS]>>,
 }
 
 #[derive(Debug, Default)]

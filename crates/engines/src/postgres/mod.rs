@@ -1,6 +1,6 @@
 //! PostgreSQL 14 to 18, from the variables that every stock build exports.
 
-mod fields;
+mod identity;
 mod image;
 mod plan;
 mod protocol;
@@ -13,9 +13,12 @@ use image::Image;
 use versions::Version;
 use waits::WaitTable;
 use waitscope_host::{Host, Process, Stat};
-use waitscope_model::probe::{FieldValue, Plan};
+use waitscope_model::{
+    Metric,
+    probe::{COUNTERS, FieldValue, Plan},
+};
 
-use crate::{About, Engine, Found, Identity, Instance, Request, Unsupported, Usage, Wait, children};
+use crate::{About, Engine, Found, Identity, Instance, Request, Unsupported, Wait, children};
 
 pub(crate) struct Postgres;
 
@@ -87,11 +90,11 @@ impl Instance for Cluster {
     }
 
     fn identity(&self, fields: &[FieldValue]) -> Identity {
-        fields::identity(fields, self.version)
+        identity::read(fields, self.version)
     }
 
-    fn usage<'a>(&self, fields: &[FieldValue<'a>]) -> Usage<'a> {
-        fields::usage(fields, self.block_size)
+    fn counters(&self) -> [(Metric, Option<u64>); COUNTERS] {
+        plan::counter_units(self.block_size)
     }
 
     fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a> {

@@ -1,10 +1,13 @@
 //! Where the probes look in a PostgreSQL process.
 
 use waitscope_host::{Memory, Process};
-use waitscope_model::probe::{Plan, RequestBuffer, StatusBlock};
+use waitscope_model::{
+    Metric,
+    probe::{COUNTERS, Plan, RequestBuffer, StatusBlock},
+};
 use waitscope_symbols::Reference;
 
-use super::{fields, image::Image, versions::Version, waits::CLIENT_READ};
+use super::{identity, image::Image, versions::Version, waits::CLIENT_READ};
 use crate::Unsupported;
 
 /// The offset of `st_backendType` in `PgBackendStatus`.
@@ -17,9 +20,11 @@ pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
         size: 432,
         version: 0,
         pid: 4,
+        transaction_stamp: 24,
         statement_stamp: 32,
         call_stamp: 40,
         state: 232,
+        application: 240,
         text: 248,
         engine_id: 424,
         text_capacity: image.u32("pgstat_track_activity_query_size").unwrap_or(0),
@@ -36,16 +41,31 @@ pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
         status,
         long_text_pointer: image.address("debug_query_string")?,
         request: request_buffer(image),
-        usage: fields::usage_fields(image)?,
-        identity: fields::identity_fields(image, version)?,
+        counters: counters(image)?,
+        identity: identity::fields(image, version)?,
     })
+}
+
+/// `shared_blks_hit`, `shared_blks_read`, `temp_blks_written` and `wal_bytes`.
+fn counters(image: &Image) -> Result<[u64; COUNTERS], Unsupported> {
+    let (buffers, wal) = (image.address("pgBufferUsage")?, image.address("pgWalUsage")?);
+    Ok([buffers, buffers.wrapping_add(8), buffers.wrapping_add(72), wal.wrapping_add(16)])
+}
+
+pub fn counter_units(block_size: Option<u64>) -> [(Metric, Option<u64>); COUNTERS] {
+    [
+        (Metric::BuffersHit, Some(1)),
+        (Metric::BuffersRead, Some(1)),
+        (Metric::TempBytes, block_size),
+        (Metric::WalBytes, Some(1)),
+    ]
 }
 
 /// The receive buffer has no exported name, but `pq_peekbyte` does nothing except use it.
 fn request_buffer(image: &Image) -> Option<RequestBuffer> {
     match image.references("pq_peekbyte")[..] {
         [Reference::Value(consumed), Reference::Value(received), Reference::Array(bytes)] => {
-            Some(RequestBuffer { bytes, consumed, received })
+            Some(RequestBuffer { bytes, consumed, received, text_message: b'Q' })
         }
         _ => None,
     }

@@ -1,7 +1,5 @@
 //! Sums by second, session and statement, until they are written.
 
-use std::collections::BTreeMap;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use waitscope_model::{
@@ -50,28 +48,51 @@ impl Tally {
     }
 }
 
+/// One second's sums.
+#[derive(Default)]
+struct Page {
+    interval: Interval,
+    positions: FxHashMap<Owner, usize>,
+    tallies: Vec<(Owner, Tally)>,
+    /// A call posts to one tally several times in a row.
+    latest: usize,
+}
+
+impl Page {
+    fn tally(&mut self, owner: Owner) -> &mut Tally {
+        if self.tallies.get(self.latest).is_none_or(|(latest, _)| *latest != owner) {
+            self.latest = *self.positions.entry(owner).or_insert(self.tallies.len());
+            if self.latest == self.tallies.len() {
+                self.tallies.push((owner, Tally::default()));
+            }
+        }
+        &mut self.tallies[self.latest].1
+    }
+}
+
 #[derive(Default)]
 pub struct Ledger {
     /// Time outside the recording is dropped.
     pub recorded: Interval,
-    /// By the second's start. A second that was written is opened again for time that comes late.
-    seconds: BTreeMap<Nanos, FxHashMap<Owner, Tally>>,
+    /// In order of time. A second that was written is opened again for time that comes late.
+    pages: Vec<Page>,
     splits: CpuSplits,
 }
 
 impl Ledger {
-    fn second_of(&self, instant: Nanos) -> Interval {
-        let start = instant - (instant - self.recorded.start) % SECOND;
-        Interval::new(start, (start + SECOND).min(self.recorded.end))
+    /// `instant` is in the recording.
+    fn page(&mut self, instant: Nanos) -> &mut Page {
+        let at = self.pages.partition_point(|page| page.interval.end <= instant);
+        if self.pages.get(at).is_none_or(|page| page.interval.start > instant) {
+            let start = instant - (instant - self.recorded.start) % SECOND;
+            self.pages.insert(at, Page { interval: Interval::new(start, start + SECOND), ..Page::default() });
+        }
+        &mut self.pages[at]
     }
 
     /// The sums of `owner` in the second that holds `instant`, if that is in the recording.
     pub fn at(&mut self, instant: Nanos, owner: Owner) -> Option<&mut Tally> {
-        if !(self.recorded.start..self.recorded.end).contains(&instant) {
-            return None;
-        }
-        let second = self.second_of(instant).start;
-        Some(self.seconds.entry(second).or_default().entry(owner).or_default())
+        (self.recorded.start..self.recorded.end).contains(&instant).then(|| self.page(instant).tally(owner))
     }
 
     /// Shares `times` among the seconds that `during` touches. Counts go to the first.
@@ -80,13 +101,14 @@ impl Ledger {
         let mut from = during.start.max(self.recorded.start);
         let mut first = true;
         while from < end && !times.is_empty() {
-            let to = self.second_of(from).end.min(end);
+            let page = self.page(from);
+            let to = page.interval.end.min(end);
             let whole = Interval::new(from, to) == during;
             // Differences of a running share leave no remainder.
             let share = |nanos, at: Nanos| {
                 (u128::from(nanos) * u128::from(at - during.start) / u128::from(during.duration())) as Nanos
             };
-            let Some(tally) = self.at(from, owner) else { return };
+            let tally = page.tally(owner);
             for time in times {
                 let nanos = if whole { time.nanos } else { share(time.nanos, to) - share(time.nanos, from) };
                 tally.add(Time { nanos, count: if first { time.count } else { 0 }, ..*time });
@@ -97,9 +119,9 @@ impl Ledger {
 
     /// Takes out every second that starts before `until`.
     pub fn close(&mut self, until: Nanos, records: &mut Vec<Record>) {
-        let open = self.seconds.split_off(&until);
-        for (start, tallies) in std::mem::replace(&mut self.seconds, open) {
-            let interval = self.second_of(start);
+        let open = self.pages.split_off(self.pages.partition_point(|page| page.interval.start < until));
+        for Page { interval, tallies, .. } in std::mem::replace(&mut self.pages, open) {
+            let interval = Interval::new(interval.start, interval.end.min(self.recorded.end));
             for (owner, tally) in &tallies {
                 self.splits.add_samples(*owner, &tally.times);
             }

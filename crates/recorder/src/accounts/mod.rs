@@ -108,7 +108,7 @@ impl Accounts {
             self.open(report.task, false);
         }
         if let Some(fields) = &report.identity {
-            self.identify(pid, fields);
+            self.identify(pid, &fields[..]);
         }
         let wanted = self.only_pid.is_none() || self.wants(&self.tasks[&pid]);
         let Some(task) = self.tasks.get_mut(&pid) else { return };

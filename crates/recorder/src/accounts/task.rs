@@ -1,8 +1,8 @@
 //! One process's account: whose time each of its reports is.
 
 use waitscope_capture::{Activity, Reason, Report, TaskId};
-use waitscope_engines::{Duty, Request, USAGE_METRICS};
-use waitscope_model::{Interval, Metric, Nanos, State, Work};
+use waitscope_engines::{Duty, Request};
+use waitscope_model::{Interval, Metric, State, Work, probe::COUNTERS};
 
 use super::{
     books::Books,
@@ -26,7 +26,7 @@ pub struct Task {
     logged_in: bool,
     pub untracked: bool,
     waited_for_client: bool,
-    usage: [Option<u64>; USAGE_METRICS.len()],
+    counters: Option<[u64; COUNTERS]>,
 }
 
 impl Task {
@@ -43,7 +43,7 @@ impl Task {
             logged_in: false,
             untracked: false,
             waited_for_client: false,
-            usage: [(!adopted).then_some(0); _],
+            counters: (!adopted).then_some([0; COUNTERS]),
         }
     }
 
@@ -73,8 +73,7 @@ impl Task {
     /// calls. Gives the statement that the report was about, and whether its executions are in doubt.
     pub fn serve(&mut self, report: &Report, piece: &Piece, mixed: bool, books: &mut Books) -> (Known, bool) {
         books.post_idle(piece, self.connection.session.id, false);
-        let usage = books.instance.usage(&report.usage);
-        if let Some(name) = usage.application {
+        if let Some(name) = report.application {
             books.sessions.set_application(&mut self.connection, name, self.logged_in, report.end);
         }
         if !matches!(report.activity, Activity::Unknown | Activity::NoStatus) {
@@ -106,7 +105,7 @@ impl Task {
             None => self.placeholder(),
         };
         books.post_work(piece, self.owner(statement));
-        self.post_usage(usage.totals, report.end, statement, books);
+        self.post_counters(report, statement, books);
 
         self.logged_in |=
             matches!(report.activity, Activity::InCall | Activity::BetweenCalls | Activity::Blind);
@@ -117,23 +116,24 @@ impl Task {
             self.served = Some((Interval::new(report.call_start.unwrap_or(0), report.end), about));
             self.waited_for_client = false;
         }
-        (about, request.uncertain && shown.is_some() && report.reason == Reason::CallEnd)
+        (
+            about,
+            request.uncertain
+                && shown.is_some()
+                && report.reason == Reason::CallEnd
+                && report.end >= books.ledger.recorded.start,
+        )
     }
 
-    fn post_usage(
-        &mut self,
-        totals: [Option<u64>; USAGE_METRICS.len()],
-        at: Nanos,
-        statement: Known,
-        books: &mut Books,
-    ) {
-        let mut tally = books.ledger.at(at, self.owner(statement));
-        for ((metric, total), before) in USAGE_METRICS.into_iter().zip(totals).zip(&mut self.usage) {
-            let grown = total.zip(*before).and_then(|(total, before)| total.checked_sub(before));
-            if let Some((tally, grown)) = tally.as_mut().zip(grown) {
-                tally.count(metric, grown);
+    fn post_counters(&mut self, report: &Report, statement: Known, books: &mut Books) {
+        let Some(now) = report.counters else { return };
+        let Some(before) = self.counters.replace(now) else { return };
+        let units = books.instance.counters();
+        let Some(tally) = books.ledger.at(report.end, self.owner(statement)) else { return };
+        for (index, (metric, unit)) in units.into_iter().enumerate() {
+            if let Some((grown, unit)) = now[index].checked_sub(before[index]).zip(unit) {
+                tally.count(metric, grown.saturating_mul(unit));
             }
-            *before = total.or(*before);
         }
     }
 

@@ -82,21 +82,27 @@ static __always_inline void begin_idle(struct visit *visit)
         send_report(visit, REASON_IDLE);
 }
 
-// The task is leaving the CPU.
+// With no transaction open, a session that calls itself idle can be waiting for nothing else.
+static __always_inline bool is_plainly_idle(struct visit *visit)
+{
+    return visit->activity == ACTIVITY_IDLE && !call_has_ended(visit) &&
+           !STATUS_MEMBER(visit, u64, visit->plan->transaction_stamp_at);
+}
+
+// The task is leaving the CPU. Each read of its memory is made only if the other leaves a doubt.
 static __always_inline void begin_off_cpu(struct visit *visit, bool blocks)
 {
     struct task_state *task = visit->task;
-    u32 wait = read_wait(visit);
-    bool for_client = wait == visit->plan->client_wait;
-    // Preempted on its way into or out of that wait, which is part of no call.
-    if (!blocks && (!wait || for_client))
-        return;
-
-    u64 cached_word = task->wait_word;
+    u32 client_wait = visit->plan->client_wait;
+    if (!blocks) {
+        u32 wait = read_wait(visit);
+        // Being preempted on the way into or out of the client wait is not waiting for the client.
+        if (!wait || wait == client_wait)
+            return;
+    }
     read_status(visit);
-    if (cached_word && !task->wait_word) {
-        wait = 0;
-    } else if (for_client && visit->activity != ACTIVITY_IN_CALL) {
+    u32 wait = blocks && is_plainly_idle(visit) ? client_wait : read_wait(visit);
+    if (blocks && wait == client_wait && visit->activity != ACTIVITY_IN_CALL) {
         begin_idle(visit);
         return;
     }

@@ -46,11 +46,11 @@ static __always_inline u64 advance(struct task_state *task, u64 now)
 }
 
 // Ends the task's time off the CPU: blocked until `woken`, and queued until `arrived`.
-static __noinline int charge_off_cpu(struct task_state *task, u64 woken, u64 arrived)
+static __always_inline void charge_off_cpu(struct task_state *task, u64 woken, u64 arrived)
 {
     u64 blocked = task->run_state == RUN_BLOCKED ? advance(task, woken) : 0;
     u64 awake_since = task->since;
-    u64 queued = advance(task, arrived);
+    u64 queued = advance(task, task->cpu_owed_ns > 0 ? arrived - task->cpu_owed_ns : arrived);
     u64 slot = task->slot;
     if (slot < WAIT_SLOTS) {
         task->waits[slot].blocked_ns += blocked;
@@ -64,7 +64,6 @@ static __noinline int charge_off_cpu(struct task_state *task, u64 woken, u64 arr
     task->run_state = RUN_ON_CPU;
     task->woken_at = 0;
     task->arrived_at = 0;
-    return 0;
 }
 
 // When the task became runnable, or 0 if that was not seen. A wake-up can come just before the
@@ -116,7 +115,8 @@ static __noinline int catch_up(struct task_state *task, u64 now)
         arrived = minus(now, minus(BPF_CORE_READ(current, se.sum_exec_runtime), task->kernel_cpu_ns));
         count_loss(LOSS_MISSED);
     }
-    return charge_off_cpu(task, task->arrived_at || !woken ? minus(arrived, queued) : woken, arrived);
+    charge_off_cpu(task, task->arrived_at || !woken ? minus(arrived, queued) : woken, arrived);
+    return 0;
 }
 
 // For the current task.
@@ -124,5 +124,30 @@ static __always_inline void charge_cpu(struct task_state *task, u64 now)
 {
     if (task->run_state != RUN_ON_CPU)
         catch_up(task, now);
-    open_sums(task)->cpu_ns += advance(task, now);
+    u64 ran = advance(task, now);
+    open_sums(task)->cpu_ns += ran;
+    task->cpu_owed_ns -= ran;
+}
+
+// Keeps CPU time equal to the scheduler's, which is what /proc shows, by moving its boundary with
+// queue time. The scheduler leaves out what a hypervisor took, and that is moved here. It includes
+// waking an idle CPU, and that is made up at the task's next arrival.
+static __always_inline void agree_with_scheduler(struct task_state *task, struct task_struct *prev)
+{
+    const s64 most_owed_ns = 200000, most_overcharged_ns = 50000000;
+    struct state_sums *open = open_sums(task);
+    u64 total = prev->se.sum_exec_runtime;
+    s64 owed = total < task->kernel_cpu_ns ? 0 : task->cpu_owed_ns + (s64)(total - task->kernel_cpu_ns);
+    if (owed < 0) {
+        u64 moved = (u64)-owed < open->cpu_ns ? (u64)-owed : open->cpu_ns;
+        open->cpu_ns -= moved;
+        open->queued_ns += moved;
+        owed += moved;
+    }
+    if (owed < -most_overcharged_ns)
+        owed = -most_overcharged_ns;
+    task->cpu_owed_ns = owed < most_owed_ns ? owed : most_owed_ns;
+    task->kernel_cpu_ns = total;
+    if (bpf_core_field_exists(prev->sched_info))
+        task->kernel_queued_ns = prev->sched_info.run_delay;
 }

@@ -6,7 +6,7 @@
 
 // Set before loading.
 const volatile u32 wait_slots = WAIT_SLOTS - 1; // the one after these takes the overflow
-const volatile u64 wake_reader_at = 0;          // bytes waiting in a ring
+const volatile u64 wake_reader_every = 0;       // bytes
 const volatile long send_syscall = -1;
 
 // Written by the recorder now and then, so every CPU keeps its own cached copy.
@@ -47,11 +47,14 @@ enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
 #define SECTION_START_MASK 16383
 
 struct scratch {
+    u64 size; // of the report so far
+    u64 sent_since_wake;
     u8 status[STATUS_BYTES + sizeof(u64)];
+    u8 windows[2 * WINDOW_BYTES];
     union {
         struct {
             struct report report;
-            struct wait_sums waits[WAIT_SLOTS];
+            struct state_sums accounts[ACCOUNTS];
         };
         struct task_state newborn;
         u8 bytes[SECTION_START_MASK + 1 + sizeof(struct section) + LONG_BYTES];
@@ -93,15 +96,30 @@ static __always_inline void remove_task(u32 pid)
     bpf_map_delete_elem(&tasks, &pid);
 }
 
-// Never waits. The reader has a timer, and is woken only by the record that fills its share.
-static __always_inline bool output(void *record, u64 size)
+// The barrier keeps the compiler from passing on a copy whose bound the verifier has not seen.
+static __always_inline u64 at_most(u64 value, u64 limit)
+{
+    barrier_var(value);
+    if (value > limit)
+        value = limit;
+    barrier_var(value);
+    return value;
+}
+
+// Sends the report in scratch space, and never waits. The reader has a timer, and is woken only
+// when much has been written.
+static __always_inline bool output(struct scratch *scratch)
 {
     u32 cpu = bpf_get_smp_processor_id();
     void *ring = bpf_map_lookup_elem(&rings, &cpu);
     if (!ring)
         return false;
-    u64 waiting = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-    u64 with_framing = size + 16;
-    bool wake = waiting < wake_reader_at && waiting + with_framing >= wake_reader_at;
-    return bpf_ringbuf_output(ring, record, size, wake ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0;
+    u64 wake = BPF_RB_NO_WAKEUP;
+    scratch->sent_since_wake += scratch->size;
+    if (scratch->sent_since_wake >= wake_reader_every) {
+        scratch->sent_since_wake = 0;
+        wake = BPF_RB_FORCE_WAKEUP;
+    }
+    return bpf_ringbuf_output(ring, scratch->bytes, at_most(scratch->size, sizeof(scratch->bytes)), wake) ==
+           0;
 }

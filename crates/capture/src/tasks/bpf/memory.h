@@ -33,16 +33,6 @@ static __always_inline u32 user_u32(u64 address)
     return value;
 }
 
-// The barrier keeps the compiler from passing on a copy whose bound the verifier has not seen.
-static __always_inline u64 at_most(u64 value, u64 limit)
-{
-    barrier_var(value);
-    if (value > limit)
-        value = limit;
-    barrier_var(value);
-    return value;
-}
-
 #define STATUS_MEMBER(visit, type, offset) (*(type *)&(visit)->scratch->status[(offset) & (STATUS_BYTES - 1)])
 
 static __always_inline u32 read_wait(struct visit *visit)
@@ -82,30 +72,30 @@ static __always_inline u32 activity_of(struct plan *plan, u32 state)
 }
 
 // Copies the status block to scratch space, and sets visit->activity.
-static __noinline int read_status(struct visit *visit)
+static __always_inline void read_status(struct visit *visit)
 {
     struct task_state *task = visit->task;
     struct plan *plan = visit->plan;
     u64 status = task->status ?: look_for_status(visit);
     visit->activity = ACTIVITY_NO_STATUS;
     if (!status)
-        return 0;
+        return;
     if (!read_user(visit->scratch->status, at_most(plan->status_size, STATUS_BYTES), status)) {
         if (task->status) {
             count_loss(LOSS_UNREADABLE);
             visit->activity = ACTIVITY_UNKNOWN;
         }
-        return 0;
+        return;
     }
     if (STATUS_MEMBER(visit, u32, plan->pid_at) != task->own_pid) {
         // Not filled in yet, or given up: another process may own the block and the wait word.
         task->status = 0;
         task->wait_word = 0;
-        return 0;
+        return;
     }
     if (STATUS_MEMBER(visit, u32, plan->version_at) & 1) {
         visit->activity = ACTIVITY_UNKNOWN;
-        return 0;
+        return;
     }
     if (!task->status) {
         task->status = status;
@@ -113,7 +103,6 @@ static __noinline int read_status(struct visit *visit)
         task->flags |= TASK_IDENTITY_DUE;
     }
     visit->activity = activity_of(plan, STATUS_MEMBER(visit, u32, plan->state_at));
-    return 0;
 }
 
 static __always_inline bool has_status(struct visit *visit)

@@ -6,22 +6,33 @@
 
 enum limit {
     PLANS = 4,
-    USAGE_FIELDS = 3,
-    FIELDS = 11, // the usage fields, then the identity fields
+    FIELDS = 8,
+    COUNTERS = 4,
+    WINDOWS = 7,         // enough for every word to need its own
+    WINDOW_BYTES = 1024, // of all windows together
+    REQUEST_HEAD_BYTES = 128,
+    APPLICATION_BYTES = 64,
     HOPS = 2,
     WAIT_SLOTS = 8,
     STATUS_BYTES = 512,
     TEXT_BYTES = 8192,
-    LONG_BYTES = 15360, // for a statement's whole text, or a request
+    REQUEST_BYTES = 8192,
+    LONG_BYTES = 12288, // for the whole of a text that was cut
 };
 
 struct field {
-    u64 address; // or an offset, if in_status
+    u64 address;
     u16 hops[HOPS];
-    u8 hop_count;
+    u16 hop_count;
     u8 size; // 0 for an unused field
-    u8 in_status;
     u8 is_text;
+};
+
+// A read of user memory costs the same for one word as for many, so neighbours share a window.
+struct window {
+    u64 address;
+    u32 at;   // where its copy goes
+    u32 size; // 0 for an unused window
 };
 
 // Described member by member in the model's probe.rs.
@@ -32,8 +43,6 @@ struct plan {
     u64 status_pointer;
     u64 long_text_pointer;
     u64 request_bytes;
-    u64 request_consumed;
-    u64 request_received;
     u32 client_wait;
     u32 text_capacity;
     u32 idle_states;
@@ -46,8 +55,17 @@ struct plan {
     u16 state_at;
     u16 statement_stamp_at;
     u16 call_stamp_at;
+    u16 transaction_stamp_at;
     u16 engine_id_at;
     u16 text_at;
+    u16 application_at;
+    // In the windows' copies.
+    u16 counters_at[COUNTERS];
+    u16 request_consumed_at;
+    u16 request_received_at;
+    u16 request_head_at;
+    u8 text_message;
+    struct window windows[WINDOWS];
     struct field fields[FIELDS];
 };
 
@@ -55,9 +73,9 @@ enum account {
     // Since the last call ended or the last sleep between calls. Whether this is a call shows only
     // later: it is idle time if the task goes back to sleep having served no request.
     ACCOUNT_OPEN,
-    ACCOUNT_CARRIED, // calls that ended and could not be reported
     ACCOUNT_IDLE,
     ACCOUNT_IDLE_IN_TRANSACTION,
+    ACCOUNT_CARRIED, // calls that ended and could not be reported
     ACCOUNTS,
 };
 
@@ -69,11 +87,11 @@ struct state_sums {
 
 // A task's time since its last report, but for its labelled waits.
 struct sums {
-    struct state_sums accounts[ACCOUNTS];
-    u32 samples; // on-CPU samples outside any wait
+    u32 sequence; // how many reports came before
+    u32 samples;  // on-CPU samples outside any wait
     u32 carried_calls;
     u32 waits_used;
-    u32 sequence; // how many reports came before
+    struct state_sums accounts[ACCOUNTS];
 };
 
 struct wait_sums {
@@ -109,6 +127,7 @@ struct task_state {
     u64 arrived_at;    // when it got a CPU, if its wake-up was not seen
     u64 kernel_cpu_ns; // the scheduler's own totals when the task last left a CPU
     u64 kernel_queued_ns;
+    s64 cpu_owed_ns; // how far the CPU time charged is behind the scheduler's total
     u64 call_start;
     u64 wait_word; // the plan's two pointers, once they are known to be the task's own
     u64 status;
@@ -139,25 +158,35 @@ enum activity {
     ACTIVITY_IDLE_IN_TRANSACTION,
 };
 
-// Followed by sums.waits_used wait_sums, and then by sections.
+// Followed by state_sums for its accounts, then its wait_sums, then sections.
 struct report {
     u64 end;
     u64 birth;
     u64 call_start;
-    u64 statement_stamp; // 0 if the call has no statement
     u64 engine_id;
+    u64 counters[COUNTERS];
     u32 pid;
-    u32 request_received;
-    u32 size;
+    u32 sequence;
+    u32 carried_calls;
+    u32 samples;
+    u16 request_received;
+    u8 accounts;
+    u8 waits;
     u8 reason;
     u8 activity;
     u8 plan;
-    u8 has_identity;
-    struct sums sums;
+    u8 contents;
+};
+
+enum content {
+    HAS_COUNTERS = 1,
+    HAS_IDENTITY = 2,
+    HAS_STATEMENT = 4,
+    HAS_TEXT_IN_REQUEST = 8,
 };
 
 // Lower tags are indexes of fields.
-enum tag { TAG_TEXT = 100, TAG_LONG_TEXT, TAG_REQUEST };
+enum tag { TAG_TEXT = 100, TAG_LONG_TEXT, TAG_REQUEST, TAG_APPLICATION };
 
 struct section {
     u16 tag;

@@ -7,21 +7,23 @@
 // The report's size is read back from memory each time, so the verifier sees one state, not many.
 static __always_inline struct section *next_section(struct scratch *scratch)
 {
-    return (struct section *)&scratch->bytes[*(volatile u32 *)&scratch->report.size & SECTION_START_MASK];
+    return (struct section *)&scratch->bytes[*(volatile u64 *)&scratch->size & SECTION_START_MASK];
 }
 
 static __always_inline void keep_section(struct scratch *scratch, struct section *section, u16 tag, u32 size)
 {
     section->tag = tag;
     section->size = size;
-    scratch->report.size += sizeof(*section) + size;
+    scratch->size += sizeof(*section) + size;
 }
 
-static __always_inline void append_bytes(struct scratch *scratch, u16 tag, u64 address, u32 size)
+static __always_inline bool append_bytes(struct scratch *scratch, u16 tag, u64 address, u32 size)
 {
     struct section *section = next_section(scratch);
-    if (read_user(section + 1, size, address))
-        keep_section(scratch, section, tag, size);
+    if (!read_user(section + 1, size, address))
+        return false;
+    keep_section(scratch, section, tag, size);
+    return true;
 }
 
 // Gives the text's size with its NUL, or less than 1 if it cannot be read.
@@ -40,8 +42,6 @@ static __noinline int append_field(struct visit *visit, u64 index)
     u64 address = field->address;
     if (!field->size)
         return 0;
-    if (field->in_status)
-        address = has_status(visit) ? STATUS_MEMBER(visit, u64, address) : 0;
     for (u32 hop = 0; hop < HOPS && hop < field->hop_count && address; hop++) {
         address = user_u64(address);
         if (address)
@@ -56,54 +56,118 @@ static __noinline int append_field(struct visit *visit, u64 index)
     return 0;
 }
 
-static __noinline int append_statement(struct visit *visit)
+#define WINDOW_MEMBER(scratch, type, offset) (*(type *)&(scratch)->windows[(offset) & (WINDOW_BYTES - 1)])
+
+static __always_inline bool read_windows(struct visit *visit)
 {
     struct scratch *scratch = visit->scratch;
     struct plan *plan = visit->plan;
-    u64 stamp = statement_stamp(visit);
-    scratch->report.statement_stamp = stamp;
-    scratch->report.engine_id = STATUS_MEMBER(visit, u64, plan->engine_id_at);
-
-    bool cut = false;
-    if (stamp != visit->task->announced_stamp) {
-        u64 capacity = at_most(plan->text_capacity, TEXT_BYTES);
-        long size = append_text(scratch, TAG_TEXT, STATUS_MEMBER(visit, u64, plan->text_at), capacity);
-        if (size < 1)
-            count_loss(LOSS_UNREADABLE);
-        cut = size == (long)capacity;
+    for (u32 index = 0; index < WINDOWS && plan->windows[index].size; index++) {
+        struct window *window = &plan->windows[index];
+        if (!read_user(&WINDOW_MEMBER(scratch, u8, window->at), at_most(window->size, WINDOW_BYTES),
+                       window->address))
+            return false;
     }
-    if (scratch->report.reason == REASON_CALL_END) {
-        if (!plan->request_bytes)
-            return 0;
-        scratch->report.request_received = user_u32(plan->request_received);
-        append_bytes(scratch, TAG_REQUEST, plan->request_bytes,
-                     at_most(user_u32(plan->request_consumed), LONG_BYTES));
-    } else if (cut) {
-        append_text(scratch, TAG_LONG_TEXT, user_u64(plan->long_text_pointer), LONG_BYTES);
-    }
-    return 0;
+    for (u32 index = 0; index < COUNTERS; index++)
+        scratch->report.counters[index] = WINDOW_MEMBER(scratch, u64, plan->counters_at[index]);
+    scratch->report.contents |= HAS_COUNTERS;
+    return true;
 }
 
-static __noinline int begin_report(struct visit *visit, u32 reason)
+struct request_head {
+    u64 words[REQUEST_HEAD_BYTES / sizeof(u64)];
+};
+
+// Gives whether the request is nothing but the statement's text.
+static __always_inline bool append_request(struct visit *visit)
+{
+    struct scratch *scratch = visit->scratch;
+    struct plan *plan = visit->plan;
+    u32 size = WINDOW_MEMBER(scratch, u32, plan->request_consumed_at);
+    u8 *head = &WINDOW_MEMBER(scratch, u8, plan->request_head_at);
+    scratch->report.request_received = WINDOW_MEMBER(scratch, u32, plan->request_received_at);
+    if (size <= REQUEST_HEAD_BYTES) {
+        struct section *section = next_section(scratch);
+        *(struct request_head *)(section + 1) = *(struct request_head *)head;
+        keep_section(scratch, section, TAG_REQUEST, size);
+    } else if (!append_bytes(scratch, TAG_REQUEST, plan->request_bytes, at_most(size, REQUEST_BYTES))) {
+        return false;
+    }
+    u32 length = head[1] << 24 | head[2] << 16 | head[3] << 8 | head[4];
+    return head[0] == plan->text_message && length + 1 == size;
+}
+
+static __always_inline void append_statement(struct visit *visit, bool with_request)
+{
+    struct scratch *scratch = visit->scratch;
+    struct plan *plan = visit->plan;
+    scratch->report.contents |= HAS_STATEMENT;
+    scratch->report.engine_id = STATUS_MEMBER(visit, u64, plan->engine_id_at);
+    bool text_in_request = with_request && append_request(visit);
+    if (statement_stamp(visit) == visit->task->announced_stamp)
+        return;
+    if (text_in_request) {
+        scratch->report.contents |= HAS_TEXT_IN_REQUEST;
+        return;
+    }
+    u64 capacity = at_most(plan->text_capacity, TEXT_BYTES);
+    long size = append_text(scratch, TAG_TEXT, STATUS_MEMBER(visit, u64, plan->text_at), capacity);
+    if (size < 1)
+        count_loss(LOSS_UNREADABLE);
+    if (size == (long)capacity && visit->activity == ACTIVITY_IN_CALL)
+        append_text(scratch, TAG_LONG_TEXT, user_u64(plan->long_text_pointer), LONG_BYTES);
+}
+
+// Writing to a ring costs by the cache line, so accounts and waits that are empty are left out.
+static __always_inline void begin_report(struct visit *visit, u32 reason)
 {
     struct task_state *task = visit->task;
     struct scratch *scratch = visit->scratch;
+    struct sums *sums = &task->sums;
+    struct state_sums *in_transaction = &sums->accounts[ACCOUNT_IDLE_IN_TRANSACTION];
+    u64 accounts = ACCOUNT_IDLE + 1;
+    if (sums->carried_calls)
+        accounts = ACCOUNTS;
+    else if (in_transaction->cpu_ns | in_transaction->queued_ns | in_transaction->blocked_ns)
+        accounts = ACCOUNT_IDLE_IN_TRANSACTION + 1;
     scratch->report = (struct report){
         .end = task->since,
         .birth = task->birth,
         .call_start = task->call_start,
         .pid = visit->pid,
-        .size = sizeof(struct report) + task->sums.waits_used * sizeof(struct wait_sums),
+        .sequence = sums->sequence,
+        .carried_calls = sums->carried_calls,
+        .samples = sums->samples,
+        .accounts = accounts,
+        .waits = sums->waits_used,
         .reason = reason,
         .activity = visit->activity,
         .plan = task->plan,
     };
-    scratch->report.sums = task->sums;
-    if (task->sums.waits_used)
-        bpf_probe_read_kernel(scratch->waits,
-                              at_most(task->sums.waits_used, WAIT_SLOTS) * sizeof(struct wait_sums),
-                              task->waits);
-    return 0;
+    __builtin_memcpy(scratch->accounts, sums->accounts, sizeof(sums->accounts));
+    scratch->size = sizeof(struct report) + accounts * sizeof(struct state_sums);
+    for (u32 slot = 0; slot < WAIT_SLOTS && slot < sums->waits_used; slot++) {
+        *(struct wait_sums *)next_section(scratch) = task->waits[slot];
+        scratch->size += sizeof(struct wait_sums);
+    }
+}
+
+static __always_inline void append_memory(struct visit *visit, u32 reason)
+{
+    struct task_state *task = visit->task;
+    struct scratch *scratch = visit->scratch;
+    bool has_windows = read_windows(visit);
+    if ((task->flags & TASK_IDENTITY_DUE) || !task->sums.sequence) {
+        scratch->report.contents |= HAS_IDENTITY;
+        for (u32 index = 0; index < FIELDS; index++)
+            append_field(visit, index);
+    }
+    if (has_status(visit))
+        append_text(scratch, TAG_APPLICATION, STATUS_MEMBER(visit, u64, visit->plan->application_at),
+                    APPLICATION_BYTES);
+    if (visit->activity >= ACTIVITY_IN_CALL && !statements_shed &&
+        statement_stamp(visit) != task->ended_stamp)
+        append_statement(visit, reason == REASON_CALL_END && has_windows && visit->plan->request_bytes);
 }
 
 // On failure the sums stay with the task, so a full ring loses detail but never time.
@@ -112,24 +176,13 @@ static __noinline bool send_report(struct visit *visit, u32 reason)
     struct task_state *task = visit->task;
     struct scratch *scratch = visit->scratch;
     begin_report(visit, reason);
-
-    if (reason != REASON_EXIT) {
-        for (u32 index = 0; index < USAGE_FIELDS; index++)
-            append_field(visit, index);
-        if ((task->flags & TASK_IDENTITY_DUE) || !task->sums.sequence) {
-            scratch->report.has_identity = true;
-            for (u32 index = USAGE_FIELDS; index < FIELDS; index++)
-                append_field(visit, index);
-        }
-        if (visit->activity >= ACTIVITY_IN_CALL && !statements_shed &&
-            statement_stamp(visit) != task->ended_stamp)
-            append_statement(visit);
-    }
-    if (!output(scratch->bytes, at_most(scratch->report.size, sizeof(scratch->bytes))))
+    if (reason != REASON_EXIT)
+        append_memory(visit, reason);
+    if (!output(scratch))
         return false;
 
-    if (scratch->report.statement_stamp)
-        task->announced_stamp = scratch->report.statement_stamp;
+    if (scratch->report.contents & HAS_STATEMENT)
+        task->announced_stamp = statement_stamp(visit);
     task->flags &= ~TASK_IDENTITY_DUE;
     task->sums = (struct sums){.sequence = task->sums.sequence + 1};
     return true;

@@ -16,6 +16,7 @@ struct {
     enum task_flag task_flag;
     enum reason reason;
     enum activity activity;
+    enum content content;
     enum tag tag;
     enum loss loss;
 } shared_types;
@@ -48,9 +49,7 @@ static __always_inline void switch_out(struct task_struct *prev, struct task_sta
     u32 state = preempted ? 0 : scheduler_state(prev);
     charge_cpu(task, now);
     task->run_state = state ? RUN_BLOCKED : RUN_QUEUED;
-    task->kernel_cpu_ns = prev->se.sum_exec_runtime;
-    if (bpf_core_field_exists(prev->sched_info))
-        task->kernel_queued_ns = prev->sched_info.run_delay;
+    agree_with_scheduler(task, prev);
     task->account = ACCOUNT_OPEN;
     task->slot = WAIT_SLOTS;
     if (state & TASK_DEAD) {

@@ -1,58 +1,28 @@
-//! The fields that say who a process is and what it has used: where each is, and what it means.
+//! The fields that say who a process is: where each is, and what it means.
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use waitscope_model::probe::{Field, FieldValue, Start};
+use waitscope_model::probe::{Field, FieldValue};
 
 use super::{
     image::Image,
     versions::{BACKGROUND_WORKER, CLIENT, STARTING, Version},
 };
-use crate::{Duty, Identity, Unsupported, Usage};
+use crate::{Duty, Identity, Unsupported};
 
 const NAME_BYTES: u8 = 64;
 const WORKER_NAME_BYTES: u8 = 96;
-const STATUS_APPLICATION: u16 = 240;
 const PORT_REMOTE_ADDRESS: u16 = 152;
-// In BufferUsage and WalUsage.
-const BLOCKS_HIT: usize = 0;
-const BLOCKS_READ: usize = 8;
-const TEMP_BLOCKS_WRITTEN: usize = 72;
-const WAL_BYTES: u64 = 16;
 
 fn bytes(address: u64, hops: &[u16], size: u8) -> Field {
-    Field { start: Start::Address(address), hops: hops.to_vec(), size, text: false }
+    Field { address, hops: hops.to_vec(), size, text: false }
 }
 
 fn text(address: u64, hops: &[u16], size: u8) -> Field {
     Field { text: true, ..bytes(address, hops, size) }
 }
 
-pub fn usage_fields(image: &Image) -> Result<Vec<Field>, Unsupported> {
-    Ok(vec![
-        Field {
-            start: Start::StatusPointer(STATUS_APPLICATION),
-            hops: Vec::new(),
-            size: NAME_BYTES,
-            text: true,
-        },
-        bytes(image.address("pgBufferUsage")?, &[], TEMP_BLOCKS_WRITTEN as u8 + 8),
-        bytes(image.address("pgWalUsage")?.wrapping_add(WAL_BYTES), &[], 8),
-    ])
-}
-
-pub fn usage<'a>(fields: &[FieldValue<'a>], block_size: Option<u64>) -> Usage<'a> {
-    let &[application, buffers, wal, ..] = fields else { return Usage::default() };
-    let number = |field: FieldValue, at| Some(u64::from_ne_bytes(*field?.get(at..)?.first_chunk()?));
-    let temp =
-        number(buffers, TEMP_BLOCKS_WRITTEN).zip(block_size).map(|(blocks, size)| blocks.wrapping_mul(size));
-    Usage {
-        application,
-        totals: [number(buffers, BLOCKS_HIT), number(buffers, BLOCKS_READ), temp, number(wal, 0)],
-    }
-}
-
-pub fn identity_fields(image: &Image, version: &Version) -> Result<Vec<Field>, Unsupported> {
+pub fn fields(image: &Image, version: &Version) -> Result<Vec<Field>, Unsupported> {
     let (port, worker) = (image.address("MyProcPort")?, image.address("MyBgworkerEntry")?);
     Ok(vec![
         bytes(image.address("MyProcPid")?, &[], 4),
@@ -66,7 +36,7 @@ pub fn identity_fields(image: &Image, version: &Version) -> Result<Vec<Field>, U
     ])
 }
 
-pub fn identity(fields: &[FieldValue], version: &Version) -> Identity {
+pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
     let [pid, role, address, database, user, worker_name, worker_type, postmaster] =
         std::array::from_fn(|index| fields.get(index).copied().flatten());
     let number = |field: FieldValue| Some(u32::from_ne_bytes(*field?.first_chunk()?));
