@@ -64,8 +64,9 @@ pub(crate) fn of_report(report: &Report) -> Vec<String> {
     let hidden = report.statements.iter().fold(0u64, |sum, it| sum.saturating_add(it.hidden_executions));
     if hidden > 0 {
         warnings.push(format!(
-            "Executions hidden because they were pipelined with another statement: {hidden}. Their CPU time \
-             cannot be told from that statement's, and counts of executions may be too low."
+            "Executions that were pipelined with another statement: {hidden}. Pipelining hides where one \
+             statement ends, so their CPU time may be under a neighbour. Those prepared before the recording \
+             began may be missing."
         ));
     }
     let truncated = report.statements.iter().filter(|it| it.truncated).count();

@@ -154,6 +154,16 @@ impl Recording {
         let snapshots = self.probes.snapshots(until)?;
         self.probes.drain(|report| self.accounts.report(report));
         for snapshot in &snapshots {
+            // A task that has not reported for so long is asleep, and cannot be waited for.
+            let overdue = last || snapshot.task.birth + SECOND / 2 < until;
+            if overdue
+                && snapshot.sequence == 0
+                && !snapshot.ended
+                && self.accounts.is_stranger(snapshot.task)
+            {
+                let process = self.host.process(snapshot.task.pid);
+                self.probes.inspect(&process, snapshot.task, |report| self.accounts.report(report));
+            }
             if !self.accounts.snapshot(snapshot, last) {
                 self.probes.forget(snapshot.task.pid);
             }

@@ -123,7 +123,8 @@ function profileTable(about, rows, path) {
   const whole = sumOf(rows.map((row) => row.seconds));
   const lines = rows.map((row) => {
     const line = partLine(row, whole, colorOf(row));
-    const item = { ...line.item, per_wait_s: shareOf(row.seconds, row.count ?? 0) };
+    const counted = row.parts.find((part) => part.name === "blocked") ?? row;
+    const item = { ...line.item, per_wait_s: shareOf(counted.seconds, row.count ?? 0) };
     return { ...line, item, key: rowKey(row), label: [patch("swatch", colorOf(row)), row.name] };
   });
   return html("div", { class: "profile" }, table(about.columns.profile, lines, path));

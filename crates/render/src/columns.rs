@@ -38,7 +38,12 @@ pub(crate) const PROFILE: &[Column] = &[
     SHARE,
     BAR,
     column("count", "Waits", Unit::Count, "The number of waits"),
-    column("per_wait_s", "Per wait", Unit::Seconds, "Time divided by waits"),
+    column(
+        "per_wait_s",
+        "Per wait",
+        Unit::Seconds,
+        "Time for each wait; where a row has parts, blocked time only",
+    ),
 ];
 
 /// For a profile under another table's header, where figures must explain themselves.

@@ -10,6 +10,7 @@ mod misquoted;
 mod normalizer;
 mod postgres;
 mod secrets;
+mod templates;
 mod token;
 
 pub use normalizer::{Normalized, Normalizer};

@@ -5,6 +5,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use crate::canonical::Canonical;
 use crate::lists::Lists;
 use crate::misquoted::hide_misquoted;
+use crate::templates::Templates;
 use crate::token::{Keyword, Kind, Token};
 use crate::{Dialect, display, postgres};
 
@@ -19,6 +20,7 @@ pub struct Normalizer {
     tokens: Vec<Token>,
     lists: Lists,
     form: Canonical,
+    templates: Templates,
 }
 
 pub struct Normalized<'a> {
@@ -43,7 +45,18 @@ impl Normalizer {
             tokens: Vec::new(),
             lists: Lists::default(),
             form: Canonical::default(),
+            templates: Templates::default(),
         }
+    }
+
+    /// The fingerprint of a whole statement, by a quicker way if it was seen lately.
+    pub fn fingerprint(&mut self, sql: &[u8]) -> u64 {
+        let slot = Templates::slot_of(sql);
+        self.templates.recognise(slot, sql).unwrap_or_else(|| {
+            let fingerprint = self.normalize(sql, false).fingerprint;
+            self.templates.remember(slot, sql, &self.tokens, fingerprint);
+            fingerprint
+        })
     }
 
     /// `truncated` says that `sql` is only the start of the statement, cut at any byte.

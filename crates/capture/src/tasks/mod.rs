@@ -138,6 +138,14 @@ impl Probes {
         receive(&seen.report(plan, task));
     }
 
+    /// Reports who a task is and what it is running, from its memory as it is now.
+    pub fn inspect(&self, process: &Process, task: TaskId, receive: impl FnOnce(&Report)) {
+        let plan = &self.plans[self.latest_plan];
+        if let Some(seen) = Inspection::of(process, plan) {
+            receive(&seen.report(plan, task));
+        }
+    }
+
     /// Stops following a process.
     pub fn forget(&self, pid: u32) {
         // It is no fault if the entry has gone already.

@@ -19,6 +19,9 @@ use super::{
 /// Far more than any engine has. It bounds what a corrupted wait word can cost.
 const MOST_LABELS: usize = 2000;
 
+/// The main process sleeps with no wait event, which would read as being busy.
+pub const AWAITING_CONNECTIONS: u32 = OTHER_WAITS - 1;
+
 pub struct Books {
     pub instance: Box<dyn Instance>,
     pub ledger: Ledger,
@@ -83,6 +86,11 @@ impl Books {
             OTHER_WAITS => {
                 Wait { name: "Other waits".to_owned(), class: "Other".to_owned(), kind: WaitKind::Other }
             }
+            AWAITING_CONNECTIONS => Wait {
+                name: "Awaiting connections".to_owned(),
+                class: "Idle".to_owned(),
+                kind: WaitKind::Idle,
+            },
             _ if self.labels.len() >= MOST_LABELS => return self.label(OTHER_WAITS),
             _ => self.instance.wait(word),
         };

@@ -144,10 +144,10 @@ impl Ledger {
         for Time { label, state, nanos, count } in tally.times {
             if state == Some(State::OnCpu) {
                 self.splits.divide(owner, nanos, |label, accuracy, nanos| {
-                    total(label, state, accuracy, nanos, None)
+                    total(label, state, accuracy, nanos, label.map(|_| 0))
                 });
             } else {
-                let sleeps = (label.is_some() && state == Some(State::Blocked)).then_some(count);
+                let sleeps = label.map(|_| if state == Some(State::Blocked) { count } else { 0 });
                 total(label, state, Accuracy::Exact, nanos, sleeps);
             }
         }

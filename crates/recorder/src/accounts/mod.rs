@@ -12,7 +12,7 @@ mod workers;
 
 use std::io::{self, Write};
 
-use books::Books;
+use books::{AWAITING_CONNECTIONS, Books};
 use rustc_hash::FxHashMap;
 use statements::{Placeholder, Statements};
 use task::Task;
@@ -20,7 +20,7 @@ use timeline::Piece;
 use waitscope_capture::{Reason, Report, Snapshot, TaskId};
 use waitscope_engines::{Duty, Instance};
 use waitscope_format::{EntityRef, Writer};
-use waitscope_model::{Interval, LossKind, Metric, Nanos, SECOND, Work};
+use waitscope_model::{Interval, LossKind, Metric, Nanos, SECOND, State, Work};
 use workers::Workers;
 
 use crate::Options;
@@ -99,6 +99,11 @@ impl Accounts {
         }
         self.open(report.task, true);
         self.report(report);
+    }
+
+    /// Whether no report has said who the task is, as when its ring was full.
+    pub fn is_stranger(&self, id: TaskId) -> bool {
+        self.tasks.get(&id.pid).is_none_or(|task| task.id.birth < id.birth)
     }
 
     pub fn report(&mut self, report: &Report) {
@@ -194,6 +199,11 @@ impl Accounts {
         let task = &self.tasks[&pid];
         if let Some(Duty::Worker { .. }) = task.duty {
             return self.workers.post(&mut self.tasks, pid, &self.piece, &mut self.books);
+        }
+        if pid == self.main_pid {
+            let asleep =
+                self.piece.cells.iter_mut().filter(|cell| (cell.wait, cell.state) == (0, State::Blocked));
+            asleep.for_each(|cell| cell.wait = AWAITING_CONNECTIONS);
         }
         self.books.post_idle(&self.piece, task.connection.session.id, true);
         self.books.post_work(&self.piece, task.background_owner());

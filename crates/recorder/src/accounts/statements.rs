@@ -91,11 +91,13 @@ impl Statements {
     }
 
     pub fn intern(&mut self, sql: &[u8], truncated: bool) -> Known {
-        let normalized = self.normalizer.normalize(sql, truncated);
-        let fingerprint = normalized.fingerprint;
-        if let Some(entry) = self.by_fingerprint.get_mut(&fingerprint) {
-            entry.last_used = self.now;
-            return Known { id: entry.statement.id, fingerprint };
+        let fingerprint = if truncated {
+            self.normalizer.normalize(sql, true).fingerprint
+        } else {
+            self.normalizer.fingerprint(sql)
+        };
+        if let Some(known) = self.recall(fingerprint) {
+            return known;
         }
         if self.by_fingerprint.len() >= self.capacity || self.text_bytes >= MOST_TEXT_BYTES {
             self.overflows += 1;
@@ -104,14 +106,8 @@ impl Statements {
         self.latest_id += 1;
         let id = StatementId(self.latest_id);
         let example = self.literals.then(|| without_secrets(Dialect::Postgres, sql, truncated)).flatten();
-        let statement = Statement {
-            id,
-            fingerprint,
-            text: normalized.text(),
-            truncated,
-            example,
-            ..Statement::default()
-        };
+        let text = self.normalizer.normalize(sql, truncated).text();
+        let statement = Statement { id, fingerprint, text, truncated, example, ..Statement::default() };
         self.text_bytes += text_bytes(&statement);
         self.news.push(Entity::Statement(statement.clone()).into());
         self.by_fingerprint

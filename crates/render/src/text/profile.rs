@@ -33,7 +33,10 @@ fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Val
     let (shown, rest) = split(rows, most);
     for row in shown {
         let share = row.seconds.share_of(whole);
-        let per_wait = row.count.filter(|&count| count > 0).map(|count| row.seconds.as_f64() / count as f64);
+        // Waits that never blocked are not counted, so their time must stay out too.
+        let counted =
+            row.parts.iter().find(|part| part.name == "blocked").map_or(row.seconds, |part| part.seconds);
+        let per_wait = row.count.filter(|&count| count > 0).map(|count| counted.as_f64() / count as f64);
         let waits = (row.count.zip(per_wait))
             .map(|(count, each)| format!("{} of {}", plural(count as usize, "wait"), seconds(each)));
         items.push(json!({
