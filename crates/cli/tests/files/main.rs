@@ -1,0 +1,18 @@
+//! The program as a user runs it, in everything that needs neither root nor a database.
+
+mod arrows;
+mod bad_input;
+mod contract;
+mod damage;
+mod escaping;
+mod figures;
+mod filters;
+mod inputs;
+mod matrix;
+mod output;
+mod program;
+// Public, because these tests use only some of the builder.
+#[path = "../../../analysis/tests/fold/recording.rs"]
+pub mod recording;
+mod shown;
+mod usage;

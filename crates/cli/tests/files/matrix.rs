@@ -1,0 +1,90 @@
+//! Every kind of source through every view and format. A new one of either is a line in a table.
+
+use std::fs;
+use std::path::Path;
+
+use waitscope_model::Dimension::{self, Time};
+
+use crate::contract;
+use crate::inputs::{self, capture};
+use crate::program::Folder;
+use crate::shown::{self, Figure};
+
+struct Source {
+    name: String,
+    content: Vec<u8>,
+    /// Of the dimensions that some view needs.
+    lacks: &'static [Dimension],
+}
+
+struct View {
+    arguments: &'static [&'static str],
+    read: fn(&str) -> Figure,
+    check: fn(&str),
+    /// A dimension, and what the view says to a source without it.
+    needs: Option<(Dimension, &'static str)>,
+}
+
+fn sources() -> Vec<Source> {
+    let source = |name: &str, content, lacks| Source { name: name.into(), content, lacks };
+    let mut sources = vec![
+        source("nested calls", capture(&inputs::nested_calls()), &[]),
+        source("sums only", capture(&inputs::sums_only()), &[Time]),
+        source("samples only", capture(&inputs::samples_only()), &[]),
+        source("gzip", gzip(&capture(&inputs::four_sessions())), &[]),
+    ];
+    sources.extend(stored_captures());
+    sources
+}
+
+fn views() -> Vec<View> {
+    let view = |arguments, read, check, needs| View { arguments, read, check, needs };
+    let needs_time = Some((Time, "does not divide its time by when it was spent"));
+    vec![
+        view(&["report"], shown::in_text, contract::of_text, None),
+        view(&["report", "--format=json"], shown::in_json, contract::of_json, None),
+        view(&["report", "--format=html"], shown::in_html, contract::of_html, None),
+        // A time filter reads single records, where the whole report reads their rollups.
+        view(&["report", "--format=json", "--from=0"], shown::in_json, contract::of_json, needs_time),
+    ]
+}
+
+fn stored_captures() -> Vec<Source> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata/captures");
+    let sources: Vec<_> = (fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()))
+        .filter(|path| path.extension().is_some_and(|it| it == "wsc"))
+        .map(|path| Source { name: path.display().to_string(), content: fs::read(path).unwrap(), lacks: &[] })
+        .collect();
+    assert!(!sources.is_empty(), "testdata/captures has no captures");
+    sources
+}
+
+fn gzip(content: &[u8]) -> Vec<u8> {
+    let folder = Folder::with("plain", content);
+    assert!(folder.command("gzip", &["plain"]).status().expect("gzip must be installed").success());
+    fs::read(folder.path("plain.gz")).unwrap()
+}
+
+#[test]
+fn every_source_gives_the_same_totals_in_every_view_or_is_refused() {
+    for source in sources() {
+        // The name has no ending, since files are recognised by their content.
+        let folder = Folder::with("input", &source.content);
+        println!("{}", source.name);
+        let db_time = shown::in_json(folder.run(&["report", "--format=json", "input"]).result()).seconds;
+        assert!(db_time > 0.0, "a source without DB time agrees with anything");
+        for view in views() {
+            // The last lines printed name the pair that failed.
+            println!("  {}", view.arguments.join(" "));
+            let run = folder.run(&[view.arguments, &["input"]].concat());
+            if let Some((_, refusal)) = view.needs.filter(|(needed, _)| source.lacks.contains(needed)) {
+                run.assert_refused(2, &[refusal]);
+                continue;
+            }
+            (view.check)(run.result());
+            let figure = (view.read)(run.result());
+            assert!(figure.agrees_with(db_time), "DB time is {db_time} s, but it shows {}", figure.seconds);
+            assert!(figure.adds_up(), "{figure:#?}");
+        }
+    }
+}
