@@ -4,7 +4,7 @@ use clap::Args;
 use waitscope_analysis::{Filter, TimeSpec};
 
 #[derive(Args, Default)]
-#[command(next_help_heading = "Filters (repeat one to allow several values)")]
+#[command(next_help_heading = "Filters (all but the times may be repeated)")]
 pub struct Filters {
     /// Start here: an offset such as 30s, a time of day such as 03:00, or a date and time
     #[arg(long, value_name = "TIME")]

@@ -52,6 +52,12 @@ impl Recording {
         }
         let mut probes = Probes::attach(&host, &sizes)?;
         probes.use_plan(instance.plan());
+        let left_out = |hook| Loss {
+            interval: Interval::new(monotonic_now(), monotonic_now()),
+            kind: LossKind::Incomplete,
+            count: 1,
+            note: Some(format!("The {hook:?} probe was switched off, so figures may be wrong.")),
+        };
         Ok(Self {
             cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
             accounts: Accounts::new(instance, only_pid, options),
@@ -61,7 +67,7 @@ impl Recording {
             spent: [0; 2],
             lost_before: [0; 4],
             lost: BTreeMap::new(),
-            notes: Vec::new(),
+            notes: sizes.without.iter().map(left_out).collect(),
             host,
             about,
             probes,

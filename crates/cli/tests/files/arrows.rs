@@ -15,7 +15,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("symbols", &[]),
     ("engines", &["host", "symbols"]),
     ("capture", &["host", "symbols"]),
-    ("recorder", &["capture", "engines", "sql", "sqltext", "format"]),
+    ("recorder", &["capture", "engines", "host", "sql", "sqltext", "format"]),
     ("import", &["format", "engines", "sqltext"]),
     ("analysis", &[]),
     ("render", &["analysis"]),

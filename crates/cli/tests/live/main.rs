@@ -1,1 +1,151 @@
-fn main() {}
+//! Tests that trace real servers through the real kernel, and compare with independent references.
+//!
+//! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
+
+mod attach;
+mod demo;
+mod executions;
+mod failures;
+mod lives;
+mod processes;
+mod refusals;
+mod rig;
+mod scheduler;
+mod statements;
+mod waits;
+
+use std::{env, process::ExitCode};
+
+use anyhow::Result;
+use libtest_mimic::{Arguments, Completion, Trial};
+use rig::{Mismatch, Rig};
+use waitscope_host::Host;
+use waitscope_lab::Installation;
+
+type Test = fn(&Rig) -> Result<()>;
+
+macro_rules! tests {
+    ($($module:ident::$test:ident),* $(,)?) => {
+        &[$((concat!(stringify!($module), "::", stringify!($test)), $module::$test)),*]
+    };
+}
+
+/// These depend on the server's memory layout or behaviour.
+const ON_EVERY_VERSION: &[(&str, Test)] = tests![
+    waits::a_sleep_and_a_row_lock_are_timed_within_2_percent,
+    waits::every_wait_word_has_the_servers_name,
+    waits::a_commit_wait_belongs_to_its_autocommit_statement,
+    executions::equal_what_pgbench_sent_in_every_protocol,
+    executions::a_large_result_is_one,
+    executions::a_pipeline_is_counted_and_declared,
+    statements::counters_and_query_ids_equal_pg_stat_statements,
+    scheduler::cpu_and_queue_time_equal_procs,
+    lives::add_up,
+    attach::in_the_middle_of_a_hang,
+    processes::sessions_say_who_they_are,
+    processes::background_roles_have_the_servers_names,
+    processes::workers_count_toward_their_leader_in_a_container,
+];
+
+const ON_ONE_VERSION: &[(&str, Test)] = tests![
+    waits::cpu_time_inside_a_wait_is_estimated_from_samples,
+    waits::idle_in_transaction_is_apart,
+    executions::are_counted_through_tls,
+    statements::literals_and_list_lengths_make_no_new_statement,
+    statements::literals_are_kept_on_request_and_passwords_never,
+    statements::a_server_that_tracks_no_activity_still_adds_up,
+    lives::add_up_with_500_sessions,
+    lives::add_up_with_tiny_maps_and_a_stalled_recorder,
+    lives::processes_beyond_the_table_are_declared,
+    attach::to_one_session,
+    attach::to_the_only_server_or_list_several,
+    attach::through_a_restart,
+    attach::after_an_upgrade_but_never_to_an_unknown_version,
+    failures::kill_9_leaves_a_capture_and_no_probe,
+    failures::a_full_disk_leaves_a_capture,
+    failures::too_high_a_cost_sheds_and_then_stops,
+    refusals::name_the_cause_and_write_nothing,
+    refusals::a_capture_is_private_to_the_user_who_ran_sudo,
+    demo::shows_its_load_and_cleans_up,
+    demo::cleans_up_on_ctrl_c,
+];
+
+/// The same tests must pass with these flags.
+const FALLBACKS: &[(&str, &[(&str, Test)])] = &[
+    ("--sends-by-syscall", tests![executions::equal_what_pgbench_sent_in_every_protocol]),
+    // The scheduler's totals stand in for wake-ups that were not seen.
+    ("--without-probe=waking", tests![scheduler::cpu_and_queue_time_equal_procs]),
+];
+
+/// The same tests must find a wrong figure with these flags, which shows that they can.
+const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
+    (
+        "--without-probe=switch",
+        tests![
+            lives::add_up,
+            waits::a_sleep_and_a_row_lock_are_timed_within_2_percent,
+            scheduler::cpu_and_queue_time_equal_procs
+        ],
+    ),
+    ("--without-probe=fork", tests![lives::add_up]),
+    ("--without-probe=send", tests![executions::equal_what_pgbench_sent_in_every_protocol]),
+    ("--without-probe=sample", tests![waits::cpu_time_inside_a_wait_is_estimated_from_samples]),
+];
+
+fn installations() -> Result<Vec<Installation>> {
+    waitscope_recorder::check_host(&Host::local())?;
+    let others = env::var_os("WAITSCOPE_TEST_POSTGRES").unwrap_or_default();
+    let others = env::split_paths(&others).filter(|folder| !folder.as_os_str().is_empty());
+    let all = [Installation::newest()].into_iter().chain(others.map(|folder| Installation::at(&folder)));
+    Ok(all.collect::<Result<_, _>>()?)
+}
+
+fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
+    Trial::test(name, move || run().map_err(|error| format!("{error:#}").into()))
+}
+
+fn trials(installations: &[Installation]) -> Vec<Trial> {
+    let mut trials = Vec::new();
+    let rig = |installation: &Installation, flag| Rig { installation: installation.clone(), flag };
+    for installation in installations {
+        for &(name, test) in ON_EVERY_VERSION {
+            let rig = rig(installation, None);
+            trials.push(trial(format!("pg{}::{name}", installation.major), move || test(&rig)));
+        }
+    }
+    for &(name, test) in ON_ONE_VERSION {
+        let rig = rig(&installations[0], None);
+        trials.push(trial(name.to_owned(), move || test(&rig)));
+    }
+    let each = |table: &'static [(&str, &[(&str, Test)])]| {
+        table.iter().flat_map(|&(flag, tests)| tests.iter().map(move |&(name, test)| (flag, name, test)))
+    };
+    for (flag, name, test) in each(FALLBACKS) {
+        let rig = rig(&installations[0], Some(flag));
+        trials.push(trial(format!("{name} with {flag}"), move || test(&rig)));
+    }
+    for (flag, name, test) in each(SABOTAGE) {
+        let rig = rig(&installations[0], Some(flag));
+        trials.push(trial(format!("{name} fails with {flag}"), move || match test(&rig) {
+            Ok(()) => anyhow::bail!("the test found nothing wrong"),
+            Err(error) if error.is::<Mismatch>() => Ok(()),
+            Err(error) => Err(error),
+        }));
+    }
+    trials
+}
+
+fn main() -> ExitCode {
+    // Tests time things, and one must be the only server.
+    let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
+    let trials = match installations() {
+        Ok(installations) => trials(&installations),
+        Err(reason) => vec![Trial::ignorable_test("live tests", move || {
+            if env::var("CI").is_ok_and(|value| value == "true") {
+                return Err(format!("CI may not skip: {reason}").into());
+            }
+            Ok(Completion::ignored_with(reason))
+        })],
+    };
+    libtest_mimic::run(&arguments, trials).exit_code()
+}
