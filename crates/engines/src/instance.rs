@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use waitscope_host::{Host, Process, Stat};
 use waitscope_model::{
-    Metric, WaitKind,
+    Metric, Nanos, WaitKind,
     probe::{COUNTERS, FieldValue, Plan},
 };
 
@@ -54,6 +54,16 @@ pub trait Instance {
     /// What the client asked for in a call that named a statement, from the call's last bytes.
     /// `waited` says that the call slept for more bytes, so that these are not its first.
     fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a>;
+
+    /// What a process that is in a wait of the lock kind asks for, and who is in its way, from the
+    /// server's memory as it is now. `None` if it is no longer waiting, or the answer is in doubt.
+    fn lock_wait(&self, waiter: &Process) -> Option<LockWait>;
+
+    /// The role of the process that ends this wait, where it can be no other.
+    fn usual_waker(&self, wait: &Wait) -> Option<&'static str>;
+
+    /// Takes the last few parts of a file's path, outermost first.
+    fn file(&self, parts: &[&[u8]]) -> DataFile;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,6 +91,8 @@ pub struct Identity {
     pub user: Option<String>,
     pub database: Option<String>,
     pub client: Option<String>,
+    /// It applies another server's log.
+    pub replays: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -98,4 +110,46 @@ pub struct Step<'a> {
     /// The name that the session keeps it under, if it keeps it.
     pub name: Option<&'a [u8]>,
     pub text: Option<&'a [u8]>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LockWait {
+    /// Such as `AccessExclusiveLock on relation`. The relation's name or number is added to it.
+    pub lock: String,
+    pub relation: Option<Relation>,
+    pub statement_age: Option<Nanos>,
+    pub wait_age: Option<Nanos>,
+    /// Never empty. The one to blame is first: the holder with the oldest transaction, or if no
+    /// holder conflicts, the first conflicting waiter ahead in the queue. The rest follow.
+    pub blockers: Vec<Blocker>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Blocker {
+    /// As the database counts pids, and for a worker, its leader's. A prepared transaction has none.
+    pub pid: Option<u32>,
+    /// A prepared transaction's name.
+    pub prepared: Option<String>,
+    /// In the server's words, such as `idle in transaction`.
+    pub state: Option<String>,
+    pub state_age: Option<Nanos>,
+    pub transaction_age: Option<Nanos>,
+    /// The statement that it is running or ran last, with its literals, and whether it is cut short.
+    pub text: Option<(Vec<u8>, bool)>,
+    /// The SQL that would end it.
+    pub command: Option<String>,
+}
+
+/// A table or index, by numbers that only the catalog can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Relation {
+    ById { database: u32, id: u32 },
+    ByFile { database: u32, file: u32 },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct DataFile {
+    /// As a DBA knows it. Files that come and go, such as the log's, have their folder's.
+    pub path: String,
+    pub relation: Option<Relation>,
 }

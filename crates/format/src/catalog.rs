@@ -1,13 +1,14 @@
 //! The entities that a writer keeps, so that every segment can repeat those that it uses.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waitscope_model::{Cause, DeviceId, Entity, LabelId, Record, SessionId, StackId, StatementId, Subject};
+use waitscope_model::{CauseId, Entity, LabelId, Record, SessionId, StackId, StatementId, Subject};
 
 /// An entity of a kind that keeps growing in number during a recording.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum EntityRef {
     Session(SessionId),
     Statement(StatementId),
+    Cause(CauseId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,7 +16,7 @@ enum Key {
     Session(SessionId),
     Statement(StatementId),
     Label(LabelId),
-    Device(DeviceId),
+    Cause(CauseId),
     Stack(StackId),
 }
 
@@ -34,7 +35,7 @@ impl Catalog {
             Entity::Session(session) => Key::Session(session.id),
             Entity::Statement(statement) => Key::Statement(statement.id),
             Entity::Label(label) => Key::Label(label.id),
-            Entity::Device(device) => Key::Device(device.id),
+            Entity::Cause(cause) => Key::Cause(cause.id),
             Entity::Stack(stack) => Key::Stack(stack.id),
         };
         self.entities.insert(key, entity);
@@ -45,19 +46,28 @@ impl Catalog {
 
     /// Notes that the open segment needs the entities that `record` names.
     pub fn require(&mut self, record: &Record) {
-        let (subject, other) = match record {
-            Record::Total(total) => match total.key.cause {
-                Some(Cause::Device(id)) => (total.key.subject, Some(Key::Device(id))),
-                Some(Cause::Process(id)) => (total.key.subject, Some(Key::Session(id))),
-                Some(Cause::Network | Cause::Timer | Cause::PageFault) | None => (total.key.subject, None),
-            },
-            Record::Span(span) => (span.subject, span.waker.map(Key::Session)),
-            Record::Sample(sample) => (sample.subject, Some(Key::Stack(sample.stack))),
-            Record::Histogram(histogram) => (histogram.subject, None),
-            Record::Counter(counter) => (counter.subject, None),
-            Record::Source(_) | Record::Entity(_) | Record::Loss(_) => return,
-        };
-        let Subject { session, statement, label } = subject;
+        match record {
+            Record::Total(total) => self.need(total.key.subject, total.key.cause.map(Key::Cause)),
+            Record::Span(span) => {
+                self.need(span.subject, span.waker.map(Key::Session));
+                for time in &span.times {
+                    self.need(
+                        Subject { label: time.label, ..Subject::default() },
+                        time.cause.map(Key::Cause),
+                    );
+                }
+            }
+            Record::Sample(sample) => self.need(sample.subject, Some(Key::Stack(sample.stack))),
+            Record::Histogram(histogram) => self.need(histogram.subject, None),
+            Record::Counter(counter) => self.need(counter.subject, None),
+            Record::Blocking(blocking) => {
+                blocking.waiters.iter().for_each(|waiter| self.need(waiter.subject, None))
+            }
+            Record::Source(_) | Record::Entity(_) | Record::Loss(_) => {}
+        }
+    }
+
+    fn need(&mut self, Subject { session, statement, label }: Subject, other: Option<Key>) {
         let keys = [session.map(Key::Session), statement.map(Key::Statement), label.map(Key::Label), other];
         self.to_store.extend(keys.into_iter().flatten().filter(|&key| self.in_segment.insert(key)));
     }
@@ -79,6 +89,7 @@ impl Catalog {
         self.to_forget.insert(match entity {
             EntityRef::Session(id) => Key::Session(id),
             EntityRef::Statement(id) => Key::Statement(id),
+            EntityRef::Cause(id) => Key::Cause(id),
         });
     }
 

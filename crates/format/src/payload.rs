@@ -9,7 +9,7 @@ use waitscope_model::{Counter, Histogram, Interval, Nanos, Record, Total};
 use crate::layout::{ChunkHeader, Kind, MAX_PAYLOAD};
 
 const COMPRESSION_LEVEL: i32 = 3;
-/// Records nest five deep. The limit keeps a crafted payload from exhausting the stack.
+/// Records nest about eight deep. The limit keeps a crafted payload from exhausting the stack.
 const MAX_DEPTH: usize = 32;
 
 /// One value of a rollup chunk.
@@ -40,6 +40,7 @@ pub fn kind_of(record: &Record) -> Kind {
         Record::Span(_) => Kind::SPAN,
         Record::Sample(_) => Kind::SAMPLE,
         Record::Loss(_) => Kind::LOSS,
+        Record::Blocking(_) => Kind::BLOCKING,
     }
 }
 
@@ -74,6 +75,7 @@ impl Encoder {
             Record::Span(span) => self.add(span, interval),
             Record::Sample(sample) => self.add(sample, interval),
             Record::Loss(loss) => self.add(loss, interval),
+            Record::Blocking(blocking) => self.add(blocking, interval),
         }
     }
 
@@ -129,6 +131,7 @@ pub fn decode(header: &ChunkHeader, stored: &[u8]) -> (Vec<Record>, bool) {
         Kind::SPAN => values(&plain, Record::Span),
         Kind::SAMPLE => values(&plain, Record::Sample),
         Kind::LOSS => values(&plain, Record::Loss),
+        Kind::BLOCKING => values(&plain, Record::Blocking),
         Kind::ROLLUP => values::<Sum>(&plain, Record::from),
         _ => (Vec::new(), false),
     }

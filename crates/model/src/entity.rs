@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Cause, StatementName};
+
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
         $(#[$doc])*
@@ -18,8 +20,8 @@ ids!(
     StatementId,
     /// Names a [`Label`] within one source.
     LabelId,
-    /// Names a [`Device`] within one source.
-    DeviceId,
+    /// Names a [`Cause`] within one source.
+    CauseId,
     /// Names a [`Stack`] within one source.
     StackId
 );
@@ -29,7 +31,7 @@ pub enum Entity {
     Session(Session),
     Statement(Statement),
     Label(Label),
-    Device(Device),
+    Cause(Cause),
     Stack(Stack),
 }
 
@@ -51,6 +53,8 @@ pub struct Session {
     pub database: Option<String>,
     pub client: Option<String>,
     pub application: Option<String>,
+    /// It applies another server's log, so the instance falls behind while it cannot keep up.
+    pub replays: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -68,6 +72,9 @@ pub struct Statement {
     pub example: Option<String>,
     /// The engine's own ids for it, such as PostgreSQL's `query_id`, first seen first.
     pub engine_ids: Vec<String>,
+    /// For one run by a procedure or trigger: the statements that it ran within, outermost first.
+    /// A statement has an entity for each such list. Its totals are its own time, without its children's.
+    pub callers: Vec<StatementName>,
 }
 
 /// A wait event, under the name that its own server gives it.
@@ -99,12 +106,6 @@ pub enum WaitKind {
     /// A background process with nothing to do.
     Idle,
     Other,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Device {
-    pub id: DeviceId,
-    pub name: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -7,6 +7,8 @@
 //! Captures store these types as they are declared here. Add a field only at the end of a struct
 //! and with `#[serde(default)]`, and never rename a variant.
 
+mod blocking;
+mod cause;
 mod entity;
 mod histogram;
 mod loss;
@@ -15,6 +17,8 @@ mod record;
 mod source;
 mod time;
 
+pub use blocking::*;
+pub use cause::*;
 pub use entity::*;
 pub use histogram::*;
 pub use loss::*;

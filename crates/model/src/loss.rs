@@ -27,6 +27,7 @@ pub enum LossKind {
     Restart,
     Damage,
     Incomplete,
+    SlowCallsDropped,
 }
 
 impl LossKind {
@@ -73,6 +74,10 @@ impl LossKind {
             Self::Untracked => (
                 "Sessions with track_activities off",
                 "Their statements are unknown, and their idle time may be inside a transaction.",
+            ),
+            Self::SlowCallsDropped => (
+                "Slow calls that came too thickly to be kept singly",
+                "The slowest of each second were kept, and all are in the totals.",
             ),
             Self::CostLimit | Self::Restart | Self::Damage | Self::Incomplete => return None,
         };

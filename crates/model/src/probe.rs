@@ -13,6 +13,11 @@ pub struct Plan {
     pub wait_pointer: u64,
     /// The wait word of a process that waits for its client.
     pub client_wait: u32,
+    /// Waits for a lock: those whose word has this top byte, and this one word. A process reports
+    /// as it enters one, so that its blocker can be looked up while it waits.
+    pub lock_class: u8,
+    pub lock_word: u32,
+    pub nesting: Option<Nesting>,
     /// Holds the process's own number, in 32 bits.
     pub own_pid: u64,
     /// Holds 32 bits that change when a new process learns what it is for.
@@ -85,4 +90,14 @@ pub struct Field {
     pub size: u8,
     /// The bytes end at a NUL.
     pub text: bool,
+}
+
+/// A linked list, innermost first, in which some frames are statements run by a procedure.
+/// A frame is three pointers: to the next frame, to a function, and to that function's argument.
+#[derive(Clone, Copy, Debug)]
+pub struct Nesting {
+    /// Holds a pointer to the innermost frame, or null.
+    pub top: u64,
+    /// The function of the frames that are statements. Their argument starts with a pointer to the text.
+    pub statement_function: u64,
 }

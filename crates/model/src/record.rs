@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    DeviceId, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId, StatementId,
+    Blocking, CauseId, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId,
+    StatementId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -16,6 +17,7 @@ pub enum Record {
     Sample(Sample),
     Counter(Counter),
     Loss(Loss),
+    Blocking(Box<Blocking>),
 }
 
 impl Record {
@@ -29,6 +31,7 @@ impl Record {
             Self::Sample(sample) => Some(Interval::new(sample.at, sample.at)),
             Self::Counter(counter) => Some(counter.interval),
             Self::Loss(loss) => Some(loss.interval),
+            Self::Blocking(blocking) => Some(Interval::new(blocking.at, blocking.at)),
         }
     }
 }
@@ -70,16 +73,6 @@ pub enum State {
     Blocked,
 }
 
-/// Why a task was blocked.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Cause {
-    Device(DeviceId),
-    Process(SessionId),
-    Network,
-    Timer,
-    PageFault,
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Accuracy {
     #[default]
@@ -104,7 +97,8 @@ pub struct TotalKey {
     pub work: Work,
     /// With neither a state nor a label, the time is unaccounted.
     pub state: Option<State>,
-    pub cause: Option<Cause>,
+    /// Why it was blocked or queued, or on the CPU, what the kernel was doing for it.
+    pub cause: Option<CauseId>,
     pub accuracy: Accuracy,
     pub breakdown: Breakdown,
 }
@@ -116,12 +110,15 @@ pub struct Total {
     pub key: TotalKey,
     /// Negative only for unaccounted time, where a source's CPU and waits overlap.
     pub nanos: i64,
-    /// How many waits this time is made of; see [`WaitCounts`](crate::WaitCounts).
+    /// How many waits this time is made of; see [`WaitCounts`](crate::WaitCounts). A wait whose
+    /// time has several causes is counted with one of them: for a device, with its time in the device.
     pub count: Option<u64>,
 }
 
 /// One call, wait, system call or I/O. It explains time that totals already hold.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+///
+/// A call that was kept for being slow comes before its children, which are its timeline.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Span {
     pub interval: Interval,
     pub subject: Subject,
@@ -132,10 +129,24 @@ pub struct Span {
     pub open: bool,
     pub waker: Option<SessionId>,
     pub attributes: Vec<(String, String)>,
+    /// How its time divides, if that is known. A call's sum to its length. A wait span stands for
+    /// all the sleeps of one kind within it, so its own may sum to less.
+    pub times: Vec<SpanTime>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SpanTime {
+    pub label: Option<LabelId>,
+    pub state: Option<State>,
+    pub cause: Option<CauseId>,
+    pub accuracy: Accuracy,
+    pub nanos: Nanos,
+    pub count: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum SpanKind {
+    #[default]
     Call,
     Wait,
     SystemCall,

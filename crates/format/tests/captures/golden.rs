@@ -10,9 +10,8 @@ const V1: &[u8] = include_bytes!("../../../../testdata/captures/v1-all-kinds.wsc
 
 #[test]
 fn version_1_reads_as_it_was_written() {
-    let expected =
-        [vec![described_source()], entities(), totals(), counters(), histograms(), events(), losses()]
-            .concat();
+    let timed = [totals(), counters(), histograms(), events(), losses(), vec![blocking()]];
+    let expected = [vec![described_source()], entities(), timed.concat()].concat();
     assert_eq!(read(V1, Resolution::Finest), expected);
     assert_eq!(sums(&read(V1, Resolution::Segments)), sums(&expected));
 }
@@ -43,6 +42,82 @@ fn described_source() -> Record {
     })
 }
 
+fn procedure() -> StatementName {
+    StatementName { fingerprint: 77, text: "CALL nightly()".into() }
+}
+
+fn party() -> Party {
+    Party {
+        pid: Some(72),
+        role: "client backend".into(),
+        is_session: true,
+        user: Some("batch".into()),
+        application: Some("cron".into()),
+        client: Some("[local]".into()),
+        prepared: None,
+    }
+}
+
+fn ways() -> Vec<Vec<Step>> {
+    use Step::*;
+    let on_disk = |stage| {
+        vec![
+            Device("vda".into()),
+            Stage(stage),
+            File { path: "base/5/16384".into(), relation: Some("orders".into()) },
+        ]
+    };
+    let by_session = |doing: &[Step]| [&[Process(party()), Statement(procedure())], doing].concat();
+    let prepared = Party { prepared: Some("t1".into()), ..Party::default() };
+    let throttled =
+        waitscope_model::Stage::Throttled { cgroup: "/db".into(), limit: "50 reads a second".into() };
+    let stages = [
+        throttled,
+        waitscope_model::Stage::Queued,
+        waitscope_model::Stage::InDevice,
+        waitscope_model::Stage::FileSystem,
+    ];
+    let alone = [Network, Timer, Program("gzip".into()), OwnLoad, CpuQuota("/db".into()), Steal, IdleCpu];
+    let mut ways = vec![
+        vec![Process(party()), Idle { in_transaction: true, after: Some(procedure()) }],
+        by_session(&[OnCpu]),
+        by_session(&[RunQueue]),
+        by_session(&[
+            Wait { name: "Event0".into(), class: "IO".into(), kind: WaitKind::Lock },
+            Process(prepared),
+        ]),
+        vec![Mount { path: "/srv".into(), file_system: "nfs4".into() }],
+    ];
+    ways.extend(stages.map(on_disk));
+    ways.extend([Shortage::PageFault, Shortage::Swap, Shortage::Reclaim].map(|it| vec![Memory(it)]));
+    ways.extend(alone.map(|step| vec![step]));
+    ways
+}
+
+fn blocking() -> Record {
+    let waiter = |behind| Waiter {
+        subject: SUBJECT,
+        party: Party { pid: Some(71), ..party() },
+        behind,
+        lock: "ShareLock on transaction 900".into(),
+        statement: Some(procedure()),
+        statement_age: Some(4),
+        wait_age: Some(3),
+    };
+    Record::Blocking(Box::new(Blocking {
+        at: START + 9,
+        head: party(),
+        database: Some("shop".into()),
+        state: Some("idle in transaction".into()),
+        state_age: Some(5),
+        transaction_age: Some(6),
+        statement: Some(procedure()),
+        command: Some("SELECT pg_terminate_backend(72);".into()),
+        waiters: vec![waiter(None), waiter(Some(0))],
+        omitted: 2,
+    }))
+}
+
 fn entities() -> Vec<Record> {
     use WaitKind::*;
     let session = Entity::Session(Session {
@@ -56,6 +131,7 @@ fn entities() -> Vec<Record> {
         database: Some("shop".into()),
         client: Some("192.0.2.7".into()),
         application: Some("psql".into()),
+        replays: false,
     });
     let statement = Entity::Statement(Statement {
         id: StatementId(2),
@@ -65,27 +141,28 @@ fn entities() -> Vec<Record> {
         placeholder: false,
         example: Some("SELECT 1".into()),
         engine_ids: vec!["-42".into()],
+        callers: vec![procedure()],
     });
     let kinds = [Lock, Latch, Commit, Read, Write, Network, Process, Sleep, Idle, Other];
     let labels = (0..).zip(kinds).map(|(id, kind)| {
         Entity::Label(Label { id: LabelId(id), name: format!("Event{id}"), class: "IO".into(), kind })
     });
-    let device = Entity::Device(Device { id: DeviceId(3), name: "vda".into() });
+    let causes = (0..).zip(ways()).map(|(id, steps)| Entity::Cause(Cause { id: CauseId(id), steps }));
     let stack = Entity::Stack(Stack { id: StackId(4), frames: vec!["main".into(), "ExecScan".into()] });
-    [session, statement].into_iter().chain(labels).chain([device, stack]).map(Record::from).collect()
+    [session, statement].into_iter().chain(labels).chain(causes).chain([stack]).map(Record::from).collect()
 }
 
 fn totals() -> Vec<Record> {
-    use {Accuracy::*, Cause::*, State::*, Work::*};
+    use {Accuracy::*, State::*, Work::*};
     let keys = [
         (Call, None, None, Exact, Breakdown::Main),
         (Call, Some(OnCpu), None, Sampled, Breakdown::Statements),
         (Call, Some(RunQueue), None, Inferred, Breakdown::Main),
-        (Call, Some(Blocked), Some(Device(DeviceId(3))), Exact, Breakdown::Main),
-        (Call, Some(Blocked), Some(Process(SessionId(1))), Exact, Breakdown::Main),
-        (Idle, Some(Blocked), Some(Network), Exact, Breakdown::Main),
-        (IdleInTransaction, Some(Blocked), Some(Timer), Exact, Breakdown::Main),
-        (Background, Some(Blocked), Some(PageFault), Exact, Breakdown::Main),
+        (Call, Some(Blocked), Some(CauseId(6)), Exact, Breakdown::Main),
+        (Call, Some(Blocked), Some(CauseId(0)), Exact, Breakdown::Main),
+        (Idle, Some(Blocked), Some(CauseId(12)), Exact, Breakdown::Main),
+        (IdleInTransaction, Some(Blocked), Some(CauseId(13)), Exact, Breakdown::Main),
+        (Background, Some(Blocked), Some(CauseId(9)), Exact, Breakdown::Main),
     ];
     let total = |(index, (work, state, cause, accuracy, breakdown)): (i64, _)| {
         let key = TotalKey { subject: SUBJECT, work, state, cause, accuracy, breakdown };
@@ -141,6 +218,14 @@ fn events() -> Vec<Record> {
                 open: id == 0,
                 waker: Some(SessionId(1)),
                 attributes: vec![("bytes".into(), "8192".into())],
+                times: vec![SpanTime {
+                    label: Some(LabelId(0)),
+                    state: Some(State::Blocked),
+                    cause: Some(CauseId(1)),
+                    accuracy: Accuracy::Inferred,
+                    nanos: SECOND,
+                    count: Some(1),
+                }],
             }))
         });
     spans.chain([Record::Sample(Sample { at: START + 5, subject: SUBJECT, stack: StackId(4) })]).collect()
@@ -150,9 +235,9 @@ fn losses() -> Vec<Record> {
     use LossKind::*;
     let counted =
         [BufferFull, WaitTableFull, TaskTableFull, StatementTableFull, ProbeMissed, UnreadableMemory];
-    let others = [UncountedExecutions, Untracked, CostLimit, Restart, Damage, Incomplete];
+    let others = [UncountedExecutions, Untracked, CostLimit, Restart, Damage, Incomplete, SlowCallsDropped];
     let loss = |kind, note: Option<&str>| {
         Record::Loss(Loss { interval: second(3), kind, count: 2, note: note.map(Into::into) })
     };
-    [counted.map(|kind| loss(kind, None)), others.map(|kind| loss(kind, Some("A note.")))].concat()
+    [&counted.map(|kind| loss(kind, None))[..], &others.map(|kind| loss(kind, Some("A note.")))].concat()
 }

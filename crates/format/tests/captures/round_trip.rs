@@ -51,9 +51,6 @@ fn assert_sessions_come_first(records: &[Record]) {
             }
             Record::Total(total) => {
                 assert!(known.contains(&total.key.subject.session.unwrap()), "{total:?}");
-                if let Some(Cause::Process(blocker)) = total.key.cause {
-                    assert!(known.contains(&blocker), "{total:?}");
-                }
             }
             _ => {}
         }
@@ -86,12 +83,13 @@ fn rollups_replace_detail() {
 #[test]
 fn a_segment_opens_alone() {
     let Record::Total(mut blocked) = total(61, 1, 5) else { unreachable!() };
-    blocked.key.cause = Some(Cause::Process(SessionId(2)));
-    let first = vec![source(1), session(1), session(2), session(3), total(0, 3, 1)];
+    blocked.key.cause = Some(CauseId(2));
+    let cause = || Record::from(Entity::Cause(Cause { id: CauseId(2), steps: vec![Step::Timer] }));
+    let first = vec![source(1), session(1), cause(), session(3), total(0, 3, 1)];
     let bytes = capture([first, vec![Record::Total(blocked)]]);
     let alone = [&bytes[..16], &bytes[nth_chunk(&bytes, ROLLUP_KIND, 0).end..]].concat();
     for resolution in BOTH {
-        assert_eq!(read(&alone, resolution), [source(1), session(1), session(2), Record::Total(blocked)]);
+        assert_eq!(read(&alone, resolution), [source(1), session(1), cause(), Record::Total(blocked)]);
     }
 }
 
