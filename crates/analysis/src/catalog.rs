@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use waitscope_model::{
-    Cause, DeviceId, Dimension, Entity, LabelId, Session, SessionId, Source, Statement, StatementId, Subject,
-    Total,
+    Dimension, Entity, LabelId, Session, SessionId, Source, Statement, StatementId, Subject, Total,
 };
 
 use crate::coverage::Shift;
@@ -17,7 +16,6 @@ pub(crate) struct SourceEntry {
     sessions: FxHashMap<SessionId, usize>,
     statements: FxHashMap<StatementId, usize>,
     labels: FxHashMap<LabelId, u32>,
-    devices: FxHashMap<DeviceId, String>,
     /// The database's pids for the sessions that the filter names.
     leaders: Vec<u32>,
 }
@@ -66,7 +64,6 @@ impl Catalog {
             sessions: FxHashMap::default(),
             statements: FxHashMap::default(),
             labels: FxHashMap::default(),
-            devices: FxHashMap::default(),
             leaders: Vec::new(),
         };
         self.sources.insert_full(entry.source.id, entry).0
@@ -80,10 +77,7 @@ impl Catalog {
                 let row = self.names.row(RowName::new(label.name, label.class, RowKind::from(label.kind)));
                 self.sources[source].labels.insert(label.id, row);
             }
-            Entity::Device(device) => {
-                self.sources[source].devices.insert(device.id, device.name);
-            }
-            Entity::Stack(_) => {}
+            Entity::Cause(_) | Entity::Stack(_) => {}
         }
     }
 
@@ -142,17 +136,7 @@ impl Catalog {
         let label = key.subject.label.map(|id| owner.labels.get(&id).copied());
         let row = self.names.row_of(key.work, label, key.state);
         let state = key.state.filter(|_| owner.source.knows(Dimension::State));
-        let cause = key.cause.and_then(|cause| match cause {
-            Cause::Device(id) => owner.devices.get(&id).map(|name| format!("device {name}")),
-            Cause::Process(id) => owner.sessions.get(&id).map(|&at| {
-                let Session { role, pid, host_pid, .. } = &self.sessions[at].session;
-                pid.or(*host_pid).map_or_else(|| role.clone(), |pid| format!("{role} {pid}"))
-            }),
-            Cause::Network => Some("network".into()),
-            Cause::Timer => Some("timer".into()),
-            Cause::PageFault => Some("page fault".into()),
-        });
-        CellKey { row, slot: Slot::new(state, cause.map(|name| self.names.cause(name))) }
+        CellKey { row, slot: Slot::new(state, None) }
     }
 }
 

@@ -74,10 +74,6 @@ impl Names {
         number
     }
 
-    pub fn cause(&mut self, name: String) -> u32 {
-        self.causes.insert_full(name).0 as u32
-    }
-
     pub fn row_name(&self, row: u32) -> &RowName {
         &self.rows[row as usize]
     }
