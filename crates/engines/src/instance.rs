@@ -34,6 +34,8 @@ pub struct About {
     /// The directory's device and inode, which outlast a restart.
     pub directory_id: (u64, u64),
     pub port: Option<u32>,
+    /// Tells this instance and its physical copies from all others.
+    pub system_identifier: Option<u64>,
 }
 
 pub trait Instance {

@@ -1,8 +1,12 @@
 //! Database connections behind one blocking interface. Values come back as text.
 
+mod conninfo;
+mod relation_names;
+
 use std::error::Error as _;
 
 use postgres::{Client, Config, NoTls, SimpleQueryMessage};
+pub use relation_names::RelationNames;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]

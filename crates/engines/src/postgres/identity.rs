@@ -6,7 +6,7 @@ use waitscope_model::probe::{Field, FieldValue};
 
 use super::{
     image::Image,
-    versions::{BACKGROUND_WORKER, CLIENT, STARTING, Version},
+    versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version},
 };
 use crate::{Duty, Identity, Unsupported};
 
@@ -57,7 +57,8 @@ pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
         None => Duty::Background,
     };
     let client = address.and_then(client_address);
-    Identity { duty, role, pid: number(pid), user: string(user), database: string(database), client }
+    let replays = role == STARTUP;
+    Identity { duty, role, pid: number(pid), user: string(user), database: string(database), client, replays }
 }
 
 /// From a `struct sockaddr`.

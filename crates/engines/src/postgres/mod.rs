@@ -18,7 +18,9 @@ use waitscope_model::{
     probe::{COUNTERS, FieldValue, Plan},
 };
 
-use crate::{About, Engine, Found, Identity, Instance, Request, Unsupported, Wait, children};
+use crate::{
+    About, DataFile, Engine, Found, Identity, Instance, LockWait, Request, Unsupported, Wait, children,
+};
 
 pub(crate) struct Postgres;
 
@@ -43,6 +45,7 @@ impl Engine for Postgres {
             directory: process.directory().ok()?.to_string_lossy().into_owned(),
             directory_id: (directory.dev(), directory.ino()),
             port: image.u32("PostPortNumber"),
+            system_identifier: control_file.first_chunk().copied().map(u64::from_ne_bytes),
         };
         let instance = Cluster::new(host, &about, image, &control_file).map(|cluster| Box::new(cluster) as _);
         Some(Found { about, instance })
@@ -99,5 +102,17 @@ impl Instance for Cluster {
 
     fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a> {
         protocol::read(bytes, waited)
+    }
+
+    fn lock_wait(&self, _waiter: &Process) -> Option<LockWait> {
+        None
+    }
+
+    fn usual_waker(&self, _wait: &Wait) -> Option<&'static str> {
+        None
+    }
+
+    fn file(&self, parts: &[&[u8]]) -> DataFile {
+        DataFile { path: String::from_utf8_lossy(&parts.join(&b'/')).into_owned(), relation: None }
     }
 }

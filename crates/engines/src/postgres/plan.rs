@@ -36,6 +36,9 @@ pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
     Ok(Plan {
         wait_pointer: image.address("my_wait_event_info")?,
         client_wait: CLIENT_READ,
+        lock_class: 3,
+        lock_word: 0,
+        nesting: None,
         own_pid: image.address("MyProcPid")?,
         role: image.address("MyBackendType")?,
         status,

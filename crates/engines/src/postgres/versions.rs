@@ -14,6 +14,7 @@ pub struct Version {
 }
 
 pub const STARTING: &str = "starting";
+pub const STARTUP: &str = "startup";
 pub const CLIENT: &str = "client backend";
 pub const BACKGROUND_WORKER: &str = "background worker";
 
@@ -27,7 +28,7 @@ pub const VERSIONS: &[Version] = &[
         states: STATES,
         roles: &[
             STARTING, "autovacuum launcher", "autovacuum worker", CLIENT, BACKGROUND_WORKER,
-            "background writer", "checkpointer", "startup", "walreceiver", "walsender", "walwriter",
+            "background writer", "checkpointer", STARTUP, "walreceiver", "walsender", "walwriter",
             "archiver", "stats collector", "logger",
         ],
         port_database: 328,
@@ -38,7 +39,7 @@ pub const VERSIONS: &[Version] = &[
         states: STATES,
         roles: &[
             STARTING, "autovacuum launcher", "autovacuum worker", CLIENT, BACKGROUND_WORKER,
-            "background writer", "checkpointer", "startup", "walreceiver", "walsender", "walwriter",
+            "background writer", "checkpointer", STARTUP, "walreceiver", "walsender", "walwriter",
             "archiver", "logger",
         ],
         port_database: 328,
@@ -49,7 +50,7 @@ pub const VERSIONS: &[Version] = &[
         states: STATES,
         roles: &[
             STARTING, "archiver", "autovacuum launcher", "autovacuum worker", CLIENT, BACKGROUND_WORKER,
-            "background writer", "checkpointer", "logger", "standalone backend", "startup", "walreceiver",
+            "background writer", "checkpointer", "logger", "standalone backend", STARTUP, "walreceiver",
             "walsender", "walwriter",
         ],
         port_database: 328,
@@ -61,7 +62,7 @@ pub const VERSIONS: &[Version] = &[
         roles: &[
             STARTING, CLIENT, "autovacuum launcher", "autovacuum worker", BACKGROUND_WORKER, "walsender",
             "slotsync worker", "standalone backend", "archiver", "background writer", "checkpointer",
-            "startup", "walreceiver", "walsummarizer", "walwriter", "logger",
+            STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
         ],
         port_database: 320,
     },
@@ -73,7 +74,7 @@ pub const VERSIONS: &[Version] = &[
         roles: &[
             STARTING, CLIENT, CLIENT, "autovacuum launcher", "autovacuum worker", BACKGROUND_WORKER,
             "walsender", "slotsync worker", "standalone backend", "archiver", "background writer",
-            "checkpointer", "io worker", "startup", "walreceiver", "walsummarizer", "walwriter", "logger",
+            "checkpointer", "io worker", STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
         ],
         port_database: 384,
     },

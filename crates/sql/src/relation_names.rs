@@ -1,0 +1,121 @@
+//! Naming tables and indexes from the catalog, without getting in the server's way.
+
+use std::{env, sync::mpsc, thread, time::Duration};
+
+use postgres::{Config, NoTls};
+use waitscope_engines::Relation;
+
+use crate::{Connection, Error, conninfo};
+
+const LONGEST_LOGIN: Duration = Duration::from_secs(3);
+const SETTINGS: &str = "SET statement_timeout = '1s'; SET lock_timeout = '200ms'; \
+                        SET default_transaction_read_only = on; SET search_path = pg_catalog, pg_temp";
+
+/// Holds one connection, and for the length of a look-up in another database, a second.
+pub struct RelationNames {
+    config: Config,
+    home: Connection,
+    system_identifier: Option<u64>,
+}
+
+impl RelationNames {
+    /// Takes a libpq connection string or URL. No error repeats it, since it may hold a password.
+    pub fn connect(conninfo: &str) -> Result<Self, Error> {
+        let mut config = conninfo::parse(conninfo, |name| env::var(name).ok())?;
+        config.application_name("waitscope").connect_timeout(LONGEST_LOGIN);
+        let mut home = open(config.clone())?;
+        Ok(Self { system_identifier: system_identifier(&mut home), config, home })
+    }
+
+    /// `None` if the user may not call `pg_control_system`.
+    pub fn system_identifier(&mut self) -> Option<u64> {
+        self.system_identifier
+    }
+
+    /// As SQL would spell it, with its schema unless that is `public`. TOAST data is `TABLE (TOAST)`.
+    pub fn name(&mut self, relation: Relation) -> Option<String> {
+        let (Relation::ById { database, .. } | Relation::ByFile { database, .. }) = relation;
+        // Relations that all databases share are in database 0.
+        let other = format!(
+            "SELECT nullif(datname, current_database()) FROM pg_database \
+             WHERE oid = {database} OR {database} = 0 AND datname = current_database()"
+        );
+        let other = self.ask_home(&other)?.pop()?.pop()?;
+        let mut rows = match other {
+            None => self.ask_home(&name_query(relation))?,
+            // It is closed at once, since an open connection stops DROP DATABASE.
+            Some(name) => self.reopen(Some(&name))?.rows(&name_query(relation)).ok()?,
+        };
+        // Two tablespaces may each have a file of this number.
+        rows.pop().filter(|_| rows.is_empty())?.pop()?
+    }
+
+    /// Logs in again if the connection was ended, as by a restart.
+    fn ask_home(&mut self, sql: &str) -> Option<Vec<crate::Row>> {
+        if let Ok(rows) = self.home.rows(sql) {
+            return Some(rows);
+        }
+        if self.home.0.is_valid(LONGEST_LOGIN).is_ok() {
+            return None;
+        }
+        self.home = self.reopen(None)?;
+        self.home.rows(sql).ok()
+    }
+
+    /// The same address may lead to another cluster by now.
+    fn reopen(&self, database: Option<&str>) -> Option<Connection> {
+        let mut config = self.config.clone();
+        if let Some(database) = database {
+            config.dbname(database);
+        }
+        let mut connection = open(config).ok()?;
+        let same = self.system_identifier.is_none_or(|it| Some(it) == system_identifier(&mut connection));
+        same.then_some(connection)
+    }
+}
+
+fn open(config: Config) -> Result<Connection, Error> {
+    let log_in = move || {
+        let mut connection = Connection(config.connect(NoTls)?);
+        connection.run(SETTINGS).map(|()| connection)
+    };
+    // The library's timeout covers only the socket, and a login can hang on a locked catalog.
+    let (sender, receiver) = mpsc::channel();
+    thread::Builder::new()
+        .spawn(move || drop(sender.send(log_in())))
+        .map_err(|error| Error(format!("cannot start a thread: {error}")))?;
+    receiver.recv_timeout(LONGEST_LOGIN).unwrap_or_else(|_| {
+        Err(Error(format!("the server did not accept a login within {} s", LONGEST_LOGIN.as_secs())))
+    })
+}
+
+fn system_identifier(connection: &mut Connection) -> Option<u64> {
+    let signed = connection.value("SELECT system_identifier FROM pg_control_system()").ok()??;
+    signed.parse().ok().map(i64::cast_unsigned)
+}
+
+/// Reads only catalogs, so a lock on the relation itself is no obstacle.
+fn name_query(relation: Relation) -> String {
+    let ids = match relation {
+        Relation::ById { id, .. } => format!("SELECT {id}::oid"),
+        Relation::ByFile { file, .. } => {
+            format!("SELECT pg_filenode_relation(oid, {file})::oid FROM pg_tablespace")
+        }
+    };
+    format!(
+        "SELECT concat(quote_ident(nullif(n.nspname, 'public')) || '.', quote_ident(shown.relname), \
+                       CASE WHEN shown.oid <> c.oid THEN ' (TOAST)' END) \
+         FROM pg_class c \
+         JOIN pg_class shown ON shown.oid = coalesce(( \
+             SELECT refobjid FROM pg_depend \
+             WHERE c.relkind = 't' AND classid = 'pg_class'::regclass AND objid = c.oid AND deptype = 'i' \
+         ), c.oid) \
+         JOIN pg_namespace n ON n.oid = shown.relnamespace \
+         WHERE c.oid = ANY (ARRAY({ids}))"
+    )
+}
+
+const _: () = {
+    const fn may_move_to_a_thread<T: Send>() {}
+    may_move_to_a_thread::<RelationNames>();
+};
