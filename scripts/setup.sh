@@ -139,6 +139,9 @@ set_up_live_tests() {
     set_up_postgres
     need openssl openssl openssl
     need unshare util-linux util-linux
+    need chattr e2fsprogs e2fsprogs
+    # The RHEL family has this only in EPEL. Without it, one test is skipped.
+    need bindfs bindfs bindfs || true
     if ! has micromamba; then
         say "micromamba is not installed, so live tests use only this machine's PostgreSQL"
         return

@@ -2,19 +2,25 @@
 
 use rustc_hash::FxHashMap;
 use waitscope_model::{
-    Dimension, Entity, LabelId, Session, SessionId, Source, Statement, StatementId, Subject, Total,
+    CauseId, Dimension, Entity, LabelId, Session, SessionId, Source, Statement, StatementId, StatementName,
+    Subject, Total,
 };
 
 use crate::coverage::Shift;
 use crate::profile::{CellKey, Names, RowKind, RowName, Slot};
+use crate::units::shortened;
 use crate::{Filter, IndexMap, IndexSet};
+
+/// Bounds the depth of the report's trees, whatever the input holds.
+const DEEPEST_NEST: usize = 24;
 
 pub(crate) struct SourceEntry {
     pub source: Source,
     /// From the first anchor seen, so that a source's seconds stay aligned when its clock is set.
     pub shift: Shift,
     sessions: FxHashMap<SessionId, usize>,
-    statements: FxHashMap<StatementId, usize>,
+    statements: FxHashMap<StatementId, StatementUse>,
+    causes: FxHashMap<CauseId, u32>,
     labels: FxHashMap<LabelId, u32>,
     /// The database's pids for the sessions that the filter names.
     leaders: Vec<u32>,
@@ -28,8 +34,11 @@ pub(crate) struct SessionEntry {
     taken: bool,
 }
 
-pub(crate) struct StatementEntry {
-    pub statement: Statement,
+/// A statement under one list of callers.
+#[derive(Clone, Copy)]
+struct StatementUse {
+    position: usize,
+    nest: Option<usize>,
     taken: bool,
 }
 
@@ -38,6 +47,7 @@ pub(crate) struct StatementEntry {
 pub(crate) struct Who {
     pub session: Option<usize>,
     pub statement: Option<usize>,
+    pub nest: Option<usize>,
 }
 
 #[derive(Default)]
@@ -45,7 +55,9 @@ pub(crate) struct Catalog {
     pub sources: IndexMap<u64, SourceEntry>,
     pub sessions: Vec<SessionEntry>,
     /// By fingerprint.
-    pub statements: IndexMap<u64, StatementEntry>,
+    pub statements: IndexMap<u64, Statement>,
+    /// Nested statements, each after its callers.
+    pub nests: IndexSet<Vec<StatementName>>,
     pub roles: IndexSet<String>,
     pub names: Names,
     connections: IndexSet<(usize, u32)>,
@@ -63,6 +75,7 @@ impl Catalog {
             source,
             sessions: FxHashMap::default(),
             statements: FxHashMap::default(),
+            causes: FxHashMap::default(),
             labels: FxHashMap::default(),
             leaders: Vec::new(),
         };
@@ -77,7 +90,10 @@ impl Catalog {
                 let row = self.names.row(RowName::new(label.name, label.class, RowKind::from(label.kind)));
                 self.sources[source].labels.insert(label.id, row);
             }
-            Entity::Cause(_) | Entity::Stack(_) => {}
+            Entity::Cause(cause) => {
+                self.sources[source].causes.insert(cause.id, self.names.causes.add(cause.steps));
+            }
+            Entity::Stack(_) => {}
         }
     }
 
@@ -107,27 +123,51 @@ impl Catalog {
     }
 
     fn add_statement(&mut self, source: usize, mut statement: Statement, filter: &Filter) {
-        if let Some(StatementEntry { statement: earlier, .. }) =
-            self.statements.get_mut(&statement.fingerprint)
-        {
+        if let Some(earlier) = self.statements.get_mut(&statement.fingerprint) {
             let ids: IndexSet<_> = earlier.engine_ids.drain(..).chain(statement.engine_ids).collect();
             statement.engine_ids = ids.into_iter().collect();
             statement.example = statement.example.or(earlier.example.take());
         }
-        let id = statement.id;
-        let entry = StatementEntry { taken: filter.takes_statement(&statement), statement };
-        let position = self.statements.insert_full(entry.statement.fingerprint, entry).0;
-        self.sources[source].statements.insert(id, position);
+        let (id, mut way) = (statement.id, std::mem::take(&mut statement.callers));
+        way.truncate(DEEPEST_NEST);
+        let caller_is_taken = |name: &StatementName| {
+            let named = || Statement {
+                fingerprint: name.fingerprint,
+                text: name.text.clone(),
+                ..Statement::default()
+            };
+            filter.takes_statement(&self.statements.get(&name.fingerprint).cloned().unwrap_or_else(named))
+        };
+        let taken = filter.takes_statement(&statement) || way.iter().any(caller_is_taken);
+        let nest = (!way.is_empty()).then(|| {
+            way.push(StatementName {
+                fingerprint: statement.fingerprint,
+                text: shortened(&statement.text, 200),
+            });
+            self.nests.insert_full(way).0
+        });
+        let position = self.statements.insert_full(statement.fingerprint, statement).0;
+        self.sources[source].statements.insert(id, StatementUse { position, nest, taken });
     }
 
-    /// `None` if the filter leaves the subject out. An id that was never introduced is unknown.
-    pub fn select(&self, source: usize, subject: Subject, filter: &Filter) -> Option<Who> {
+    /// An id that was never introduced is unknown.
+    pub fn who(&self, source: usize, subject: Subject) -> Who {
         let owner = &self.sources[source];
-        let session = subject.session.and_then(|id| owner.sessions.get(&id).copied());
-        let statement = subject.statement.and_then(|id| owner.statements.get(&id).copied());
-        let taken = session.map_or_else(|| filter.takes_session(None, &[]), |at| self.sessions[at].taken)
-            && statement.map_or(filter.statements.is_empty(), |at| self.statements[at].taken);
-        taken.then_some(Who { session, statement })
+        let statement = subject.statement.and_then(|id| owner.statements.get(&id));
+        Who {
+            session: subject.session.and_then(|id| owner.sessions.get(&id).copied()),
+            statement: statement.map(|it| it.position),
+            nest: statement.and_then(|it| it.nest),
+        }
+    }
+
+    /// `None` if the filter leaves the subject out.
+    pub fn select(&self, source: usize, subject: Subject, filter: &Filter) -> Option<Who> {
+        let who = self.who(source, subject);
+        let is_taken = |id| self.sources[source].statements.get(&id).is_some_and(|it| it.taken);
+        let taken = who.session.map_or_else(|| filter.takes_session(None, &[]), |at| self.sessions[at].taken)
+            && (filter.statements.is_empty() || subject.statement.is_some_and(is_taken));
+        taken.then_some(who)
     }
 
     /// The row and part that a total belongs in.
@@ -136,7 +176,8 @@ impl Catalog {
         let label = key.subject.label.map(|id| owner.labels.get(&id).copied());
         let row = self.names.row_of(key.work, label, key.state);
         let state = key.state.filter(|_| owner.source.knows(Dimension::State));
-        CellKey { row, slot: Slot::new(state, None) }
+        let cause = key.cause.filter(|_| state.is_some()).and_then(|id| owner.causes.get(&id).copied());
+        CellKey { row, slot: Slot { state, cause } }
     }
 }
 

@@ -22,7 +22,8 @@ pub struct Filter {
     pub users: Vec<String>,
     pub databases: Vec<String>,
     pub applications: Vec<String>,
-    /// An id or its start, an id of the engine's, or a piece of the text in any case.
+    /// An id or its start, an id of the engine's, or a piece of the text in any case. Each includes
+    /// the statements that ran within it.
     pub statements: Vec<String>,
 }
 
@@ -118,7 +119,7 @@ impl Filter {
                 return Err(no_match(flag, value, known().map(|it| format!("\"{it}\"")).collect()));
             }
         }
-        let statements = || catalog.statements.values().map(|entry| &entry.statement);
+        let statements = || catalog.statements.values();
         match self.statements.iter().find(|value| !statements().any(|it| names_statement(value, it))) {
             Some(value) => {
                 let choice = |it: &Statement| format!("{} \"{:.40}\"", statement_id(it.fingerprint), it.text);

@@ -3,27 +3,36 @@
 //! [`Fold`] looks up each record's entities, applies the [`Filter`], and adds what passes to integer
 //! sums, which become the report at the end.
 
+mod blocking;
 mod catalog;
 mod coverage;
 mod error;
 mod filter;
+mod findings;
 mod fold;
+mod nesting;
 mod profile;
 mod report;
 mod sessions;
+mod slow_calls;
 mod statements;
 mod sums;
 mod time_spec;
 pub mod timeline;
+pub mod units;
 mod warnings;
 mod window;
 
+pub use blocking::{Blocked, BlockingTree, Process, StatementText};
 pub use error::Error;
 pub use filter::Filter;
+pub use findings::{Finding, Hurt};
 pub use fold::Fold;
-pub use profile::{Part, Row, RowKind, RowName};
+pub use nesting::Nested;
+pub use profile::{Part, Row, RowKind, RowName, party_name};
 pub use report::*;
 pub use sessions::{RoleReport, SessionReport};
+pub use slow_calls::{SlowCall, Stretch};
 pub use statements::{Latency, StatementReport};
 pub use time_spec::TimeSpec;
 

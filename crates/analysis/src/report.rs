@@ -9,7 +9,7 @@ use serde::{Serialize, Serializer};
 use waitscope_model::{Dimension, LossKind, SECOND, Source};
 
 use crate::timeline::Timeline;
-use crate::{RoleReport, Row, SessionReport, StatementReport};
+use crate::{BlockingTree, Finding, RoleReport, Row, SessionReport, SlowCall, StatementReport};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -45,6 +45,10 @@ pub struct Report {
     pub background_roles: Vec<RoleReport>,
     pub statements: Vec<StatementReport>,
     pub sessions: Vec<SessionReport>,
+    pub blocking: Vec<BlockingTree>,
+    pub slow_calls: Vec<SlowCall>,
+    /// Calls over the limit that the input has, and the list has no room for.
+    pub slow_calls_omitted: u64,
     /// Present if it was asked for and every source divides its time into intervals.
     #[serde(skip)]
     pub timeline: Option<Timeline>,
@@ -124,13 +128,6 @@ impl From<&Source> for SourceReport {
             dimensions,
         }
     }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Finding {
-    pub kind: String,
-    pub seconds: Seconds,
-    pub text: String,
 }
 
 /// What recording cost the host. Only the time filter narrows it.

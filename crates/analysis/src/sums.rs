@@ -5,10 +5,12 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 use waitscope_model::{Breakdown, Counter, Dimension, Histogram, Metric, Total, Work};
 
+use crate::blocking::Episodes;
 use crate::catalog::{Catalog, Who};
 use crate::coverage::{Coverage, Range, Stretch};
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
+use crate::slow_calls::SlowCalls;
 use crate::statements::StatementSums;
 use crate::timeline::{Builder, Measure, Owner};
 use crate::warnings::Losses;
@@ -52,6 +54,11 @@ pub(crate) struct Sums {
     pub profile: Profile,
     pub idle: Profile,
     pub background: Profile,
+    /// The part of the background that applies another server's log.
+    pub replay: Profile,
+    pub nests: IndexMap<usize, i128>,
+    pub slow_calls: SlowCalls,
+    pub blocking: Episodes,
     pub statements: IndexMap<Option<usize>, StatementSums>,
     pub unsplit: BTreeMap<usize, Unsplit>,
     pub connections: IndexMap<Option<usize>, SessionSums>,
@@ -91,6 +98,9 @@ impl Sums {
             } else {
                 self.statements.entry(who.statement).or_default().profile.add(key, cell);
                 chart(Owner::Statement(who.statement));
+                if let Some(nest) = who.nest {
+                    *self.nests.entry(nest).or_default() += cell.amount;
+                }
             }
             if !is_main {
                 self.unsplit.entry(source).or_default().has_statement_breakdown = true;
@@ -105,6 +115,9 @@ impl Sums {
         if work == Work::Background {
             let role = session.map(|entry| entry.role);
             self.background.add(key, cell);
+            if session.is_some_and(|entry| entry.session.replays) {
+                self.replay.add(key, cell);
+            }
             self.roles.entry(role).or_default().add(connection, key, cell);
             return chart(Owner::Role(role));
         }

@@ -16,7 +16,8 @@ impl Losses {
     /// Whether a loss affects only its own interval, so that a time filter may leave it out.
     pub fn is_passing(loss: &Loss) -> bool {
         let lasts = loss.kind == LossKind::TaskTableFull;
-        let counted = loss.kind.counts_events() || loss.kind == LossKind::UncountedExecutions;
+        let counted = loss.kind.counts_events()
+            || matches!(loss.kind, LossKind::UncountedExecutions | LossKind::SlowCallsDropped);
         counted && !lasts && loss.interval.duration() > 0
     }
 

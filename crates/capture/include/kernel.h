@@ -26,24 +26,115 @@ typedef _Bool bool;
 #include <bpf/bpf_core_read.h>
 
 #define BPF_MAP_TYPE_HASH 1
+#define BPF_MAP_TYPE_ARRAY 2
 #define BPF_MAP_TYPE_PERCPU_ARRAY 6
+#define BPF_MAP_TYPE_LRU_HASH 9
 #define BPF_MAP_TYPE_ARRAY_OF_MAPS 12
 #define BPF_MAP_TYPE_RINGBUF 27
 #define BPF_ANY 0
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
+#define PF_WQ_WORKER 0x20
+#define PF_KTHREAD 0x200000
+#define KERNEL_STACK_BYTES 16384
+#define S_IFMT 0170000
+#define S_IFREG 0100000
+#define S_IFDIR 0040000
+#define REQ_OP_WRITE 1
+
+enum pageflags { PG_swapbacked };
+enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct cfs_rq {
+    int throttle_count;
+};
+
 struct sched_entity {
     u64 sum_exec_runtime;
+    struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
     u64 run_delay;
+};
+
+struct gendisk {
+    int major;
+    int first_minor;
+};
+
+struct block_device {
+    struct gendisk *bd_disk;
+};
+
+struct request_queue {
+    struct gendisk *disk;
+};
+
+struct bio_vec {
+    struct page *bv_page;
+};
+
+struct bio {
+    struct bio_vec *bi_io_vec;
+};
+
+struct request {
+    struct request_queue *q;
+    struct bio *bio;
+    u32 cmd_flags;
+    u64 start_time_ns;
+};
+
+struct request___before_5_17 {
+    struct gendisk *rq_disk;
+};
+
+struct super_block {
+    u32 s_dev;
+    struct block_device *s_bdev;
+};
+
+struct inode {
+    u16 i_mode;
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    u32 i_generation;
+};
+
+struct qstr {
+    u64 hash_len;
+    const unsigned char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+};
+
+struct path {
+    struct dentry *dentry;
+};
+
+struct file {
+    struct inode *f_inode;
+    struct path f_path;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
 };
 
 struct task_struct {
@@ -53,6 +144,12 @@ struct task_struct {
     unsigned int flags;
     int pid;
     int tgid;
+    unsigned int in_iowait : 1;
+    void *stack;
+    struct task_struct *group_leader;
+    struct files_struct *files;
+    struct reclaim_state *reclaim_state;
+    char comm[16];
 };
 
 struct task_struct___before_5_14 {
@@ -61,10 +158,12 @@ struct task_struct___before_5_14 {
 
 struct pt_regs {
     unsigned long orig_ax;
+    unsigned long di;
 };
 
 struct pt_regs___arm64 {
     int syscallno;
+    u64 orig_x0;
 };
 
 #pragma clang attribute pop
@@ -76,9 +175,54 @@ static __always_inline u32 scheduler_state(struct task_struct *task)
     return ((struct task_struct___before_5_14 *)task)->state;
 }
 
+static __always_inline bool is_throttled(struct task_struct *task)
+{
+    return bpf_core_field_exists(struct cfs_rq, throttle_count) && task->se.cfs_rq->throttle_count;
+}
+
+// A thread has a name of its own, and users know the program's.
+static __always_inline void read_program_name(struct task_struct *task, u64 name[2])
+{
+    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
+    name[0] = name[1] = 0;
+    bpf_core_read_str(name, 2 * sizeof(u64), &leader->comm);
+}
+
+static __always_inline struct gendisk *disk_of(struct request *request)
+{
+    struct request___before_5_17 *older = (void *)request;
+    if (bpf_core_field_exists(older->rq_disk))
+        return BPF_CORE_READ(older, rq_disk);
+    return BPF_CORE_READ(request, q, disk);
+}
+
+// What the current task had in its registers when it entered the kernel.
+static __always_inline struct pt_regs *user_registers(struct task_struct *current)
+{
+    if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
+        return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    return BPF_CORE_READ(current, stack) + KERNEL_STACK_BYTES - bpf_core_type_size(struct pt_regs);
+}
+
+// Negative in a page fault or an interrupt.
 static __always_inline long syscall_number(struct pt_regs *regs)
+{
+    if (bpf_core_field_exists(regs->orig_ax))
+        return BPF_CORE_READ(regs, orig_ax);
+    return BPF_CORE_READ((struct pt_regs___arm64 *)regs, syscallno);
+}
+
+// The same, and quicker, for a pointer that a hook was given.
+static __always_inline long traced_syscall_number(struct pt_regs *regs)
 {
     if (bpf_core_field_exists(regs->orig_ax))
         return regs->orig_ax;
     return ((struct pt_regs___arm64 *)regs)->syscallno;
+}
+
+static __always_inline u64 first_argument(struct pt_regs *regs)
+{
+    if (bpf_core_field_exists(regs->di))
+        return BPF_CORE_READ(regs, di);
+    return BPF_CORE_READ((struct pt_regs___arm64 *)regs, orig_x0);
 }

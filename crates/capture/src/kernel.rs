@@ -6,7 +6,11 @@ use std::{
     os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
 };
 
-use libbpf_rs::{Btf, MapType, Object, OpenObject, PrintLevel, btf::types::Typedef, libbpf_sys};
+use libbpf_rs::{
+    Btf, MapType, Object, OpenObject, PrintLevel,
+    btf::types::{FuncProto, Typedef},
+    libbpf_sys,
+};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use waitscope_host::{Capability, Host};
 use waitscope_model::Nanos;
@@ -52,6 +56,13 @@ pub(crate) fn lacks_ring_buffers() -> bool {
 
 pub(crate) fn has_tracepoint(name: &str) -> bool {
     Btf::from_vmlinux().is_ok_and(|btf| btf.type_by_name::<Typedef>(&format!("btf_trace_{name}")).is_some())
+}
+
+pub(crate) fn tracepoint_arguments(name: &str) -> Option<usize> {
+    let btf = Btf::from_vmlinux().ok()?;
+    let pointer = btf.type_by_name::<Typedef>(&format!("btf_trace_{name}"))?.next_type()?;
+    // The first parameter is the probe's own data.
+    FuncProto::try_from(pointer.next_type()?).ok()?.len().checked_sub(1)
 }
 
 /// Room for a skeleton's one pointer. The skeleton still frees the object when it is dropped.

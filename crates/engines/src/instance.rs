@@ -57,9 +57,9 @@ pub trait Instance {
     /// `waited` says that the call slept for more bytes, so that these are not its first.
     fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a>;
 
-    /// What a process that is in a wait of the lock kind asks for, and who is in its way, from the
-    /// server's memory as it is now. `None` if it is no longer waiting, or the answer is in doubt.
-    fn lock_wait(&self, waiter: &Process) -> Option<LockWait>;
+    /// What each of these processes asks for, and who is in its way, from the server's memory as it
+    /// is now. `None` for one that is not waiting for a lock, or where the answer is in doubt.
+    fn lock_waits(&self, waiters: &[Process]) -> Vec<Option<LockWait>>;
 
     /// The role of the process that ends this wait, where it can be no other.
     fn usual_waker(&self, wait: &Wait) -> Option<&'static str>;
@@ -136,8 +136,9 @@ pub struct Blocker {
     pub state: Option<String>,
     pub state_age: Option<Nanos>,
     pub transaction_age: Option<Nanos>,
-    /// The statement that it is running or ran last, with its literals, and whether it is cut short.
-    pub text: Option<(Vec<u8>, bool)>,
+    /// The statement that it is running or ran last, with its literals.
+    pub text: Option<Vec<u8>>,
+    pub text_is_cut: bool,
     /// The SQL that would end it.
     pub command: Option<String>,
 }

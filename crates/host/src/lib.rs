@@ -1,7 +1,11 @@
 //! Processes and facts of the host, read from procfs and sysfs under a given root.
 
+mod cgroup;
 mod machine;
 mod process;
+mod storage;
 
+pub use cgroup::*;
 pub use machine::*;
 pub use process::*;
+pub use storage::*;

@@ -1,7 +1,8 @@
 //! The machine as a whole.
 
 use std::{
-    fs, io,
+    fs,
+    io::{self, BufRead},
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -90,7 +91,15 @@ impl Host {
         monotonic.is_none_or(|offset| offset.split_whitespace().all(|part| part == "0"))
     }
 
-    fn line(&self, relative: &str) -> Option<String> {
+    /// How long a hypervisor has kept the CPUs from running since boot, in nanoseconds.
+    pub fn stolen_time(&self) -> Option<u64> {
+        const NANOSECONDS_A_TICK: u64 = 10_000_000;
+        let mut first_line = String::new();
+        io::BufReader::new(fs::File::open(self.path("proc/stat")).ok()?).read_line(&mut first_line).ok()?;
+        first_line.split_whitespace().nth(8)?.parse::<u64>().ok()?.checked_mul(NANOSECONDS_A_TICK)
+    }
+
+    pub(crate) fn line(&self, relative: &str) -> Option<String> {
         Some(fs::read_to_string(self.path(relative)).ok()?.trim().to_owned())
     }
 }

@@ -11,6 +11,8 @@ use std::{
     path::PathBuf,
 };
 
+use crate::Mount;
+
 #[derive(Clone, Debug)]
 pub struct Process {
     pub pid: u32,
@@ -93,6 +95,16 @@ impl Process {
         let mut bytes = Vec::new();
         File::open(format!("/proc/self/fd/{}", handle.as_raw_fd()))?.take(limit).read_to_end(&mut bytes)?;
         Ok(bytes)
+    }
+
+    /// As the process sees them. None, if it has ended.
+    pub fn mounts(&self) -> Vec<Mount> {
+        let table = fs::read(self.folder.join("mountinfo")).unwrap_or_default();
+        String::from_utf8_lossy(&table).lines().filter_map(Mount::parse).collect()
+    }
+
+    pub(crate) fn cgroups(&self) -> Option<String> {
+        fs::read_to_string(self.folder.join("cgroup")).ok()
     }
 
     pub fn memory(&self) -> io::Result<Memory> {

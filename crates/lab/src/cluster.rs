@@ -45,6 +45,25 @@ pub struct Cluster {
 impl Cluster {
     /// The server is ended with the calling thread, even if this process is killed.
     pub fn start(installation: &Installation, setup: Setup) -> Result<Self, Error> {
+        let arguments = ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
+        Self::made_by(installation, setup, "initdb", &arguments)
+    }
+
+    /// A copy that follows this one, with some more settings.
+    pub(crate) fn standby(&self, settings: &[&str]) -> Result<Self, Error> {
+        let mut setup = self.setup.clone();
+        setup.settings.extend(settings.iter().map(|setting| setting.to_string()));
+        let host = format!("--host={}", self.address("").host);
+        let arguments = [&host, "--pgdata=data", "--write-recovery-conf", "--checkpoint=fast", "--no-sync"];
+        Self::made_by(&self.installation, setup, "pg_basebackup", &arguments)
+    }
+
+    fn made_by(
+        installation: &Installation,
+        setup: Setup,
+        program: &'static str,
+        arguments: &[&str],
+    ) -> Result<Self, Error> {
         // /tmp is often in memory, where nothing ever waits for a disk.
         let parent = env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
         let mut builder = tempfile::Builder::new();
@@ -58,20 +77,8 @@ impl Cluster {
         let mut cluster = Self { installation: installation.clone(), setup, owner, server: None, folder };
         // The log is made while the folder is still ours, so that its name cannot be a trap.
         let log = File::create(cluster.log_path()).map_err(system("make the server's log"))?;
-        if let Some((user, group)) = owner {
-            chown(cluster.folder(), Some(user), Some(group))
-                .map_err(system("give away the server's folder"))?;
-        }
-
-        let mut initdb = cluster.command("initdb");
-        initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"]);
-        let output = initdb.output().map_err(system("run initdb"))?;
-        if !output.status.success() {
-            return Err(Error::Program {
-                program: "initdb",
-                output: String::from_utf8_lossy(&output.stderr).into(),
-            });
-        }
+        cluster.give_away(cluster.folder())?;
+        succeed(program, cluster.command(program).args(arguments))?;
         cluster.launch(log.into())?;
         Ok(cluster)
     }
@@ -82,6 +89,16 @@ impl Cluster {
 
     pub fn data(&self) -> PathBuf {
         self.folder().join("data")
+    }
+
+    fn give_away(&self, path: &Path) -> Result<(), Error> {
+        let (user, group) = self.owner.unzip();
+        chown(path, user, group).map_err(system("give a folder to the server"))
+    }
+
+    pub(crate) fn make_folder(&self, path: &Path) -> Result<(), Error> {
+        fs::create_dir(path).map_err(system("make a folder"))?;
+        self.give_away(path)
     }
 
     fn log_path(&self) -> PathBuf {
@@ -105,6 +122,12 @@ impl Cluster {
             database: "postgres".to_owned(),
             application: application.to_owned(),
         }
+    }
+
+    pub fn conninfo(&self) -> String {
+        let Address { host, port, user, database, .. } = self.address("");
+        let host = host.replace('\\', r"\\").replace('\'', r"\'");
+        format!("host='{host}' port={port} user={user} dbname={database} sslmode=disable")
     }
 
     pub fn connect(&self, application: &str) -> Result<Connection, Error> {
@@ -133,6 +156,20 @@ impl Cluster {
         // SAFETY: the closure makes one system call, and touches no lock or allocator.
         unsafe { command.pre_exec(move || Ok(prctl::set_pdeathsig(when_orphaned)?)) };
         command
+    }
+
+    /// Moves the write-ahead log to `folder`, which takes a restart.
+    pub(crate) fn move_log(&mut self, folder: &Path) -> Result<(), Error> {
+        self.stop(Signal::SIGINT);
+        // The server's user does it, since these paths are that user's to change.
+        let mut shell = self.command("/bin/sh");
+        shell.args(["-ec", r#"mv data/pg_wal "$0"; sync -f "$0"; ln -s "$0/pg_wal" data/pg_wal"#]);
+        succeed("mv", shell.arg(folder))?;
+        self.launch(Stdio::null())
+    }
+
+    pub(crate) fn crash(&mut self) {
+        self.stop(Signal::SIGQUIT);
     }
 
     pub fn restart(&mut self) -> Result<(), Error> {
@@ -178,8 +215,14 @@ impl Cluster {
     }
 }
 
+fn succeed(program: &'static str, command: &mut Command) -> Result<(), Error> {
+    let output = command.output().map_err(system(&format!("run {program}")))?;
+    let failure = || Error::Program { program, output: String::from_utf8_lossy(&output.stderr).into() };
+    output.status.success().then_some(()).ok_or_else(failure)
+}
+
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.stop(Signal::SIGQUIT);
+        self.crash();
     }
 }

@@ -1,14 +1,21 @@
-//! Throwaway servers and load for them. The demo, the benchmark and the live tests use these.
+//! Throwaway servers, load and faults. The demo, the benchmark and the live tests use these.
 
+mod cgroup;
+mod client;
 mod cluster;
+mod disk;
+mod faults;
 mod installation;
+mod scene;
 mod shop;
 
 use std::{io, path::PathBuf};
 
+pub use client::{Client, Watch};
 pub use cluster::{Cluster, Setup};
+pub use faults::{FAULTS, Fault};
 pub use installation::Installation;
-pub use shop::Shop;
+pub use scene::{Expected, Scene};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -24,8 +31,12 @@ pub enum Error {
          check that this user can reach that folder and the server's programs"
     )]
     System { action: String, cause: io::Error },
-    #[error("the throwaway server's {program} failed. It said:\n{output}")]
+    #[error("{program} failed for the throwaway server. It said:\n{output}")]
     Program { program: &'static str, output: String },
+    #[error("this fault needs {0}, or choose another")]
+    Lacks(String),
+    #[error("the fault could not be planted: a minute passed before {0}. Try again on a less busy machine")]
+    Stalled(&'static str),
     #[error("the throwaway server refused a request: {0}")]
     Sql(#[from] waitscope_sql::Error),
 }

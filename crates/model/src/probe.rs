@@ -32,6 +32,12 @@ pub struct Plan {
     pub identity: Vec<Field>,
 }
 
+impl Plan {
+    pub fn is_lock_wait(&self, word: u32) -> bool {
+        word != 0 && (word >> 24 == u32::from(self.lock_class) || word == self.lock_word)
+    }
+}
+
 /// The structure in which a session publishes its activity. Members are given by their offsets.
 #[derive(Clone, Debug, Default)]
 pub struct StatusBlock {
@@ -100,4 +106,8 @@ pub struct Nesting {
     pub top: u64,
     /// The function of the frames that are statements. Their argument starts with a pointer to the text.
     pub statement_function: u64,
+    /// Holds a pointer to the cursor being fetched from, or null. Fetching has no frame of its own.
+    pub cursor: u64,
+    /// The offset in a cursor of a pointer to its text.
+    pub cursor_text: u16,
 }

@@ -134,6 +134,11 @@ pub struct Span {
     pub times: Vec<SpanTime>,
 }
 
+impl Span {
+    /// The attribute of a call that was kept for taking longer than its value, in nanoseconds.
+    pub const OVER_LIMIT: &str = "over limit";
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SpanTime {
     pub label: Option<LabelId>,

@@ -2,6 +2,7 @@
 //! keeping the cost within its limit.
 
 mod accounts;
+mod causes;
 mod cost;
 mod priority;
 mod recording;
@@ -22,6 +23,10 @@ pub struct Options {
     pub duration: Option<Duration>,
     /// Keep one example of each statement with its literals.
     pub literals: bool,
+    /// Every call that takes this long is kept singly.
+    pub slow: Duration,
+    /// A login with which to name relations.
+    pub connect: Option<String>,
     /// In percent of the whole machine.
     pub max_cost: f64,
     /// The most statements to tell apart at one time.
@@ -36,6 +41,8 @@ impl Default for Options {
             pid: None,
             duration: None,
             literals: false,
+            slow: Duration::from_millis(100),
+            connect: None,
             max_cost: 10.0,
             statements: 50_000,
             probes: ProbeOptions::default(),
@@ -49,6 +56,8 @@ pub enum Error {
     Probes(#[from] waitscope_capture::Error),
     #[error(transparent)]
     Discovery(#[from] waitscope_engines::Error),
+    #[error("cannot use --connect: {0}. Correct it, or leave it out: it only adds the names of relations")]
+    Connect(String),
     #[error(
         "cannot write the capture: {cause}. Its first {seconds} s can still be reported. \
          Make room, or record to another file system"

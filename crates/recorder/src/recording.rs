@@ -13,6 +13,7 @@ use waitscope_model::{
 use crate::{
     Ending, Error, Notice, Options, Summary,
     accounts::Accounts,
+    causes::Causes,
     cost::{self, CostLimit, Verdict},
     priority::Priority,
     server::{self, Outage},
@@ -46,6 +47,9 @@ impl Recording {
         check_host(&host)?;
         let _priority = Priority::raise();
         let Target { about, instance, only_pid } = select(&host, options.pid)?;
+        let relations = options.connect.as_deref().map(|it| server::relations(it, &about)).transpose()?;
+        let slow = options.slow.as_nanos().min(1 << 62) as Nanos;
+        let causes = Causes::new(&host, slow, relations.unwrap_or_default());
         let mut sizes = options.probes.clone();
         if sizes.tasks == 0 {
             sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
@@ -60,7 +64,7 @@ impl Recording {
         };
         Ok(Self {
             cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
-            accounts: Accounts::new(instance, only_pid, options),
+            accounts: Accounts::new(instance, only_pid, options, causes),
             limit: CostLimit::new(options.max_cost),
             duration: options.duration,
             outage: None,
@@ -106,7 +110,7 @@ impl Recording {
             let next = self.outage.as_ref().map_or(Nanos::MAX, |outage| outage.next_search);
             let nap = next.min(written + SECOND).min(deadline).saturating_sub(monotonic_now());
             self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
-            self.probes.drain(|report| self.accounts.report(report));
+            self.probes.drain(|event| self.accounts.event(event));
             ending = ending.or_else(|| self.watch_server(&mut notify));
 
             let now = monotonic_now();
@@ -116,6 +120,7 @@ impl Recording {
             // After a stall, several whole seconds are settled at once.
             let until = if ending.is_some() { now.min(deadline) } else { now - (now - written) % SECOND };
             if until == written && ending.is_none() {
+                self.accounts.look_up_new_locks();
                 continue;
             }
             let interval = Interval::new(written, until);
@@ -158,7 +163,7 @@ impl Recording {
         }
         // In this order, every report that a snapshot has already left behind is drained.
         let snapshots = self.probes.snapshots(until)?;
-        self.probes.drain(|report| self.accounts.report(report));
+        self.probes.drain(|event| self.accounts.event(event));
         for snapshot in &snapshots {
             // A task that has not reported for so long is asleep, and cannot be waited for.
             let overdue = last || snapshot.task.birth + SECOND / 2 < until;
@@ -176,6 +181,9 @@ impl Recording {
         }
         if last {
             self.accounts.finish();
+        }
+        if self.accounts.explain(until, last, self.probes.queues()) {
+            self.probes.renew_definitions();
         }
         Ok(())
     }
@@ -223,7 +231,7 @@ impl Recording {
                 self.probes.shed_statements();
                 self.accounts.shed_statements();
                 (
-                    "shed detail: from then on, time is under \"(other statements)\", and executions are not counted",
+                    "shed detail: from then on, time is under \"(other statements)\" and has no causes, and executions are not counted",
                     None,
                 )
             }

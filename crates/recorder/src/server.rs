@@ -5,6 +5,9 @@ use std::hash::{BuildHasher, RandomState};
 use waitscope_engines::{About, Error, Target, successor};
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{ClockAnchor, Dimension, MILLISECOND, Nanos, Source, WaitCounts};
+use waitscope_sql::RelationNames;
+
+use crate::causes::Relations;
 
 pub fn source(host: &Host, about: &About, start: Nanos, cpus: usize) -> Source {
     let (wall, monotonic) = (jiff::ZonedDateTime::now(), monotonic_now());
@@ -34,6 +37,21 @@ pub fn source(host: &Host, about: &About, start: Nanos, cpus: usize) -> Source {
             Dimension::State,
         ],
         wait_counts: WaitCounts::Blocked,
+    }
+}
+
+/// Another server's catalog would give wrong names, so the login must be shown to reach this one.
+pub fn relations(conninfo: &str, about: &About) -> Result<Relations, crate::Error> {
+    let refuse = |reason: String| crate::Error::Connect(reason);
+    let mut catalog = RelationNames::connect(conninfo).map_err(|error| refuse(error.to_string()))?;
+    match catalog.system_identifier() {
+        None => Err(refuse(
+            "its user may not call pg_control_system(), which shows what server it reaches".to_owned(),
+        )),
+        reached if reached != about.system_identifier => {
+            Err(refuse(format!("it reaches another server than {about}")))
+        }
+        _ => Ok(Relations::asking(catalog)),
     }
 }
 

@@ -23,9 +23,11 @@ function drawFrame({ about, whole, statements, sessions, roles }) {
   show("range", about.time_range, about.filters.length > 0 && html("code", {}, about.filters.join(" ")));
   show("warnings", ...about.warnings.map((warning) => html("li", {}, warning)));
   show("statements-note", about.statements_note);
+  /** @type {(part: Part) => boolean} */
+  const hasEstimate = (part) => part.estimated || part.parts.some(hasEstimate);
   const isEstimated = [whole.profile, whole.idle, ...roles.entries.map(({ item }) => item.busy_profile)]
     .flat()
-    .some((row) => row.estimated);
+    .some(hasEstimate);
   show(
     "notes",
     ...[isEstimated && about.estimate_note, about.waits_note, about.cost].map((it) => (it ? note(it) : null)),
@@ -48,6 +50,7 @@ function main() {
   byId("report").hidden = false;
   drawFrame(page);
   drawSections(about, page);
+  drawCauses(page);
   if (!timeline || !series) return;
 
   byId("chart-section").hidden = false;

@@ -6,6 +6,7 @@
 
 const ESTIMATED = 1;
 const UNCOUNTED = 2;
+const CAUSE_ESTIMATED = 4;
 
 /**
  * @param {Timeline} timeline
@@ -75,7 +76,8 @@ function figuresOf(cells, depth) {
         (group) => ({ name: group[0].quantity.path[depth][0], ...figuresOf(group, depth + 1) }),
       )
     : [];
-  return { seconds: secondsOf(cells), estimated: cells.some((cell) => cell.flags & ESTIMATED), parts };
+  const doubts = depth > 1 ? ESTIMATED | CAUSE_ESTIMATED : ESTIMATED;
+  return { seconds: secondsOf(cells), estimated: cells.some((cell) => cell.flags & doubts), parts };
 }
 
 /**
@@ -96,8 +98,11 @@ function rowsOf(cells) {
   return rows.filter((row) => row.seconds !== 0 || row.count || row.parts.length);
 }
 
-/** @param {Sums} sums */
-function statementFigures({ cells, counters }) {
+/**
+ * @param {Sums} sums
+ * @param {Statement} statement
+ */
+function statementFigures({ cells, counters }, { callers }) {
   const begun = (counters.Executions ?? 0) + (counters.Unfinished ?? 0);
   if (!cells.length && !begun) return null;
   return {
@@ -106,7 +111,7 @@ function statementFigures({ cells, counters }) {
     executions: counters.Executions ?? null,
     unfinished: counters.Unfinished ?? 0,
     hidden_executions: counters.HiddenExecutions ?? 0,
-    per_execution_s: shareOf(secondsOf(cells), begun),
+    per_execution_s: callers.length ? null : shareOf(secondsOf(cells), begun),
     buffers_hit: counters.BuffersHit ?? null,
     buffers_read: counters.BuffersRead ?? null,
     temp_bytes: counters.TempBytes ?? null,

@@ -109,6 +109,7 @@ function table(allColumns, lines, path) {
 function partLine(part, whole, color) {
   return {
     key: part.name,
+    label: [html("span", { title: part.name }, part.name)],
     item: { ...part, color, share: shareOf(part.seconds, whole) },
     children: part.parts.map((inner) => ({ ...partLine(inner, whole, color), faint: true })),
   };

@@ -28,7 +28,42 @@ type Statement = {
   placeholder: boolean;
   seconds: number;
   profile: Row[];
+  callers: string[];
 };
+
+interface Finding {
+  kind: string;
+  text: string;
+  evidence: string[];
+  statements: { text: string; seconds: number }[];
+  saving: string | null;
+  next: string;
+}
+
+interface Blocked {
+  line: string;
+  statement: string | null;
+  waiters: Blocked[];
+}
+
+interface Tree {
+  when: string;
+  head: Blocked;
+  omitted: number;
+  command: string | null;
+}
+
+type Nested = { id: string; text: string; seconds: number; inclusive_s: number; children: Nested[] };
+
+interface Stretch extends RowName {
+  within: string | null;
+  offset_s: number;
+  length_s: number;
+  seconds: number;
+  parts: Part[];
+}
+
+type SlowCall = { text: string | null; seconds: number; profile: Row[]; timeline: Stretch[] };
 
 type Session = {
   process: string;
@@ -50,7 +85,7 @@ interface Column {
   help: string;
 }
 
-/** Flags: 1 is estimated, 2 is time whose waits were not counted. */
+/** Flags: 1 is estimated, 2 is time whose waits were not counted, 4 is an estimated cause. */
 type Point = [bucket: number, quantity: number, amount: number, flags?: number, waits?: number];
 
 interface Series {
@@ -125,16 +160,18 @@ interface About {
   cpus: number | null;
   cost: string | null;
   estimate_note: string;
+  no_findings: string;
   waits_note: string | null;
   statements_note: string | null;
   columns: Record<
-    "profile" | "statements" | "statement_facts" | "sessions" | "session_facts" | "roles",
+    "profile" | "statements" | "statement_facts" | "sessions" | "session_facts" | "roles" | "procedures" | "calls",
     Column[]
   >;
 }
 
 interface Page extends View {
   about: About;
+  causes: { findings: Finding[]; trees: Tree[]; procedures: Nested[]; calls: SlowCall[] };
   timeline: Timeline | null;
   series: Series | null;
 }

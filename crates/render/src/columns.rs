@@ -1,10 +1,24 @@
 //! Every column, described once for the terminal and the page.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 use serde_json::{Value, json};
-use waitscope_analysis::SessionReport;
+use waitscope_analysis::{Nested, Report, SessionReport, SlowCall, StatementReport};
 
-use crate::units::Unit;
+use crate::units::{seconds, shortened};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Unit {
+    Text,
+    Seconds,
+    Count,
+    Bytes,
+    Share,
+    /// A share, drawn.
+    Bar,
+}
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct Column {
@@ -107,6 +121,49 @@ pub(crate) const ROLES: &[Column] = &[
     SHARE,
     TIME,
 ];
+
+pub(crate) const PROCEDURES: &[Column] = &[
+    column("text", "Statement", Unit::Text, "A statement, and under it those that it ran"),
+    column("seconds", "Own", Unit::Seconds, "Without the statements that it ran"),
+    column("inclusive_s", "Inclusive", Unit::Seconds, "With the statements that it ran"),
+    column("share", "Share", Unit::Share, "Of DB time, with the statements that it ran"),
+];
+
+pub(crate) const SLOW_CALLS: &[Column] = &[
+    column("text", "Statement", Unit::Text, "The text without literals"),
+    column("began", "Began", Unit::Text, "On the recorded host's clock"),
+    column("seconds", "Took", Unit::Seconds, "From the request to the reply"),
+    column("process", "Pid", Unit::Text, "The pid that the database shows"),
+    column("application", "Application", Unit::Text, "The application name"),
+    column("note", "", Unit::Text, ""),
+];
+
+/// The statements that ran others and were run by none, largest first.
+pub(crate) fn procedures(report: &Report) -> Vec<Nested> {
+    let is_outermost =
+        |it: &&StatementReport| !it.children.is_empty() && (it.callers.is_empty() || it.executions.is_some());
+    let nested = |it: &StatementReport| Nested {
+        id: it.id.clone(),
+        text: shortened(&it.text, 200),
+        seconds: it.seconds,
+        inclusive_s: it.inclusive_s,
+        children: it.children.clone(),
+    };
+    let mut list: Vec<_> = report.statements.iter().filter(is_outermost).map(nested).collect();
+    list.sort_by_key(|it| Reverse(it.inclusive_s));
+    list
+}
+
+pub(crate) fn call_item(call: &SlowCall) -> Value {
+    let mut item = json!(call);
+    item["began"] = json!(match call.start {
+        Some(start) => start.zone.to_datetime(start.instant).strftime("%T%.3f").to_string(),
+        None => format!("+{}", seconds(call.offset_s.as_f64())),
+    });
+    item["process"] = json!(call.pid.map(|pid| pid.to_string()));
+    item["note"] = json!(call.unfinished.then_some("unfinished"));
+    item
+}
 
 /// A session's JSON, with the fields that only the columns above have.
 pub(crate) fn session_item(session: &SessionReport) -> Value {

@@ -1,6 +1,6 @@
 //! The sentences that the terminal and the page share.
 
-use waitscope_analysis::{Cost, Report, SourceReport, WallTime};
+use waitscope_analysis::{Blocked, BlockingTree, Cost, Finding, Report, Seconds, SourceReport, WallTime};
 
 use crate::units::{plural, seconds};
 
@@ -8,6 +8,7 @@ const MOST_SOURCES: usize = 5;
 
 pub(crate) const ESTIMATE_NOTE: &str =
     "~ marks an estimate: some of that time was divided by sampling or inference.";
+pub(crate) const NO_FINDINGS: &str = "Nothing stands out: no one cause costs enough time to need attention.";
 pub(crate) const SEPARATE_STATEMENTS_NOTE: &str =
     "The source measured statements apart from DB time, so they may overlap and need not add up to it.";
 
@@ -47,6 +48,48 @@ pub(crate) fn waits_note(report: &Report) -> Option<&'static str> {
     let has_counts = report.profile.iter().chain(&report.idle).any(|row| row.count.is_some());
     (has_counts && report.counts_only_blocked_waits)
         .then_some("Only waits that blocked the process are counted.")
+}
+
+pub(crate) fn saving(finding: &Finding) -> Option<String> {
+    (finding.most_saved_s.0 > 0)
+        .then(|| format!("At most {} of DB time.", seconds(finding.most_saved_s.as_f64())))
+}
+
+pub(crate) fn tree_time(tree: &BlockingTree) -> String {
+    let at = match tree.at {
+        Some(at) => at.zone.to_datetime(at.instant).strftime("%T").to_string(),
+        None => format!("{} after the start", seconds(tree.offset_s.as_f64())),
+    };
+    if tree.still_blocked { format!("At {at}, the end: still blocked") } else { format!("At {at}") }
+}
+
+fn with_age(before: &str, age: Option<Seconds>, after: &str) -> String {
+    age.map(|age| format!("{before}{}{after}", seconds(age.as_f64()))).unwrap_or_default()
+}
+
+pub(crate) fn head_line(tree: &BlockingTree) -> String {
+    let state =
+        tree.state.as_ref().map(|state| format!(": {state}{}", with_age(" for ", tree.state_age_s, "")));
+    let database = tree.database.as_ref().filter(|_| tree.head.party.prepared.is_some());
+    format!(
+        "{}{}{}{}",
+        tree.head.name,
+        database.map(|name| format!(" in database {name}")).unwrap_or_default(),
+        state.unwrap_or_default(),
+        with_age(", in a transaction ", tree.transaction_age_s, " old")
+    )
+}
+
+pub(crate) fn waiter_line(waiter: &Blocked) -> String {
+    // The two ages are all but equal, unless the statement did much before this wait.
+    let is_older = |age: &Seconds| waiter.wait_age_s.is_none_or(|wait| age.0 * 10 > wait.0 * 11);
+    format!(
+        "{} has waited{} for {}{}",
+        waiter.process.name,
+        with_age(" ", waiter.wait_age_s, ""),
+        waiter.lock,
+        with_age(", in a statement ", waiter.statement_age_s.filter(is_older), " old")
+    )
 }
 
 pub(crate) fn cost(cost: &Cost) -> String {

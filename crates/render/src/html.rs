@@ -8,20 +8,23 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use waitscope_analysis::timeline::{Owner, Series, Timeline};
-use waitscope_analysis::{Report, Seconds};
+use waitscope_analysis::{Blocked, BlockingTree, Finding, Report, Seconds};
 
 use crate::escape::{is_unprintable, write_json};
 use crate::{columns, header};
 
 /// How many of a list the page shows by their whole time. Those with a series come on top.
 const MOST_LISTED: usize = 500;
+const MOST_CALLS: usize = 200;
+const MOST_TREES: usize = 20;
 const MOST_CHARACTERS_OF_SQL: usize = 10_000;
 
 const STYLE: &str = concat!(
     include_str!("../page/theme.css"),
     include_str!("../page/layout.css"),
     include_str!("../page/chart.css"),
-    include_str!("../page/table.css")
+    include_str!("../page/table.css"),
+    include_str!("../page/causes.css")
 );
 const BODY: &str = include_str!("../page/body.html");
 /// Plain scripts that share one scope, since modules cannot be inlined without a bundler.
@@ -31,6 +34,7 @@ const SCRIPT: &str = concat!(
     include_str!("../page/recompute.js"),
     include_str!("../page/table.js"),
     include_str!("../page/sections.js"),
+    include_str!("../page/causes.js"),
     include_str!("../page/chart.js"),
     include_str!("../page/brush.js"),
     include_str!("../page/main.js"),
@@ -40,6 +44,7 @@ const SCRIPT: &str = concat!(
 #[derive(Serialize)]
 struct Page<'a> {
     about: Value,
+    causes: Value,
     whole: Value,
     statements: Listing<'a>,
     sessions: Listing<'a>,
@@ -93,6 +98,39 @@ fn with_short_sql(mut statement: Value) -> Value {
     statement
 }
 
+fn blocked(waiter: &Blocked) -> Value {
+    let waiters: Vec<_> = waiter.waiters.iter().map(blocked).collect();
+    json!({ "line": header::waiter_line(waiter), "statement": waiter.statement.as_ref().map(|it| &it.text), "waiters": waiters })
+}
+
+fn tree(tree: &BlockingTree) -> Value {
+    fn count(waiters: &[Blocked]) -> u64 {
+        waiters.iter().map(|waiter| 1 + count(&waiter.waiters)).sum()
+    }
+    let waiters: Vec<_> = tree.waiters.iter().map(blocked).collect();
+    let statement = tree.statement.as_ref().map(|it| &it.text);
+    json!({
+        "when": header::tree_time(tree),
+        "head": { "line": header::head_line(tree), "statement": statement, "waiters": waiters },
+        "omitted": tree.waiter_count - count(&tree.waiters),
+        "command": tree.command.as_ref().filter(|_| tree.still_blocked),
+    })
+}
+
+fn causes(report: &Report) -> Value {
+    let finding = |finding: &Finding| {
+        let mut item = json!(finding);
+        item["saving"] = json!(header::saving(finding));
+        item
+    };
+    json!({
+        "findings": report.findings.iter().map(finding).collect::<Value>(),
+        "trees": report.blocking.iter().take(MOST_TREES).map(tree).collect::<Value>(),
+        "procedures": columns::procedures(report).into_iter().take(MOST_LISTED).collect::<Vec<_>>(),
+        "calls": report.slow_calls.iter().take(MOST_CALLS).map(columns::call_item).collect::<Value>(),
+    })
+}
+
 fn page(report: &Report) -> Page<'_> {
     Page {
         about: json!({
@@ -103,6 +141,7 @@ fn page(report: &Report) -> Page<'_> {
             "cpus": report.cpus,
             "cost": report.cost.as_ref().map(header::cost),
             "estimate_note": header::ESTIMATE_NOTE,
+            "no_findings": header::NO_FINDINGS,
             "waits_note": header::waits_note(report),
             "statements_note": (!report.statements_sum_to_db_time).then_some(header::SEPARATE_STATEMENTS_NOTE),
             "columns": {
@@ -112,8 +151,11 @@ fn page(report: &Report) -> Page<'_> {
                 "sessions": columns::SESSIONS,
                 "session_facts": columns::SESSION_FACTS,
                 "roles": columns::ROLES,
+                "procedures": columns::PROCEDURES,
+                "calls": columns::SLOW_CALLS,
             },
         }),
+        causes: causes(report),
         whole: json!({
             "duration_s": report.duration_s,
             "db_time_s": report.db_time_s,

@@ -5,11 +5,10 @@ mod escape;
 mod header;
 mod html;
 mod text;
-mod units;
 
 use std::io::{self, Write};
 
-use waitscope_analysis::Report;
+use waitscope_analysis::{Report, units};
 
 pub use escape::printable;
 pub use html::html;

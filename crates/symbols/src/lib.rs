@@ -4,7 +4,7 @@ mod references;
 
 use std::{collections::HashMap, fs::File};
 
-use object::{Architecture, Object, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
+use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 pub use references::Reference;
 
 /// Far above any real function or section that is read whole.
@@ -33,6 +33,7 @@ pub struct Program {
     file: ReadCache<File>,
     architecture: Architecture,
     entry: u64,
+    is_fixed: bool,
     exports: HashMap<String, Extent>,
     sections: Vec<Section>,
 }
@@ -59,7 +60,8 @@ impl Program {
             })
             .collect();
         let (architecture, entry) = (elf.architecture(), elf.entry());
-        Ok(Self { file, architecture, entry, exports, sections })
+        let is_fixed = elf.kind() == ObjectKind::Executable;
+        Ok(Self { file, architecture, entry, is_fixed, exports, sections })
     }
 
     pub fn entry(&self) -> u64 {
@@ -75,12 +77,18 @@ impl Program {
         self.bytes(self.sections.iter().find(|section| section.name == ".rodata")?.extent)
     }
 
+    pub fn is_code(&self, address: u64) -> bool {
+        let text = self.sections.iter().find(|section| section.name == ".text");
+        text.is_some_and(|text| address.wrapping_sub(text.extent.address) < text.extent.size)
+    }
+
     /// The fixed addresses that an exported function uses, in the order of its instructions. This
     /// finds variables whose names were stripped. `None` for processors other than x86-64.
     pub fn references(&self, function: &str) -> Option<Vec<Reference>> {
         let extent = *self.exports.get(function)?;
         let code = self.bytes(extent)?;
-        (self.architecture == Architecture::X86_64).then(|| references::in_x86_64(code, extent.address))
+        (self.architecture == Architecture::X86_64)
+            .then(|| references::in_x86_64(code, extent.address, self.is_fixed))
     }
 
     fn bytes(&self, extent: Extent) -> Option<&[u8]> {

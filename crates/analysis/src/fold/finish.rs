@@ -7,7 +7,7 @@ use waitscope_model::WaitCounts;
 use super::Fold;
 use crate::coverage::Range;
 use crate::window::Epoch;
-use crate::{Error, Filter, Report, Seconds, SourceReport, sessions, statements, warnings};
+use crate::{Error, Filter, Report, Seconds, SourceReport, findings, sessions, statements, warnings};
 
 impl Fold {
     pub fn finish(mut self) -> Result<Report, Error> {
@@ -51,9 +51,16 @@ impl Fold {
             background_roles: sessions::roles(&sums, &catalog),
             sessions: sessions::list(&sums, &catalog),
             statements: statements::list(&mut sums, &catalog),
-            timeline: sums.timeline.and_then(|it| it.finish(&catalog.names, &union, window.range, in_order)),
+            blocking: sums.blocking.list(&sums.coverage, epoch),
+            slow_calls: sums.slow_calls.list(&catalog, epoch),
+            slow_calls_omitted: sums.slow_calls.omitted,
+            timeline: sums
+                .timeline
+                .take()
+                .and_then(|it| it.finish(&catalog.names, &union, window.range, in_order)),
         };
         report.warnings = [warnings::of_report(&report), caveats].concat();
+        report.findings = findings::list(&findings::Facts::new(&report, &sums, &catalog.names));
         Ok(report)
     }
 

@@ -2,7 +2,7 @@
 
 mod finish;
 
-use waitscope_model::{Breakdown, Dimension, Metric, Record, Source};
+use waitscope_model::{Breakdown, Dimension, Metric, Record, Source, SpanKind};
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
@@ -126,6 +126,11 @@ impl Fold {
             }
             return;
         }
+        if let Record::Span(span) = &record
+            && span.kind == SpanKind::Wait
+        {
+            self.sums.slow_calls.add_wait(&mut self.catalog, stretch.source, range, span);
+        }
         let is_total = matches!(&record, Record::Total(total) if total.key.breakdown == Breakdown::Main);
         self.recorded.add(stretch, range, is_total);
         if self.window.moves_for(range.middle()) {
@@ -160,6 +165,14 @@ impl Fold {
                 if let Some(who) = select(histogram.subject) {
                     self.sums.add_histogram(who, histogram);
                 }
+            }
+            Record::Span(span) => {
+                if let Some(place) = place(span.subject) {
+                    self.sums.slow_calls.add_call(&mut self.catalog, place, span);
+                }
+            }
+            Record::Blocking(tree) if tree.waiters.iter().any(|waiter| select(waiter.subject).is_some()) => {
+                self.sums.blocking.add(stretch.source, range.start, (**tree).clone());
             }
             _ => {}
         }

@@ -1,35 +1,34 @@
 //! The smallest sum: one part of one row.
 
-use waitscope_model::{Accuracy, State, Total, WaitCounts};
+use waitscope_model::{Accuracy, State, Step, Total, WaitCounts};
 
 use super::{Names, RowKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) enum Slot {
-    StateUnknown,
-    OnCpu,
-    RunQueue,
-    Blocked { cause: Option<u32> },
+pub(crate) struct Slot {
+    pub state: Option<State>,
+    pub cause: Option<u32>,
 }
 
 impl Slot {
-    pub fn new(state: Option<State>, cause: Option<u32>) -> Self {
-        match state {
-            None => Self::StateUnknown,
-            Some(State::OnCpu) => Self::OnCpu,
-            Some(State::RunQueue) => Self::RunQueue,
-            Some(State::Blocked) => Self::Blocked { cause },
-        }
-    }
-
-    /// The part and the cause that it lies in, outermost first, each with whether it is known.
-    pub fn path(self, names: &Names) -> Vec<(&str, bool)> {
-        match self {
-            Self::StateUnknown => vec![("state unknown", false)],
-            Self::OnCpu => vec![("on CPU", true)],
-            Self::RunQueue => vec![("run queue", true)],
-            Self::Blocked { cause } => vec![("blocked", true), (names.cause_name(cause), cause.is_some())],
-        }
+    /// The parts that it lies in, outermost first, each with whether it is known. The last is not, and
+    /// shows only where other time in the same part has a way on.
+    pub fn path(self, names: &Names) -> Vec<(String, bool)> {
+        let state = match self.state {
+            None => return vec![("state unknown".to_owned(), false)],
+            Some(State::OnCpu) => "on CPU",
+            Some(State::RunQueue) => "run queue",
+            Some(State::Blocked) => "blocked",
+        };
+        let steps = names.causes.steps(self.cause);
+        let rest = match steps.last() {
+            None if self.state == Some(State::OnCpu) => "own work",
+            Some(Step::Stage(_) | Step::Mount { .. }) => "other files",
+            Some(Step::Device(_)) => "other",
+            _ => "unknown",
+        };
+        let known = std::iter::once(state.to_owned()).chain(steps.iter().map(|step| names.causes.name(step)));
+        known.map(|name| (name, true)).chain([(rest.to_owned(), false)]).collect()
     }
 }
 
@@ -42,7 +41,8 @@ pub(crate) struct CellKey {
 impl CellKey {
     /// Whether this is a process asleep for want of work.
     pub fn is_asleep(self, names: &Names) -> bool {
-        names.row_name(self.row).kind == RowKind::Idle && !matches!(self.slot, Slot::OnCpu | Slot::RunQueue)
+        names.row_name(self.row).kind == RowKind::Idle
+            && !matches!(self.slot.state, Some(State::OnCpu | State::RunQueue))
     }
 }
 
@@ -54,15 +54,20 @@ pub(crate) struct Cell {
     /// Some of the time is from a source that counts no waits, so `waits` would be too low.
     pub uncounted: bool,
     pub estimated: bool,
+    /// The time is exact, and only its cause is not.
+    pub cause_estimated: bool,
 }
 
 impl Cell {
     pub fn of(total: &Total, counts: WaitCounts) -> Self {
+        let estimated = total.key.accuracy != Accuracy::Exact && total.nanos != 0;
+        let only_cause = total.key.cause.is_some() && total.key.state != Some(State::OnCpu);
         Self {
             amount: total.nanos.into(),
             waits: total.count,
             uncounted: total.count.is_none() && counts == WaitCounts::Unknown,
-            estimated: total.key.accuracy != Accuracy::Exact && total.nanos != 0,
+            estimated: estimated && !only_cause,
+            cause_estimated: estimated && only_cause,
         }
     }
 
@@ -71,6 +76,7 @@ impl Cell {
         self.waits = other.waits.map(|waits| waits.saturating_add(self.waits.unwrap_or(0))).or(self.waits);
         self.uncounted |= other.uncounted;
         self.estimated |= other.estimated;
+        self.cause_estimated |= other.cause_estimated;
     }
 
     pub fn count(self) -> Option<u64> {

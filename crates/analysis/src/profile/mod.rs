@@ -1,5 +1,6 @@
 //! Profiles: rows that split into parts. Every figure is a sum of the same cells, so all add up.
 
+mod causes;
 mod cell;
 mod names;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use causes::party_name;
 pub(crate) use cell::{Cell, CellKey, Slot};
 pub(crate) use names::Names;
 pub use names::{RowKind, RowName};
@@ -51,6 +53,10 @@ impl Profile {
         other.0.iter().for_each(|&(key, cell)| self.add(key, cell));
     }
 
+    pub fn cells(&self) -> impl Iterator<Item = (CellKey, Cell)> {
+        self.0.iter().copied()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -87,7 +93,11 @@ fn row(cells: &[(CellKey, Cell)], names: &Names) -> Row {
 }
 
 /// A cell, and the rest of the way down to it.
-type Leaf<'a> = (&'a [(&'a str, bool)], Cell);
+type Leaf<'a> = (&'a [(String, bool)], Cell);
+
+fn below_state<'a>(&(path, cell): &Leaf<'a>) -> Leaf<'a> {
+    (path, Cell { estimated: cell.estimated || cell.cause_estimated, ..cell })
+}
 
 /// Splits time by the first step of each path, unless that step is unknown for all of it.
 fn parts(leaves: &[Leaf]) -> Vec<Part> {
@@ -97,7 +107,7 @@ fn parts(leaves: &[Leaf]) -> Vec<Part> {
     let mut by_name = BTreeMap::<_, Vec<Leaf>>::new();
     for &(path, cell) in leaves {
         if let [(name, _), rest @ ..] = path {
-            by_name.entry(*name).or_default().push((rest, cell));
+            by_name.entry(name).or_default().push((rest, cell));
         }
     }
     let mut split: Vec<_> = by_name
@@ -106,7 +116,7 @@ fn parts(leaves: &[Leaf]) -> Vec<Part> {
             name: name.to_owned(),
             seconds: leaves.iter().map(|(_, cell)| Seconds(cell.amount)).sum(),
             estimated: leaves.iter().any(|(_, cell)| cell.estimated),
-            parts: parts(&leaves),
+            parts: parts(&leaves.iter().map(below_state).collect::<Vec<_>>()),
         })
         .collect();
     split.sort_by_key(|part| Reverse(part.seconds));

@@ -4,7 +4,8 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 use waitscope_model::{State, WaitKind, Work};
 
-use crate::{IndexMap, IndexSet};
+use super::causes::Causes;
+use crate::IndexMap;
 
 /// What a row's time was spent on, in words that hold for every engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -58,11 +59,11 @@ impl RowName {
 /// The label that a total names, as a row number; the inner `None` is one never introduced.
 type LabelRow = Option<Option<u32>>;
 
-/// Numbers rows by class and name, and causes by name.
+/// Numbers rows by class and name, and causes by their steps.
 #[derive(Default)]
 pub(crate) struct Names {
     rows: IndexMap<(String, String), RowName>,
-    causes: IndexSet<String>,
+    pub causes: Causes,
     decided: FxHashMap<(Work, LabelRow, Option<State>), u32>,
 }
 
@@ -76,10 +77,6 @@ impl Names {
 
     pub fn row_name(&self, row: u32) -> &RowName {
         &self.rows[row as usize]
-    }
-
-    pub fn cause_name(&self, cause: Option<u32>) -> &str {
-        cause.map_or("unknown", |cause| &self.causes[cause as usize])
     }
 
     pub fn row_of(&mut self, work: Work, label: LabelRow, state: Option<State>) -> u32 {

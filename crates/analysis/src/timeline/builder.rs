@@ -159,7 +159,7 @@ fn quantity(measure: Measure, names: &Names) -> Quantity {
         Measure::Time(work, key) => Quantity::Time {
             work,
             row: names.row_name(key.row).clone(),
-            path: key.slot.path(names).into_iter().map(|(name, known)| (name.to_owned(), known)).collect(),
+            path: key.slot.path(names),
             asleep: key.is_asleep(names),
         },
         Measure::Counter(metric) => Quantity::Counter { metric },
@@ -169,9 +169,9 @@ fn quantity(measure: Measure, names: &Names) -> Quantity {
 fn series(sums: &Sums, first: Bucket, measures: &[Measure]) -> Series {
     let position = |bucket: Bucket| (bucket - first) as usize;
     let mut points: Vec<_> = (sums.cells.iter())
-        .map(|(&(bucket, measure), &Cell { amount, waits, uncounted, estimated })| {
+        .map(|(&(bucket, measure), &Cell { amount, waits, uncounted, estimated, cause_estimated })| {
             let quantity = measures.partition_point(|&other| other < measure);
-            Point { bucket: position(bucket), quantity, amount, waits, uncounted, estimated }
+            Point { bucket: position(bucket), quantity, amount, waits, uncounted, estimated, cause_estimated }
         })
         .collect();
     points.sort_unstable_by_key(|point| (point.bucket, point.quantity));

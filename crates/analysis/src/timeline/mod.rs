@@ -53,7 +53,7 @@ pub enum Quantity {
     Time {
         work: Work,
         row: RowName,
-        /// The part and its cause, each with whether it is known.
+        /// The part and the steps of its cause, each with whether it is known.
         path: Vec<(String, bool)>,
         /// Not busy time, for a background role.
         asleep: bool,
@@ -83,13 +83,17 @@ pub struct Point {
     /// Some of the time has no count of waits, so that no sum with it has one.
     pub uncounted: bool,
     pub estimated: bool,
+    pub cause_estimated: bool,
 }
 
 /// An array, since points are most of a page: `[bucket, quantity, amount, flags, waits]`, with 1 in
-/// the flags for estimated and 2 for uncounted. Zero flags and absent waits at the end are left off.
+/// the flags for estimated, 2 for uncounted and 4 for an estimated cause. Zero flags and absent waits
+/// at the end are left off.
 impl Serialize for Point {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let flags = i128::from(self.estimated) + 2 * i128::from(self.uncounted);
+        let flags = i128::from(self.estimated)
+            + 2 * i128::from(self.uncounted)
+            + 4 * i128::from(self.cause_estimated);
         let fields =
             [self.bucket as i128, self.quantity as i128, self.amount, flags, self.waits.unwrap_or(0).into()];
         let length = if self.waits.is_some() { 5 } else { 3 + usize::from(flags != 0) };

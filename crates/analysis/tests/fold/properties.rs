@@ -14,13 +14,7 @@ const SECONDS: u64 = 20;
 fn keys() -> impl Strategy<Value = TotalKey> {
     let works = select(&[Work::Call, Work::Call, Work::Idle, Work::IdleInTransaction, Work::Background]);
     let states = select(&[None, Some(State::OnCpu), Some(State::RunQueue), Some(State::Blocked)]);
-    let causes = select(&[
-        None,
-        None,
-        Some(Cause::Timer),
-        Some(Cause::Process(SessionId(1))),
-        Some(Cause::Device(DeviceId(9))),
-    ]);
+    let causes = prop::option::of((1..5u32).prop_map(CauseId));
     let accuracies = select(&[Accuracy::Exact, Accuracy::Sampled]);
     (works, 0..5u32, 0..4u32, 0..4u32, states, causes, accuracies).prop_map(
         |(work, session, statement, label, state, cause, accuracy)| TotalKey {
@@ -41,6 +35,9 @@ fn recordings(source: Source) -> impl Strategy<Value = Recording> {
             .session(session(3, "bob", "cron"));
         recording.statement(statement(1, "select")).statement(statement(2, "update"));
         recording.label(1, "IO", "Read", WaitKind::Read).label(2, "Activity", "Main", WaitKind::Idle);
+        let holder = Step::Process(Party { pid: Some(101), ..Party::default() });
+        recording.cause(1, &[Step::OwnLoad]).cause(2, std::slice::from_ref(&holder));
+        recording.cause(3, &[holder, Step::Device("vdb".into()), Step::Stage(Stage::InDevice)]);
         for second in [0, SECONDS - 1] {
             recording.second(second).time(key(Work::Call, subject(1, 1, 0), State::OnCpu), 1);
         }
@@ -59,19 +56,19 @@ fn mixed() -> impl Strategy<Value = (Recording, Recording)> {
     (recordings(live_source()), recordings(stateless))
 }
 
-fn assert_parts_sum(whole: Seconds, estimated: bool, parts: &[Part]) {
+fn assert_parts_sum(whole: Seconds, parts: &[Part]) {
     if !parts.is_empty() {
         assert_eq!(parts.iter().map(|part| part.seconds).sum::<Seconds>(), whole);
         assert!(parts.is_sorted_by(|a, b| a.seconds >= b.seconds));
-        assert!(estimated || parts.iter().all(|part| !part.estimated));
     }
-    parts.iter().for_each(|part| assert_parts_sum(part.seconds, part.estimated, &part.parts));
+    parts.iter().for_each(|part| assert_parts_sum(part.seconds, &part.parts));
 }
 
 fn assert_rows_sum(whole: Seconds, rows: &[Row]) {
     assert_eq!(rows.iter().map(|row| row.seconds).sum::<Seconds>(), whole);
     assert!(rows.is_sorted_by(|a, b| a.seconds >= b.seconds));
-    rows.iter().for_each(|row| assert_parts_sum(row.seconds, row.estimated, &row.parts));
+    assert!(rows.iter().all(|row| row.estimated || row.parts.iter().all(|state| !state.estimated)));
+    rows.iter().for_each(|row| assert_parts_sum(row.seconds, &row.parts));
 }
 
 fn times(report: &Report) -> [i128; 3] {

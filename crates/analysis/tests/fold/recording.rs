@@ -56,6 +56,10 @@ pub fn key(work: Work, subject: Subject, state: impl Into<Option<State>>) -> Tot
     TotalKey { subject, work, state: state.into(), ..TotalKey::default() }
 }
 
+pub fn because(cause: u32, key: TotalKey) -> TotalKey {
+    TotalKey { cause: Some(CauseId(cause)), ..key }
+}
+
 /// Its pid is 100 more than its id.
 pub fn session(id: u32, user: &str, application: &str) -> Session {
     Session {
@@ -74,6 +78,14 @@ pub fn session(id: u32, user: &str, application: &str) -> Session {
 pub fn statement(id: u32, text: &str) -> Statement {
     let fingerprint = u64::from(id).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     Statement { id: StatementId(id), fingerprint, text: text.into(), ..Statement::default() }
+}
+
+pub fn name(id: u32, text: &str) -> StatementName {
+    StatementName { fingerprint: statement(id, text).fingerprint, text: text.into() }
+}
+
+pub fn party(pid: u32, application: &str) -> Party {
+    Party { pid: Some(pid), is_session: true, application: Some(application.into()), ..Party::default() }
 }
 
 impl Recording {
@@ -101,6 +113,10 @@ impl Recording {
 
     pub fn label(&mut self, id: u32, class: &str, name: &str, kind: WaitKind) -> &mut Self {
         self.push(Entity::Label(Label { id: LabelId(id), name: name.into(), class: class.into(), kind }))
+    }
+
+    pub fn cause(&mut self, id: u32, steps: &[Step]) -> &mut Self {
+        self.push(Entity::Cause(Cause { id: CauseId(id), steps: steps.to_vec() }))
     }
 
     pub fn time(&mut self, key: TotalKey, milliseconds: i64) -> &mut Self {

@@ -44,8 +44,8 @@ fn a_wait_splits_into_parts_and_causes() {
     recording.time(TotalKey { accuracy: Accuracy::Sampled, ..read(OnCpu) }, 5);
     assert_eq!(recording.report().profile[0].parts[0].parts, []);
 
-    recording.push(Entity::Device(Device { id: DeviceId(1), name: "vdb".into() }));
-    recording.waits(TotalKey { cause: Some(Cause::Device(DeviceId(1))), ..read(Blocked) }, 30, Some(4));
+    recording.cause(1, &[Step::Device("vdb".into())]);
+    recording.waits(because(1, read(Blocked)), 30, Some(4));
     let row = &recording.report().profile[0];
     assert_eq!((row.count, row.estimated), (Some(7), true));
     assert_eq!(parts(&row.parts), [("blocked", 50, false), ("on CPU", 5, true)]);
@@ -148,6 +148,7 @@ fn spans_samples_and_losses_add_neither_time_nor_range() {
         id: 1,
         parent: None,
         kind: SpanKind::Call,
+        times: Vec::new(),
         open: false,
         waker: None,
         attributes: Vec::new(),

@@ -9,6 +9,7 @@ use waitscope_model::{
 use super::{
     layout::{self, LONG_BYTES, NO_SLOT, types},
     observation::{Reason, Report, StatementView, TaskId},
+    sleeps::NO_EPISODES,
 };
 use types::{account, activity as Activity, run_state};
 
@@ -113,6 +114,10 @@ impl Inspection {
             task.sums.waits_used = 1;
             task.waits[0] = types::wait_sums { wait, blocks: asleep.into(), ..Default::default() };
         }
+        if asleep && task.account == account::ACCOUNT_OPEN.0 as u8 {
+            task.sleep_open = 1;
+            task.sleep = types::sleep { start: birth, wait, ..Default::default() };
+        }
         task
     }
 
@@ -133,6 +138,8 @@ impl Inspection {
             call_start: None,
             carried_calls: 0,
             cells: &[],
+            episodes: &NO_EPISODES,
+            enters_lock_wait: plan.is_lock_wait(self.position.wait),
             statement: self.text.is_some().then_some(statement),
             application: self.application.as_deref(),
             counters: self

@@ -2,8 +2,11 @@
 
 use waitscope_model::{Nanos, State, Work, probe::Plan};
 
-use super::observation::{Activity, Cell, Reason, Report, Snapshot, StatementView, TaskId};
 pub(super) use super::skeleton::types;
+use super::{
+    observation::{Activity, Cell, Event, Reason, Report, Snapshot, StatementView, TaskId},
+    sleeps::{Definition, Episodes, Sleep},
+};
 use types::{account, activity, content, limit, reason, run_state, tag};
 
 pub const IDENTITY_FIELDS: usize = limit::FIELDS.0 as usize;
@@ -25,7 +28,7 @@ pub(super) unsafe trait Plain: Copy {
     }
 }
 
-// SAFETY: records.h declares these five with integers alone, each at its natural alignment.
+// SAFETY: records.h declares these with integers alone, each at its natural alignment.
 unsafe impl Plain for types::report {}
 // SAFETY: as above.
 unsafe impl Plain for types::wait_sums {}
@@ -35,6 +38,17 @@ unsafe impl Plain for types::state_sums {}
 unsafe impl Plain for types::section {}
 // SAFETY: as above.
 unsafe impl Plain for types::task_state {}
+// SAFETY: as above.
+unsafe impl Plain for types::sleep {}
+// SAFETY: as above.
+unsafe impl Plain for types::queue_totals {}
+
+/// Room for a report's lists, kept from one to the next.
+#[derive(Default)]
+pub(super) struct Lists {
+    cells: Vec<Cell>,
+    episodes: Episodes,
+}
 
 type Accounts = [types::state_sums; account::ACCOUNTS.0 as usize];
 
@@ -77,12 +91,20 @@ pub(super) fn decode_activity(code: u8) -> Activity {
     }
 }
 
-pub(super) fn decode_report<'a>(
+pub(super) fn decode<'a>(mut bytes: &'a [u8], plans: &[Plan], lists: &'a mut Lists) -> Option<Event<'a>> {
+    let header = types::report::take(&mut bytes)?;
+    match Definition::decode(&header, bytes) {
+        Some(definition) => Some(Event::Definition(definition)),
+        None => decode_report(&header, bytes, plans, lists).map(Event::Report),
+    }
+}
+
+fn decode_report<'a>(
+    header: &types::report,
     mut bytes: &'a [u8],
     plans: &[Plan],
-    cells: &'a mut Vec<Cell>,
+    Lists { cells, episodes }: &'a mut Lists,
 ) -> Option<Report<'a>> {
-    let header = types::report::take(&mut bytes)?;
     let in_transaction = activity(header.activity.into()) == activity::ACTIVITY_IDLE_IN_TRANSACTION;
     let (why, waits_work) = match reason(header.reason.into()) {
         reason::REASON_CALL_END => (Reason::CallEnd, Work::Call),
@@ -98,8 +120,12 @@ pub(super) fn decode_report<'a>(
     }
     cells.clear();
     push_accounts(cells, &accounts, header.samples);
-    for _ in 0..header.waits {
+    for _ in 0..header.lists % 16 {
         push_wait(cells, waits_work, &Plain::take(&mut bytes)?);
+    }
+    episodes.clear();
+    for _ in 0..header.lists / 16 {
+        episodes.add(&Plain::take(&mut bytes)?);
     }
 
     let mut statement = StatementView {
@@ -135,6 +161,8 @@ pub(super) fn decode_report<'a>(
         call_start: Some(header.call_start).filter(|&start| start != 0),
         carried_calls: header.carried_calls,
         cells,
+        episodes,
+        enters_lock_wait: has(content::ENTERS_LOCK_WAIT),
         statement: has(content::HAS_STATEMENT).then_some(statement),
         application,
         counters: has(content::HAS_COUNTERS).then_some(header.counters),
@@ -175,8 +203,20 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     for wait in task.waits.iter().take(task.sums.waits_used as usize) {
         push_wait(&mut cells, Work::Call, wait);
     }
+    let mut episodes = Episodes::default();
+    task.sleeps.iter().take(task.sums.sleeps_used.into()).for_each(|sleep| episodes.add(sleep));
+    let mut open_sleep = None;
+    if task.sleep_open != 0 && blocked > 0 {
+        if task.sleep.wake.at == woken {
+            episodes.add(&task.sleep);
+        } else {
+            let wake = types::wake { at: woken, ..Default::default() };
+            open_sleep = Some(Sleep::decode(&types::sleep { wake, ..task.sleep }));
+        }
+    }
     let (sequence, carried_calls) = (task.sums.sequence, task.sums.carried_calls);
-    Snapshot { task: TaskId { pid, birth: task.birth }, sequence, carried_calls, ended, cells, end }
+    let task = TaskId { pid, birth: task.birth };
+    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, end }
 }
 
 #[cfg(test)]

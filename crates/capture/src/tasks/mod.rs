@@ -1,13 +1,15 @@
 //! Follows a server's processes through the scheduler, and reports each call as it ends.
 //!
 //! Hooks: `sched_switch`, `sched_waking`, `sched_process_fork`, `sched_process_exit`, a CPU clock,
-//! and `sock_send_length` or else `sys_exit`. Nothing is pinned, so all end with the process.
+//! `block_rq_issue`, `block_rq_complete`, and `sock_send_length` or else `sys_exit`. Nothing is pinned, so all end with the process.
 
 mod adopt;
 mod layout;
 mod observation;
 mod options;
 mod plan;
+mod queues;
+mod sleeps;
 
 mod skeleton {
     #![allow(clippy::undocumented_unsafe_blocks)]
@@ -21,13 +23,15 @@ use std::{
 
 use adopt::Inspection;
 pub use layout::IDENTITY_FIELDS;
-use layout::{Plain, types};
+use layout::{Lists, Plain, types};
 use libbpf_rs::{
     Link, MapCore, MapFlags,
     skel::{OpenSkel, Skel, SkelBuilder},
 };
 pub use observation::*;
 pub use options::{Hook, Options};
+pub use queues::Queues;
+pub use sleeps::*;
 use types::{limit, loss, task_flag};
 use waitscope_host::{Host, Process, monotonic_now};
 use waitscope_model::{LossKind, Nanos, probe::Plan};
@@ -44,7 +48,8 @@ pub struct Probes {
     samplers: Vec<Link>,
     plans: Vec<Plan>,
     latest_plan: usize,
-    cells: Vec<Cell>,
+    lists: Lists,
+    queue_totals: Vec<types::queue_totals>,
     unadopted: u64,
     _statistics: OwnedFd,
 }
@@ -63,6 +68,8 @@ impl Probes {
         settings.wait_slots = options.wait_slots.unwrap_or(u32::MAX).clamp(1, settings.wait_slots);
         settings.wake_reader_every = u64::from(ring_bytes) / 4;
         settings.send_syscall = libc::SYS_sendto;
+        settings.syscall_places = sleeps::syscall_places();
+        settings.issue_names_queue_first = kernel::tracepoint_arguments("block_rq_issue") == Some(2);
         let possible_cpus = libbpf_rs::num_possible_cpus().step("count its CPUs")?;
         open.maps.rings.set_max_entries(possible_cpus as u32).step("size a map")?;
         open.maps.rings.set_inner_map_fd(rings.template()).step("size a map")?;
@@ -74,6 +81,8 @@ impl Probes {
         open.progs.on_switch.set_autoload(options.uses(Hook::Switch));
         open.progs.on_waking.set_autoload(options.uses(Hook::Waking));
         open.progs.on_fork.set_autoload(options.uses(Hook::Fork));
+        open.progs.on_issue.set_autoload(options.uses(Hook::Block));
+        open.progs.on_completion.set_autoload(options.uses(Hook::Block));
 
         let mut skeleton = open.load().step("load the probes")?;
         rings.publish(&skeleton.maps.rings)?;
@@ -88,14 +97,14 @@ impl Probes {
             let _ = clock.into_raw_fd();
         }
         let plans = vec![Plan::default(); limit::PLANS.0 as usize];
-        let cells = Vec::new();
         Ok(Self {
             skeleton,
             rings,
             samplers,
             plans,
             latest_plan: 0,
-            cells,
+            lists: Lists::default(),
+            queue_totals: Vec::new(),
             unadopted: 0,
             _statistics: statistics,
         })
@@ -117,7 +126,7 @@ impl Probes {
         let task = TaskId { pid: process.pid, birth: monotonic_now() };
         let store = |seen: &Inspection, flags| {
             let mut state = seen.task_state(plan, task.birth);
-            state.plan = self.latest_plan as u64;
+            state.plan = self.latest_plan as u32;
             state.flags = if follow_children { task_flag::TASK_FOLLOW_CHILDREN.0 as u8 } else { 0 };
             self.skeleton.maps.tasks.update(&task.pid.to_ne_bytes(), state.bytes(), flags)
         };
@@ -157,11 +166,11 @@ impl Probes {
         self.rings.wait(longest);
     }
 
-    /// Hands on every report made so far, in order of time.
-    pub fn drain(&mut self, mut receive: impl FnMut(&Report)) {
+    /// Hands on every event made so far, in order of time.
+    pub fn drain(&mut self, mut receive: impl FnMut(&Event)) {
         self.rings.drain(monotonic_now(), |bytes| {
-            let report = layout::decode_report(bytes, &self.plans, &mut self.cells);
-            receive(&report.expect("the probes and this program were built from one header"));
+            let event = layout::decode(bytes, &self.plans, &mut self.lists);
+            receive(&event.expect("the probes and this program were built from one header"));
         });
     }
 
@@ -182,7 +191,17 @@ impl Probes {
         Ok(entries.filter_map(snapshot).collect())
     }
 
-    /// Stops reporting calls and sampling. Time is still summed by session, state and wait.
+    /// Why tasks queued for a CPU since this was last asked.
+    pub fn queues(&mut self) -> Queues {
+        Queues::take(&self.skeleton.maps.cpu_states, &self.skeleton.maps.rivals, &mut self.queue_totals)
+    }
+
+    /// Has every file and nest defined again when it is next met, so that the others can be forgotten.
+    pub fn renew_definitions(&mut self) {
+        self.globals().definitions_epoch += 1;
+    }
+
+    /// Stops reporting calls, sleeps and samples. Time is still summed by session, state and wait.
     pub fn shed_statements(&mut self) {
         self.globals().statements_shed = true;
         self.samplers.clear();

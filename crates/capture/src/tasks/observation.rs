@@ -5,7 +5,10 @@ use waitscope_model::{
     probe::{COUNTERS, FieldValue},
 };
 
-use super::layout::{IDENTITY_FIELDS, types};
+use super::{
+    layout::{IDENTITY_FIELDS, types},
+    sleeps::{Definition, Episodes, Sleep},
+};
 
 /// The wait word under which waits are summed that found their task's table full.
 pub const OTHER_WAITS: u32 = types::special_wait::OTHER_WAITS.0;
@@ -52,6 +55,12 @@ pub enum Activity {
     BetweenCalls,
 }
 
+#[derive(Debug)]
+pub enum Event<'a> {
+    Report(Report<'a>),
+    Definition(Definition<'a>),
+}
+
 /// A task's time since its previous report, and what it has been doing.
 #[derive(Debug)]
 pub struct Report<'a> {
@@ -66,6 +75,9 @@ pub struct Report<'a> {
     /// Calls that ended without a report, and whose time is mixed into the cells.
     pub carried_calls: u32,
     pub cells: &'a [Cell],
+    pub episodes: &'a Episodes,
+    /// It is going to sleep in a wait for a lock.
+    pub enters_lock_wait: bool,
     pub statement: Option<StatementView<'a>>,
     pub application: Option<&'a [u8]>,
     pub counters: Option<[u64; COUNTERS]>,
@@ -97,5 +109,8 @@ pub struct Snapshot {
     /// The task has ended, and this stands for its last report.
     pub ended: bool,
     pub cells: Vec<Cell>,
+    pub episodes: Episodes,
+    /// The sleep that it is in, up to `end`, unless that is between calls.
+    pub open_sleep: Option<Sleep>,
     pub end: Nanos,
 }

@@ -8,6 +8,7 @@ pub enum Hook {
     Send,
     Sample,
     Fork,
+    Block,
 }
 
 #[derive(Clone, Debug, Default)]

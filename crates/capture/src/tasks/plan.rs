@@ -21,6 +21,14 @@ pub(super) fn encode(plan: &Plan, encoded: &mut types::plan) {
     *encoded = types::plan::default();
     encoded.wait_pointer = plan.wait_pointer;
     encoded.client_wait = plan.client_wait;
+    encoded.lock_class = plan.lock_class.into();
+    encoded.lock_word = plan.lock_word;
+    if let Some(nesting) = plan.nesting {
+        encoded.nest_top = nesting.top;
+        encoded.nest_function = nesting.statement_function;
+        encoded.cursor_pointer = nesting.cursor;
+        encoded.cursor_text_at = nesting.cursor_text.into();
+    }
     encoded.own_pid = plan.own_pid;
     encoded.role = plan.role;
     encoded.long_text_pointer = plan.long_text_pointer;

@@ -3,16 +3,19 @@
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use clap::Args;
+use clap::{
+    Args,
+    builder::{PossibleValue, PossibleValuesParser, TypedValueParser},
+};
 use signal_hook::consts::SIGHUP;
 use waitscope_analysis::{Filter, Fold};
 use waitscope_format::{Reader, Resolution};
 use waitscope_host::Host;
-use waitscope_lab::{Cluster, Installation, Setup, Shop};
+use waitscope_lab::{FAULTS, Fault, Installation, Scene};
 use waitscope_recorder::{Options, Recording, check_host};
 
 use crate::{
-    exit::{Outcome, say},
+    exit::{Outcome, Usage, say},
     live::{self, Interrupt},
     output::{Output, is_taken},
     view::{self, Format, PlainFormat},
@@ -23,9 +26,15 @@ const TOP: usize = 5;
 /// Trace a throwaway PostgreSQL under load, and show the report
 ///
 /// Starts a server with its own folder and socket as an unprivileged user, and drives cold reads,
-/// commits and a lock conflict. It touches no other server, and removes its own. Needs root.
+/// commits and a lock conflict, or plants the faults that are named. It touches no other server, and removes its own. Needs root.
 #[derive(Args)]
 pub struct Arguments {
+    /// Plant this fault, or several with commas between
+    #[arg(long, value_name = "NAME", value_delimiter = ',', value_parser = fault())]
+    fault: Vec<&'static Fault>,
+    /// Draw the sizes and names of an earlier run [default: new ones]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
     /// Where to write the HTML report [default: waitscope-demo.html, or the next free name]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -43,12 +52,23 @@ pub struct Arguments {
     format: PlainFormat,
 }
 
+fn fault() -> impl TypedValueParser<Value = &'static Fault> {
+    let names = FAULTS.iter().map(|fault| PossibleValue::new(fault.name).help(fault.about));
+    PossibleValuesParser::new(names).try_map(|name| Fault::named(&name).ok_or("it is no fault's name"))
+}
+
 pub fn run(arguments: Arguments) -> Result<Outcome> {
+    if let Some(Fault { name, .. }) = Fault::misfit(&arguments.fault) {
+        return Err(Usage(format!(
+            "the fault {name} cannot be planted twice or beside these. Name it alone"
+        ))
+        .into());
+    }
     let page_path = arguments.output.clone().unwrap_or_else(free_page_name);
     let page = Output::new(Some(&page_path))?;
     let kept = arguments.capture.as_deref().map(|path| Output::new(Some(path))).transpose()?;
     check_host(&Host::local())?;
-    let Some(capture) = record_shop(&arguments)? else {
+    let Some(capture) = record_scene(&arguments)? else {
         say("waitscope: interrupted. The throwaway server is gone.");
         return Ok(Outcome::Done);
     };
@@ -81,24 +101,27 @@ fn free_page_name() -> PathBuf {
 }
 
 /// Gives the capture, or nothing if the user interrupted before it began.
-fn record_shop(arguments: &Arguments) -> Result<Option<Vec<u8>>> {
+fn record_scene(arguments: &Arguments) -> Result<Option<Vec<u8>>> {
     let interrupt = Interrupt::catch(&[SIGHUP])?;
     let installation = arguments.postgres.as_deref().map_or_else(Installation::newest, Installation::at)?;
-    say(format_args!(
-        "waitscope: starting a throwaway PostgreSQL {} and stocking a small shop",
-        installation.major
-    ));
-    let settings = Shop::SETTINGS.map(str::to_owned).into();
-    let cluster = Cluster::start(&installation, Setup { settings, ..Setup::default() })?;
-    let shop = (!interrupt.came()).then(|| Shop::open(&cluster)).transpose()?;
-    let Some(shop) = shop.filter(|_| !interrupt.came()) else { return Ok(None) };
+    let seed = arguments.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
+    let names: Vec<_> = arguments.fault.iter().map(|fault| fault.name).collect();
+    let plan = match names[..] {
+        [] => "stocking a small shop".to_owned(),
+        _ => format!("planting {} with --seed {seed}", names.join(" and ")),
+    };
+    say(format_args!("waitscope: starting a throwaway PostgreSQL {} and {plan}", installation.major));
+    let mut scene = Scene::open(&installation, &arguments.fault, seed)?;
+    if interrupt.came() {
+        return Ok(None);
+    }
 
-    let duration = Some(arguments.duration);
-    let recording = Recording::prepare(
-        Host::local(),
-        &Options { pid: Some(cluster.pid()), duration, ..Options::default() },
-    )?;
+    let (duration, server) = (Some(arguments.duration), scene.traced());
+    let mut options = Options { pid: Some(server.pid()), duration, ..Options::default() };
+    // In a hang there is no slot for a login, and then relations go unnamed.
+    options.connect = server.connect("waitscope").is_ok().then(|| server.conninfo());
     let mut capture = Vec::new();
-    shop.run(|| live::record(recording, duration, &mut capture, &interrupt))??;
+    live::record(Recording::prepare(Host::local(), &options)?, duration, &mut capture, &interrupt)?;
+    scene.check()?;
     Ok(Some(capture))
 }

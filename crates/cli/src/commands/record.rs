@@ -44,6 +44,12 @@ pub struct Arguments {
     /// Keep one example of each statement with its literals, unless it may hold a password
     #[arg(long)]
     literals: bool,
+    /// Keep every call that takes this long, with its own profile and timeline
+    #[arg(long, value_name = "TIME", value_parser = live::duration, default_value = "100ms")]
+    slow: Duration,
+    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
+    #[arg(long, value_name = "CONNINFO")]
+    connect: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3
     #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Options::default().max_cost)]
     max_cost: f64,
@@ -56,7 +62,7 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Detail {
-    /// Time by state, wait event, statement and session, summed per second
+    /// Time by statement, session, wait event and cause, summed per second
     Light,
 }
 
@@ -89,14 +95,24 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 fn hook(name: &str) -> Result<Hook, String> {
-    let hooks = [Hook::Switch, Hook::Waking, Hook::Send, Hook::Sample, Hook::Fork];
+    let hooks = [Hook::Switch, Hook::Waking, Hook::Send, Hook::Sample, Hook::Fork, Hook::Block];
     let found = hooks.into_iter().find(|hook| format!("{hook:?}").eq_ignore_ascii_case(name));
     found.ok_or_else(|| format!("the probes are {hooks:?}"))
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
-    let Arguments { output: path, pid, duration, detail: Detail::Light, literals, max_cost, format, tuning } =
-        arguments;
+    let Arguments {
+        output: path,
+        pid,
+        duration,
+        detail: Detail::Light,
+        literals,
+        slow,
+        connect,
+        max_cost,
+        format,
+        tuning,
+    } = arguments;
     let output = Output::new(Some(&path))?;
     if output == Output::Standard && io::stdout().is_terminal() {
         return Err(
@@ -110,7 +126,16 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         sends_by_syscall: tuning.sends_by_syscall,
         without: tuning.without_probe,
     };
-    let options = Options { pid, duration, literals, max_cost, statements: tuning.max_statements, probes };
+    let options = Options {
+        pid,
+        duration,
+        literals,
+        slow,
+        connect,
+        max_cost,
+        statements: tuning.max_statements,
+        probes,
+    };
     let interrupt = Interrupt::catch(&[])?;
     let recording = Recording::prepare(Host::local(), &options)?;
     let summary = live::record(recording, duration, output.open()?, &interrupt)?;

@@ -20,7 +20,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("analysis", &[]),
     ("render", &["analysis"]),
     ("sql", &["engines"]),
-    ("lab", &["sql", "recorder"]),
+    ("lab", &["host", "sql", "recorder"]),
     ("net", &["capture", "engines", "sql", "sqltext", "host"]),
     ("guard", &["capture", "engines", "sql", "sqltext", "host"]),
     ("doctor", &["capture", "engines", "sql", "sqltext", "host"]),

@@ -56,7 +56,7 @@ pub fn nested_calls() -> Recording {
         (2, Some(1), SpanKind::Call, query, interval(1000, 4000)),
         (3, Some(2), SpanKind::Wait, read, interval(1500, 3500)),
     ] {
-        let span = Span { interval, subject, id, parent, kind, open: false, waker: None, attributes: vec![] };
+        let span = Span { interval, subject, id, parent, kind, ..Span::default() };
         recording.push(Record::Span(Box::new(span)));
     }
     recording.now = interval(0, 6000);
@@ -121,11 +121,12 @@ pub fn four_sessions() -> Recording {
     recording
         .statement(statement(1, "SELECT total FROM orders"))
         .statement(statement(2, "UPDATE stock SET quantity = $1"))
+        .cause(1, &[Step::Network])
         .label(1, "IO", "DataFileRead", WaitKind::Read);
     for (id, user, database, application, statement, state, cause, milliseconds) in [
         (1, "app", "shop", "web", 1, OnCpu, None, 100),
         (2, "batch", "shop", "web", 2, RunQueue, None, 200),
-        (3, "app", "archive", "cron", 2, Blocked, Some(Cause::Network), 400),
+        (3, "app", "archive", "cron", 2, Blocked, Some(CauseId(1)), 400),
         (4, "app", "shop", "cron", 1, Blocked, None, 800),
     ] {
         recording

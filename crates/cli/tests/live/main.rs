@@ -1,12 +1,17 @@
 //! Tests that trace real servers through the real kernel, and compare with independent references.
 //!
 //! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
+//! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
 mod attach;
+mod calls;
+mod causes;
 mod demo;
 mod executions;
 mod failures;
+mod findings;
 mod lives;
+mod lock_table;
 mod processes;
 mod refusals;
 mod rig;
@@ -17,10 +22,10 @@ mod waits;
 use std::{env, process::ExitCode};
 
 use anyhow::Result;
-use libtest_mimic::{Arguments, Completion, Trial};
+use libtest_mimic::{Arguments, Completion, Failed, Trial};
 use rig::{Mismatch, Rig};
 use waitscope_host::Host;
-use waitscope_lab::Installation;
+use waitscope_lab::{FAULTS, Installation};
 
 type Test = fn(&Rig) -> Result<()>;
 
@@ -41,6 +46,9 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     statements::counters_and_query_ids_equal_pg_stat_statements,
     scheduler::cpu_and_queue_time_equal_procs,
     lives::add_up,
+    lock_table::agrees_with_pg_blocking_pids,
+    lock_table::ages_reach_back_and_commands_end_the_blockers,
+    calls::statements_in_procedures_and_triggers_have_their_own_time,
     attach::in_the_middle_of_a_hang,
     processes::sessions_say_who_they_are,
     processes::background_roles_have_the_servers_names,
@@ -50,6 +58,14 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
     waits::cpu_time_inside_a_wait_is_estimated_from_samples,
     waits::idle_in_transaction_is_apart,
+    causes::a_chain_that_ended_is_blamed_on_its_head,
+    causes::group_commit_leads_to_the_device,
+    causes::a_leader_waits_for_its_workers,
+    causes::a_relation_is_named_through_a_login,
+    causes::a_major_fault_is_memory,
+    causes::reclaim_is_memory,
+    calls::slow_ones_have_a_profile_and_a_timeline,
+    calls::too_many_slow_ones_are_counted,
     executions::are_counted_through_tls,
     statements::literals_and_list_lengths_make_no_new_statement,
     statements::literals_are_kept_on_request_and_passwords_never,
@@ -87,6 +103,8 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
             scheduler::cpu_and_queue_time_equal_procs
         ],
     ),
+    ("--without-probe=waking", tests![causes::group_commit_leads_to_the_device]),
+    ("--without-probe=block", tests![findings::a_limit_is_told_from_a_slow_device]),
     ("--without-probe=fork", tests![lives::add_up]),
     ("--without-probe=send", tests![executions::equal_what_pgbench_sent_in_every_protocol]),
     ("--without-probe=sample", tests![waits::cpu_time_inside_a_wait_is_estimated_from_samples]),
@@ -100,8 +118,19 @@ fn installations() -> Result<Vec<Installation>> {
     Ok(all.collect::<Result<_, _>>()?)
 }
 
+fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
+    if env::var("CI").is_ok_and(|value| value == "true") {
+        return Err(format!("CI may not skip: {reason}").into());
+    }
+    Ok(Completion::ignored_with(reason))
+}
+
 fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    Trial::test(name, move || run().map_err(|error| format!("{error:#}").into()))
+    Trial::ignorable_test(name, move || match run() {
+        Ok(()) => Ok(Completion::Completed),
+        Err(error) if matches!(error.downcast_ref(), Some(waitscope_lab::Error::Lacks(_))) => skip(&error),
+        Err(error) => Err(format!("{error:#}").into()),
+    })
 }
 
 fn trials(installations: &[Installation]) -> Vec<Trial> {
@@ -116,6 +145,19 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
     for &(name, test) in ON_ONE_VERSION {
         let rig = rig(&installations[0], None);
         trials.push(trial(name.to_owned(), move || test(&rig)));
+    }
+    let newest =
+        installations.iter().max_by_key(|installation| installation.major).unwrap_or(&installations[0]);
+    let every_fault = FAULTS
+        .iter()
+        .map(|fault| fault.name)
+        .filter(|&name| name != findings::UNTIMED)
+        .chain(findings::MIXTURES)
+        .map(|it| (it, &installations[0]));
+    let again = findings::ALSO_ON_THE_NEWEST.into_iter().filter(|_| newest.major != installations[0].major);
+    for (names, installation) in every_fault.chain(again.map(|it| (it, newest))) {
+        let (name, rig) = (format!("pg{}::findings::{names}", installation.major), rig(installation, None));
+        trials.push(trial(name, move || findings::name_what_was_planted(&rig, names)));
     }
     let each = |table: &'static [(&str, &[(&str, Test)])]| {
         table.iter().flat_map(|&(flag, tests)| tests.iter().map(move |&(name, test)| (flag, name, test)))
@@ -140,12 +182,7 @@ fn main() -> ExitCode {
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     let trials = match installations() {
         Ok(installations) => trials(&installations),
-        Err(reason) => vec![Trial::ignorable_test("live tests", move || {
-            if env::var("CI").is_ok_and(|value| value == "true") {
-                return Err(format!("CI may not skip: {reason}").into());
-            }
-            Ok(Completion::ignored_with(reason))
-        })],
+        Err(reason) => vec![Trial::ignorable_test("live tests", move || skip(&reason))],
     };
     libtest_mimic::run(&arguments, trials).exit_code()
 }

@@ -45,6 +45,10 @@ impl Image {
         references.into_iter().map(moved).collect()
     }
 
+    pub fn is_code(&self, address: u64) -> bool {
+        self.program.is_code(address.wrapping_sub(self.bias))
+    }
+
     pub fn has_string(&self, text: &str) -> bool {
         let with_nul = [text.as_bytes(), b"\0"].concat();
         self.program.constants().is_some_and(|constants| memmem::find(constants, &with_nul).is_some())

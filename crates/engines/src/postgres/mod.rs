@@ -1,7 +1,9 @@
 //! PostgreSQL 14 to 18, from the variables that every stock build exports.
 
+mod files;
 mod identity;
 mod image;
+mod locks;
 mod plan;
 mod protocol;
 mod versions;
@@ -63,9 +65,9 @@ struct Cluster {
 impl Cluster {
     fn new(host: &Host, about: &About, image: Image, control_file: &[u8]) -> Result<Self, Unsupported> {
         let version = Version::of(about.version.as_deref())?;
-        let plan = plan::build(&image, version)?;
-        plan::verify(&plan, version, &children(host, about.main_pid))?;
         let waits = WaitTable::parse(version.waits);
+        let plan = plan::build(&image, version, &waits)?;
+        plan::verify(&plan, version, &children(host, about.main_pid))?;
         Ok(Self { image, version, waits, plan, block_size: block_size(control_file) })
     }
 }
@@ -104,15 +106,20 @@ impl Instance for Cluster {
         protocol::read(bytes, waited)
     }
 
-    fn lock_wait(&self, _waiter: &Process) -> Option<LockWait> {
-        None
+    fn lock_waits(&self, waiters: &[Process]) -> Vec<Option<LockWait>> {
+        let mut look = locks::Look::new(&self.image, self.version, &self.plan);
+        waiters.iter().map(|waiter| look.wait_of(waiter)).collect()
     }
 
-    fn usual_waker(&self, _wait: &Wait) -> Option<&'static str> {
-        None
+    fn usual_waker(&self, wait: &Wait) -> Option<&'static str> {
+        match (wait.class.as_str(), wait.name.as_str()) {
+            ("IPC", "SyncRep") => Some("walsender"),
+            ("IPC", "CheckpointDone" | "CheckpointStart") => Some("checkpointer"),
+            _ => None,
+        }
     }
 
     fn file(&self, parts: &[&[u8]]) -> DataFile {
-        DataFile { path: String::from_utf8_lossy(&parts.join(&b'/')).into_owned(), relation: None }
+        files::describe(parts)
     }
 }

@@ -3,17 +3,22 @@
 use waitscope_host::{Memory, Process};
 use waitscope_model::{
     Metric,
-    probe::{COUNTERS, Plan, RequestBuffer, StatusBlock},
+    probe::{COUNTERS, Nesting, Plan, RequestBuffer, StatusBlock},
 };
 use waitscope_symbols::Reference;
 
-use super::{identity, image::Image, versions::Version, waits::CLIENT_READ};
+use super::{
+    identity,
+    image::Image,
+    versions::Version,
+    waits::{CLIENT_READ, LOCK_CLASS, SNAPSHOT_CONFLICT, WaitTable},
+};
 use crate::Unsupported;
 
 /// The offset of `st_backendType` in `PgBackendStatus`.
 const STATUS_ROLE: u64 = 8;
 
-pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
+pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan, Unsupported> {
     // PgBackendStatus has these members at the same offsets in every supported version.
     let status = StatusBlock {
         pointer: image.address("MyBEEntry")?,
@@ -36,9 +41,12 @@ pub fn build(image: &Image, version: &Version) -> Result<Plan, Unsupported> {
     Ok(Plan {
         wait_pointer: image.address("my_wait_event_info")?,
         client_wait: CLIENT_READ,
-        lock_class: 3,
-        lock_word: 0,
-        nesting: None,
+        lock_class: LOCK_CLASS,
+        lock_word: waits
+            .entries()
+            .find(|(_, _, name)| *name == SNAPSHOT_CONFLICT)
+            .map_or(0, |(word, ..)| word),
+        nesting: nesting(image, version),
         own_pid: image.address("MyProcPid")?,
         role: image.address("MyBackendType")?,
         status,
@@ -72,6 +80,20 @@ fn request_buffer(image: &Image) -> Option<RequestBuffer> {
         }
         _ => None,
     }
+}
+
+/// A procedure runs its statements through SPI, which notes each for error messages. The function that
+/// would write the message has no exported name, but is the only one whose address this one takes.
+fn nesting(image: &Image, version: &Version) -> Option<Nesting> {
+    let mut taken = image.references("SPI_plan_get_cached_plan");
+    taken.retain(|reference| matches!(reference, Reference::Array(address) if image.is_code(*address)));
+    let [function] = taken[..] else { return None };
+    Some(Nesting {
+        top: image.address("error_context_stack").ok()?,
+        statement_function: function.address(),
+        cursor: image.address("ActivePortal").ok()?,
+        cursor_text: version.portal_text,
+    })
 }
 
 /// Checks the offsets against values that the running processes also hold elsewhere.

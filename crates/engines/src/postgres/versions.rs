@@ -11,6 +11,18 @@ pub struct Version {
     pub roles: &'static [&'static str],
     /// The offset of `database_name` in `Port`. `user_name` follows it.
     pub port_database: u16,
+    /// Of `PgBackendStatus`.
+    pub status_size: usize,
+    /// The offset of `sourceText` in `PortalData`.
+    pub portal_text: u16,
+    pub proc: ProcLayout,
+}
+
+/// The size of `PGPROC`, and the offsets of `pid` and `lockGroupLeader`.
+pub struct ProcLayout {
+    pub size: usize,
+    pub pid: usize,
+    pub leader: usize,
 }
 
 pub const STARTING: &str = "starting";
@@ -32,6 +44,9 @@ pub const VERSIONS: &[Version] = &[
             "archiver", "stats collector", "logger",
         ],
         port_database: 328,
+        status_size: 432,
+        portal_text: 48,
+        proc: ProcLayout { size: 880, pid: 64, leader: 840 },
     },
     Version {
         major: 15,
@@ -43,6 +58,9 @@ pub const VERSIONS: &[Version] = &[
             "archiver", "logger",
         ],
         port_database: 328,
+        status_size: 432,
+        portal_text: 56,
+        proc: ProcLayout { size: 880, pid: 64, leader: 840 },
     },
     Version {
         major: 16,
@@ -54,6 +72,9 @@ pub const VERSIONS: &[Version] = &[
             "walsender", "walwriter",
         ],
         port_database: 328,
+        status_size: 432,
+        portal_text: 56,
+        proc: ProcLayout { size: 880, pid: 64, leader: 840 },
     },
     Version {
         major: 17,
@@ -65,6 +86,9 @@ pub const VERSIONS: &[Version] = &[
             STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
         ],
         port_database: 320,
+        status_size: 432,
+        portal_text: 56,
+        proc: ProcLayout { size: 888, pid: 60, leader: 848 },
     },
     Version {
         major: 18,
@@ -77,6 +101,9 @@ pub const VERSIONS: &[Version] = &[
             "checkpointer", "io worker", STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
         ],
         port_database: 384,
+        status_size: 440,
+        portal_text: 56,
+        proc: ProcLayout { size: 832, pid: 60, leader: 792 },
     },
 ];
 

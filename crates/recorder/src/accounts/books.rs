@@ -2,50 +2,59 @@
 
 use std::io::{self, Write};
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use waitscope_capture::{Cell, OTHER_WAITS};
-use waitscope_engines::{Instance, Wait};
+use waitscope_capture::Cell;
+use waitscope_engines::Instance;
 use waitscope_format::{EntityRef, Writer};
-use waitscope_model::{Entity, Label, LabelId, Nanos, Record, SessionId, State, WaitKind, Work};
+use waitscope_model::{LabelId, Nanos, Record, SessionId, State, Work};
 
 use super::{
+    labels::Labels,
     ledger::{Ledger, Owner, Time},
     sessions::Sessions,
     statements::Statements,
     timeline::Piece,
 };
-
-/// Far more than any engine has. It bounds what a corrupted wait word can cost.
-const MOST_LABELS: usize = 2000;
-
-/// The main process sleeps with no wait event, which would read as being busy.
-pub const AWAITING_CONNECTIONS: u32 = OTHER_WAITS - 1;
+use crate::causes::{Causes, Context};
 
 pub struct Books {
     pub instance: Box<dyn Instance>,
     pub ledger: Ledger,
     pub statements: Statements,
     pub sessions: Sessions,
-    labels: FxHashMap<u32, LabelId>,
-    latest_label: u32,
-    records: Vec<Record>,
+    pub causes: Causes,
+    labels: Labels,
+    /// Timed records that the ledger does not hold.
+    pub records: Vec<Record>,
 }
 
 impl Books {
-    pub fn new(instance: Box<dyn Instance>, statements: Statements) -> Self {
-        let (ledger, sessions, labels) = Default::default();
-        Self { instance, ledger, statements, sessions, labels, latest_label: 0, records: Vec::new() }
+    pub fn new(instance: Box<dyn Instance>, statements: Statements, causes: Causes) -> Self {
+        let (ledger, sessions, labels, records) = Default::default();
+        Self { instance, ledger, statements, sessions, causes, labels, records }
     }
 
-    /// A restarted server may number its waits anew.
     pub fn replace_instance(&mut self, instance: Box<dyn Instance>) {
         self.instance = instance;
-        self.labels.clear();
+        self.labels.forget_words();
+    }
+
+    pub fn for_causes<'a>(
+        &'a mut self,
+        main_pid: u32,
+        host_pid: &'a dyn Fn(u32) -> Option<u32>,
+    ) -> (&'a mut Causes, Context<'a>) {
+        let Self { instance, ledger, statements, causes, labels, .. } = self;
+        (causes, Context { instance: &**instance, labels, ledger, statements, main_pid, host_pid })
     }
 
     /// Posts the piece's idle time. Waits between calls keep no label: there, only the state matters.
     pub fn post_idle(&mut self, piece: &Piece, session: SessionId, background: bool) {
+        if let Some(history) = self.causes.histories.get_mut(&piece.pid) {
+            let longest =
+                piece.cells.iter().filter(|cell| cell.work != Work::Call).max_by_key(|cell| cell.nanos);
+            history.add_idle(piece.idle, longest.is_some_and(|cell| cell.work == Work::IdleInTransaction));
+        }
         for work in [Work::Idle, Work::IdleInTransaction] {
             let cells = piece.cells.iter().filter(|cell| cell.work == work && cell.nanos > 0);
             let time =
@@ -73,40 +82,25 @@ impl Books {
             times.push(Time { label: None, state: None, nanos: piece.unaccounted, count: 0 });
         }
         self.ledger.charge(owner, piece.calls, &times);
+        if let Some(history) =
+            self.causes.histories.get_mut(&piece.pid).filter(|_| piece.calls.duration() > 0)
+        {
+            history.add_work(piece.calls, owner, &times);
+        }
     }
 
     fn label(&mut self, word: u32) -> Option<LabelId> {
-        if word == 0 {
-            return None;
-        }
-        if let Some(&id) = self.labels.get(&word) {
-            return Some(id);
-        }
-        let Wait { name, class, kind } = match word {
-            OTHER_WAITS => {
-                Wait { name: "Other waits".to_owned(), class: "Other".to_owned(), kind: WaitKind::Other }
-            }
-            AWAITING_CONNECTIONS => Wait {
-                name: "Awaiting connections".to_owned(),
-                class: "Idle".to_owned(),
-                kind: WaitKind::Idle,
-            },
-            _ if self.labels.len() >= MOST_LABELS => return self.label(OTHER_WAITS),
-            _ => self.instance.wait(word),
-        };
-        self.latest_label += 1;
-        let id = LabelId(self.latest_label);
-        self.labels.insert(word, id);
-        self.records.push(Entity::Label(Label { id, name, class, kind }).into());
-        Some(id)
+        self.labels.id(word, &*self.instance)
     }
 
     /// Gives the writer every second that starts before `until`, each after the entities it names.
     pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
-        self.records.append(&mut self.statements.news);
-        self.records.append(&mut self.sessions.news);
         self.ledger.close(until, &mut self.records);
-        self.records.drain(..).try_for_each(|record| writer.write(record))?;
+        let Self { labels, statements, sessions, causes, records, .. } = self;
+        let lists =
+            [&mut labels.news, &mut statements.news, &mut sessions.news, &mut causes.table.news, records];
+        lists.into_iter().flat_map(|list| list.drain(..)).try_for_each(|record| writer.write(record))?;
+        causes.forget_the_past(until).into_iter().for_each(|id| writer.forget(EntityRef::Cause(id)));
         for (_, id) in self.sessions.retired.extract_if(.., |(since, _)| *since < until) {
             writer.forget(EntityRef::Session(id));
         }

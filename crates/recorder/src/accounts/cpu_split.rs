@@ -1,15 +1,18 @@
-//! Dividing exact on-CPU time among the waits that samples found it in.
+//! Dividing exact on-CPU time among the waits and nested statements that samples found it in.
 //!
 //! A read from the page cache is a wait that never leaves the CPU. One session gets too few samples
 //! in a second to tell its share, so samples are pooled by statement and remembered for a while.
 
 use rustc_hash::FxHashMap;
-use waitscope_model::{Accuracy, LabelId, Nanos, SessionId, State, StatementId, Work};
+use waitscope_model::{Accuracy, Nanos, SessionId, State, StatementId, Work};
 
-use super::ledger::{Owner, Time};
+use super::{
+    division::{Share, Spot},
+    ledger::{Owner, Time},
+};
 
-/// The weight that older samples keep against a new second's.
-const MEMORY: f64 = 50.0;
+/// A second with fewer samples than this is topped up with older ones.
+const ENOUGH: f64 = 30.0;
 /// Seconds without a sample after which a pool is dropped.
 const PATIENCE: u32 = 30;
 
@@ -21,9 +24,21 @@ enum Pool {
 
 #[derive(Default)]
 struct Samples {
-    all: f64,
-    in_waits: Vec<(LabelId, f64)>,
+    weights: Vec<(Spot, f64)>,
     seconds_unfed: u32,
+}
+
+impl Samples {
+    fn add(&mut self, spot: Spot, count: f64) {
+        match self.weights.iter_mut().find(|(known, _)| *known == spot) {
+            Some((_, weight)) => *weight += count,
+            None => self.weights.push((spot, count)),
+        }
+    }
+
+    fn sum(&self) -> f64 {
+        self.weights.iter().map(|(_, weight)| weight).sum()
+    }
 }
 
 #[derive(Default)]
@@ -38,51 +53,52 @@ fn pool(owner: Owner) -> Option<Pool> {
 }
 
 impl CpuSplits {
-    pub fn add_samples(&mut self, owner: Owner, times: &[Time]) {
-        let Some(pool) = pool(owner) else { return };
-        for time in times.iter().filter(|time| time.state == Some(State::OnCpu) && time.count > 0) {
-            let samples = self.0.entry(pool).or_default();
-            samples.all += time.count as f64;
-            samples.seconds_unfed = 0;
-            let Some(label) = time.label else { continue };
-            match samples.in_waits.iter_mut().find(|(known, _)| *known == label) {
-                Some((_, weight)) => *weight += time.count as f64,
-                None => samples.in_waits.push((label, time.count as f64)),
-            }
-        }
-    }
-
-    /// Gives shares that sum to `nanos`.
-    pub fn divide(
-        &self,
-        owner: Owner,
-        nanos: Nanos,
-        mut share: impl FnMut(Option<LabelId>, Accuracy, Nanos),
-    ) {
-        let samples = pool(owner).and_then(|pool| self.0.get(&pool));
-        let Some(samples) = samples.filter(|samples| !samples.in_waits.is_empty()) else {
-            return share(None, Accuracy::Exact, nanos);
-        };
-        let mut rest = nanos;
-        for &(label, weight) in &samples.in_waits {
-            let part = ((nanos as f64 * weight / samples.all) as Nanos).min(rest);
-            share(Some(label), Accuracy::Sampled, part);
-            rest -= part;
-        }
-        share(None, Accuracy::Sampled, rest);
-    }
-
-    pub fn age(&mut self) {
+    /// Takes a second's tallies, each with the spots of those of its samples that were marked.
+    pub fn add_second<'a>(&mut self, tallies: impl Iterator<Item = (Owner, &'a [Time], &'a [Spot])>) {
         const NEGLIGIBLE: f64 = 0.05;
+        let mut new = FxHashMap::<Pool, Samples>::default();
+        for (owner, times, marks) in tallies {
+            let Some(pool) = pool(owner) else { continue };
+            for time in times.iter().filter(|time| time.state == Some(State::OnCpu) && time.count > 0) {
+                let marked = marks.iter().filter(|mark| mark.label == time.label).count() as u64;
+                let plain = Spot { label: time.label, ..Spot::default() };
+                new.entry(pool).or_default().add(plain, time.count.saturating_sub(marked) as f64);
+            }
+            marks.iter().for_each(|&mark| new.entry(pool).or_default().add(mark, 1.0));
+        }
         self.0.retain(|_, samples| {
-            let kept = (MEMORY / samples.all).min(1.0);
-            samples.all *= kept;
-            samples.in_waits.retain_mut(|(_, weight)| {
-                *weight *= kept;
-                *weight > NEGLIGIBLE
-            });
             samples.seconds_unfed += 1;
             samples.seconds_unfed < PATIENCE
         });
+        for (pool, mut samples) in new {
+            let old = self.0.remove(&pool).unwrap_or_default();
+            let kept = ((ENOUGH - samples.sum()) / old.sum()).clamp(0.0, 1.0);
+            old.weights.iter().for_each(|&(spot, weight)| samples.add(spot, weight * kept));
+            samples.weights.retain(|&(_, weight)| weight > NEGLIGIBLE);
+            self.0.insert(pool, samples);
+        }
+    }
+
+    /// Adds shares that sum to `nanos`.
+    pub fn divide(&self, owner: Owner, nanos: Nanos, out: &mut Vec<Share>) {
+        let samples = pool(owner).and_then(|pool| self.0.get(&pool));
+        let is_divided =
+            |samples: &&Samples| samples.weights.iter().any(|(spot, _)| *spot != Spot::default());
+        let Some(samples) = samples.filter(is_divided) else {
+            return out.push(Share { nanos, ..Share::default() });
+        };
+        let (mut rest, mut weight_left) = (nanos, samples.sum());
+        for (index, &(spot, weight)) in samples.weights.iter().enumerate() {
+            let is_last = index + 1 == samples.weights.len();
+            let nanos =
+                if is_last { rest } else { ((rest as f64 * weight / weight_left) as Nanos).min(rest) };
+            out.push(Share { spot, accuracy: Accuracy::Sampled, nanos, count: 0 });
+            (rest, weight_left) = (rest - nanos, weight_left - weight);
+        }
+    }
+
+    /// The entities that later shares may name.
+    pub fn spots(&self) -> impl Iterator<Item = Spot> {
+        self.0.values().flat_map(|samples| samples.weights.iter().map(|&(spot, _)| spot))
     }
 }

@@ -1,13 +1,13 @@
 //! Sums by second, session and statement, until they are written.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waitscope_model::{
-    Accuracy, Counter, Distribution, Histogram, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId,
+    CauseId, Counter, Distribution, Histogram, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId,
     State, StatementId, Subject, Total, TotalKey, Work,
 };
 
-use super::cpu_split::CpuSplits;
+use super::division::{self, Divider, Share, Spot};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
@@ -25,11 +25,26 @@ pub struct Time {
     pub count: u64,
 }
 
+impl Time {
+    pub fn add_to(self, times: &mut SmallVec<[Self; 4]>) {
+        match times.iter_mut().find(|known| (known.label, known.state) == (self.label, self.state)) {
+            Some(known) => (known.nanos, known.count) = (known.nanos + self.nanos, known.count + self.count),
+            None => times.push(self),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Tally {
     times: SmallVec<[Time; 4]>,
     counters: SmallVec<[(Metric, u64); 5]>,
     pub latency: Distribution,
+    /// How its blocked time divides, as far as that is known.
+    pub shares: Vec<Share>,
+    /// Where those of its samples lay that were marked.
+    pub marks: Vec<Spot>,
+    /// Blocked time whose cause will be known by the next second.
+    held_back: Option<(Option<LabelId>, Nanos)>,
 }
 
 impl Tally {
@@ -40,11 +55,13 @@ impl Tally {
         }
     }
 
-    fn add(&mut self, time: Time) {
-        match self.times.iter_mut().find(|known| (known.label, known.state) == (time.label, time.state)) {
-            Some(known) => (known.nanos, known.count) = (known.nanos + time.nanos, known.count + time.count),
-            None => self.times.push(time),
-        }
+    fn take_held_back(&mut self) -> Option<Time> {
+        let (label, nanos) = self.held_back?;
+        let time =
+            self.times.iter_mut().find(|time| (time.label, time.state) == (label, Some(State::Blocked)))?;
+        let later = Time { nanos: nanos.min(time.nanos), count: time.count.min(1), ..*time };
+        (time.nanos, time.count) = (time.nanos - later.nanos, time.count - later.count);
+        Some(later)
     }
 }
 
@@ -76,16 +93,45 @@ pub struct Ledger {
     pub recorded: Interval,
     /// In order of time. A second that was written is opened again for time that comes late.
     pages: Vec<Page>,
-    splits: CpuSplits,
+    /// If there are any, only these sessions are written.
+    pub only: Option<FxHashSet<SessionId>>,
+    divider: Divider,
 }
 
 impl Ledger {
+    pub fn takes(&self, session: SessionId) -> bool {
+        self.only.as_ref().is_none_or(|only| only.contains(&session))
+    }
+
+    /// `instant` is in the recording.
+    pub fn second_of(&self, instant: Nanos) -> Interval {
+        let start = instant - (instant - self.recorded.start) % SECOND;
+        Interval::new(start, start + SECOND)
+    }
+
+    /// Takes each cause of queueing with its share, for the seconds that are closed next.
+    pub fn set_queue_mix(&mut self, shares: impl Iterator<Item = (Option<CauseId>, f64)>) {
+        let before = &self.divider.queue_mix;
+        let owed = |cause| before.iter().find(|it| it.0 == cause).map_or(0.0, |it| it.2);
+        self.divider.queue_mix = shares.map(|(cause, share)| (cause, share, owed(cause))).collect();
+    }
+
+    pub fn sampled_statements(&self) -> impl Iterator<Item = StatementId> {
+        self.divider.cpu.spots().filter_map(|spot| spot.nested)
+    }
+
+    /// Keeps the time of a sleep that has not ended from being written with its second.
+    pub fn hold_back(&mut self, owner: Owner, label: Option<LabelId>, during: Interval) {
+        if let Some(tally) = self.at(during.start, owner) {
+            tally.held_back.get_or_insert((label, 0)).1 += during.duration();
+        }
+    }
+
     /// `instant` is in the recording.
     fn page(&mut self, instant: Nanos) -> &mut Page {
         let at = self.pages.partition_point(|page| page.interval.end <= instant);
         if self.pages.get(at).is_none_or(|page| page.interval.start > instant) {
-            let start = instant - (instant - self.recorded.start) % SECOND;
-            self.pages.insert(at, Page { interval: Interval::new(start, start + SECOND), ..Page::default() });
+            self.pages.insert(at, Page { interval: self.second_of(instant), ..Page::default() });
         }
         &mut self.pages[at]
     }
@@ -111,7 +157,7 @@ impl Ledger {
             let tally = page.tally(owner);
             for time in times {
                 let nanos = if whole { time.nanos } else { share(time.nanos, to) - share(time.nanos, from) };
-                tally.add(Time { nanos, count: if first { time.count } else { 0 }, ..*time });
+                Time { nanos, count: if first { time.count } else { 0 }, ..*time }.add_to(&mut tally.times);
             }
             (from, first) = (to, false);
         }
@@ -122,33 +168,34 @@ impl Ledger {
         let open = self.pages.split_off(self.pages.partition_point(|page| page.interval.start < until));
         for Page { interval, tallies, .. } in std::mem::replace(&mut self.pages, open) {
             let interval = Interval::new(interval.start, interval.end.min(self.recorded.end));
-            for (owner, tally) in &tallies {
-                self.splits.add_samples(*owner, &tally.times);
+            self.divider
+                .cpu
+                .add_second(tallies.iter().map(|(owner, it)| (*owner, &it.times[..], &it.marks[..])));
+            for (owner, mut tally) in tallies {
+                if let Some(later) = tally.take_held_back() {
+                    later.add_to(&mut self.page(interval.start).tally(owner).times);
+                }
+                if self.takes(owner.session) {
+                    self.write(interval, owner, tally, records);
+                }
             }
-            for (owner, tally) in tallies {
-                self.write(interval, owner, tally, records);
-            }
-            self.splits.age();
         }
     }
 
-    fn write(&self, interval: Interval, owner: Owner, tally: Tally, records: &mut Vec<Record>) {
+    fn write(&mut self, interval: Interval, owner: Owner, mut tally: Tally, records: &mut Vec<Record>) {
         let subject = Subject { session: Some(owner.session), statement: owner.statement, label: None };
-        let mut total = |label, state, accuracy, nanos: Nanos, count: Option<u64>| {
-            if nanos > 0 || count.is_some_and(|count| count > 0) {
-                let subject = Subject { label, ..subject };
-                let key = TotalKey { subject, work: owner.work, state, accuracy, ..TotalKey::default() };
-                records.push(Record::Total(Total { interval, key, nanos: nanos as i64, count }));
-            }
-        };
-        for Time { label, state, nanos, count } in tally.times {
-            if state == Some(State::OnCpu) {
-                self.splits.divide(owner, nanos, |label, accuracy, nanos| {
-                    total(label, state, accuracy, nanos, label.map(|_| 0))
-                });
-            } else {
-                let sleeps = label.map(|_| if state == Some(State::Blocked) { count } else { 0 });
-                total(label, state, Accuracy::Exact, nanos, sleeps);
+        let mut shares = Vec::new();
+        division::merge(&mut tally.shares);
+        for time in tally.times {
+            self.divider.divide(owner, time, &tally.shares, &mut shares);
+            for &Share { spot: Spot { nested, label, cause }, accuracy, nanos, count } in &shares {
+                let count = label.map(|_| count);
+                if nanos > 0 || count > Some(0) {
+                    let subject = Subject { statement: nested.or(owner.statement), label, ..subject };
+                    let (work, state) = (owner.work, time.state);
+                    let key = TotalKey { subject, work, state, cause, accuracy, ..TotalKey::default() };
+                    records.push(Record::Total(Total { interval, key, nanos: nanos as i64, count }));
+                }
             }
         }
         let counter = |(metric, value)| Record::Counter(Counter { interval, subject, metric, value });
@@ -161,6 +208,8 @@ impl Ledger {
 
 #[cfg(test)]
 mod tests {
+    use waitscope_model::Accuracy;
+
     use super::*;
 
     const OWNER: Owner = Owner { session: SessionId(1), statement: Some(StatementId(1)), work: Work::Call };
@@ -193,7 +242,7 @@ mod tests {
         let cpu = |label, nanos, count| (during, Time { label, state: Some(State::OnCpu), nanos, count });
         let totals = totals(Interval::new(0, SECOND), &[cpu(None, 1001, 3), cpu(Some(LabelId(7)), 0, 1)]);
         let shares: Vec<_> = totals.iter().map(|total| (total.key.subject.label, total.nanos)).collect();
-        assert_eq!(shares, [(Some(LabelId(7)), 250), (None, 751)]);
+        assert_eq!(shares, [(None, 750), (Some(LabelId(7)), 251)]);
         assert!(totals.iter().all(|total| total.key.accuracy == Accuracy::Sampled));
     }
 }

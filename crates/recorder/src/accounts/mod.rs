@@ -3,27 +3,35 @@
 mod books;
 mod calls;
 mod cpu_split;
+mod division;
+mod labels;
 mod ledger;
+mod seconds;
 mod sessions;
 mod statements;
 mod task;
 mod timeline;
 mod workers;
 
-use std::io::{self, Write};
-
-use books::{AWAITING_CONNECTIONS, Books};
+use books::Books;
+pub use division::{Share, Spot, fit};
+use labels::AWAITING_CONNECTIONS;
+pub use labels::Labels;
+pub use ledger::{Ledger, Owner, Time};
 use rustc_hash::FxHashMap;
-use statements::{Placeholder, Statements};
+use statements::Placeholder;
+pub use statements::Statements;
 use task::Task;
 use timeline::Piece;
-use waitscope_capture::{Reason, Report, Snapshot, TaskId};
+use waitscope_capture::{Event, Reason, Report, Snapshot, TaskId};
 use waitscope_engines::{Duty, Instance};
-use waitscope_format::{EntityRef, Writer};
-use waitscope_model::{Interval, LossKind, Metric, Nanos, SECOND, State, Work};
+use waitscope_model::{Interval, LossKind, Nanos, SECOND, State, Work};
 use workers::Workers;
 
-use crate::Options;
+use crate::{
+    Options,
+    causes::{Causes, History},
+};
 
 pub struct Accounts {
     books: Books,
@@ -40,9 +48,17 @@ pub struct Accounts {
 }
 
 impl Accounts {
-    pub fn new(instance: Box<dyn Instance>, only_pid: Option<u32>, options: &Options) -> Self {
+    pub fn new(
+        instance: Box<dyn Instance>,
+        only_pid: Option<u32>,
+        options: &Options,
+        causes: Causes,
+    ) -> Self {
+        let mut books = Books::new(instance, Statements::new(options.statements, options.literals), causes);
+        // The other processes are followed all the same, since they are what this one waits for.
+        books.ledger.only = only_pid.map(|_| Default::default());
         Self {
-            books: Books::new(instance, Statements::new(options.statements, options.literals)),
+            books,
             tasks: FxHashMap::default(),
             workers: Workers::default(),
             only_pid,
@@ -83,12 +99,13 @@ impl Accounts {
         self.only_pid.is_some_and(|pid| !self.follows(pid))
     }
 
-    pub fn losses(&self) -> [(LossKind, u64); 4] {
+    pub fn losses(&self) -> [(LossKind, u64); 5] {
         [
             (LossKind::BufferFull, self.carried_calls),
             (LossKind::StatementTableFull, self.books.statements.overflows),
             (LossKind::UncountedExecutions, self.uncounted_calls),
             (LossKind::Untracked, self.untracked_sessions),
+            (LossKind::SlowCallsDropped, self.books.causes.slow_calls.dropped),
         ]
     }
 
@@ -106,6 +123,14 @@ impl Accounts {
         self.tasks.get(&id.pid).is_none_or(|task| task.id.birth < id.birth)
     }
 
+    pub fn event(&mut self, event: &Event) {
+        let Books { causes, instance, statements, .. } = &mut self.books;
+        match event {
+            Event::Report(report) => self.report(report),
+            Event::Definition(definition) => causes.define(definition, &**instance, statements),
+        }
+    }
+
     pub fn report(&mut self, report: &Report) {
         let pid = report.task.pid;
         self.books.statements.now = report.end;
@@ -115,11 +140,16 @@ impl Accounts {
         if let Some(fields) = &report.identity {
             self.identify(pid, &fields[..]);
         }
-        let wanted = self.only_pid.is_none() || self.wants(&self.tasks[&pid]);
+        self.admit(pid);
+        if let Some(history) = self.books.causes.histories.get_mut(&pid) {
+            history.add_episodes(report.episodes, None);
+            history.lock_wait_since = report.enters_lock_wait.then_some(report.end);
+        }
+        self.piece.pid = pid;
         let Some(task) = self.tasks.get_mut(&pid) else { return };
         task.sequence = report.sequence;
         task.timeline.settle(report.cells, report.end, &mut self.piece);
-        if wanted && task.duty == Some(Duty::Client) {
+        if task.duty == Some(Duty::Client) {
             let was_untracked = task.untracked;
             let mixed = report.carried_calls > 0 || self.shed;
             let (statement, uncounted) = task.serve(report, &self.piece, mixed, &mut self.books);
@@ -129,9 +159,10 @@ impl Accounts {
             if report.reason != Reason::Progress || task.running().is_some() {
                 self.workers.release(pid, statement, &mut self.books);
             }
-        } else if wanted {
+        } else {
             self.post_unattended(pid);
         }
+        self.admit(pid);
         if report.reason == Reason::Exit {
             self.close(pid, report.end);
         }
@@ -147,15 +178,15 @@ impl Accounts {
         let Some(task) = self.tasks.get(&pid).filter(|task| task.id == snapshot.task) else {
             return !snapshot.ended;
         };
-        if !self.wants(task) {
-            let needed = pid == self.main_pid || task.duty != Some(Duty::Client);
-            if snapshot.ended || !needed {
-                self.close(pid, snapshot.end);
-            }
-            return needed && !snapshot.ended;
-        }
         // Otherwise a newer report has covered this time already.
         if task.sequence == snapshot.sequence {
+            if let Some(history) = self.books.causes.histories.get_mut(&pid) {
+                history.add_episodes(&snapshot.episodes, snapshot.open_sleep);
+                let for_lock =
+                    snapshot.open_sleep.filter(|it| self.books.instance.plan().is_lock_wait(it.wait));
+                history.lock_wait_since = for_lock.map(|sleep| sleep.during.start);
+            }
+            self.piece.pid = pid;
             self.charge_snapshot(snapshot, last || snapshot.ended);
         }
         if snapshot.ended {
@@ -209,42 +240,23 @@ impl Accounts {
         self.books.post_work(&self.piece, task.background_owner());
     }
 
-    /// Notes the calls that the end of the recording cuts short.
-    pub fn finish(&mut self) {
-        let last_instant = self.books.ledger.recorded.end.saturating_sub(1);
-        for (&pid, task) in &self.tasks {
-            self.workers.release(pid, task.running().unwrap_or(task.placeholder()), &mut self.books);
-            let Some(running) = task.running().filter(|running| !running.is_placeholder()) else { continue };
-            if let Some(tally) = self.books.ledger.at(last_instant, task.owner(running)) {
-                tally.count(Metric::Executions, 0);
-                tally.count(Metric::Unfinished, 1);
-            }
-        }
-    }
-
-    pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
-        self.books.write(until, writer)?;
-        self.books.statements.now = until;
-        if self.books.statements.is_crowded() {
-            let of_task =
-                |task: &Task| task.running().into_iter().chain(task.served.map(|(_, statement)| statement));
-            let in_use = self.tasks.values().flat_map(of_task).map(|statement| statement.id).collect();
-            self.books
-                .statements
-                .evict(&in_use)
-                .into_iter()
-                .for_each(|id| writer.forget(EntityRef::Statement(id)));
-        }
-        Ok(())
-    }
-
     fn wants(&self, task: &Task) -> bool {
         self.only_pid.is_none_or(|only| task.id.pid == only || self.workers.leader_of(task) == Some(only))
+    }
+
+    /// Lets the ledger write the process's time, if only some are wanted and this is one.
+    fn admit(&mut self, pid: u32) {
+        if self.only_pid.is_some()
+            && let Some(task) = self.tasks.get(&pid).filter(|task| self.wants(task))
+        {
+            self.books.ledger.only.get_or_insert_default().insert(task.connection.session.id);
+        }
     }
 
     fn open(&mut self, id: TaskId, adopted: bool) {
         self.close(id.pid, id.birth);
         let connection = self.books.sessions.open(id.pid);
+        self.books.causes.histories.insert(id.pid, History::default());
         self.tasks.insert(id.pid, Task::new(id, adopted, connection));
     }
 
@@ -264,6 +276,10 @@ impl Accounts {
     fn close(&mut self, pid: u32, now: Nanos) {
         if let Some(task) = self.tasks.remove(&pid) {
             self.workers.part_with(&task, now, &mut self.books);
+            if let Some(history) = self.books.causes.histories.get_mut(&pid) {
+                history.describe(&task.connection.session, task.duty == Some(Duty::Client));
+                (history.ended, history.lock_wait_since) = (Some(now), None);
+            }
         }
     }
 }

@@ -46,6 +46,7 @@ impl Sessions {
         let session = &mut connection.session;
         let before = session.clone();
         session.role = identity.role;
+        session.replays = identity.replays;
         session.pid = identity.pid.or(before.pid);
         session.user = identity.user.or(session.user.take());
         session.database = identity.database.or(session.database.take());

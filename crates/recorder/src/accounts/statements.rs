@@ -1,10 +1,13 @@
 //! Giving each distinct statement an id, in bounded memory.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use waitscope_model::{Entity, Nanos, Record, SECOND, Statement, StatementId};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use waitscope_model::{Entity, Nanos, Record, SECOND, Statement, StatementId, StatementName};
 use waitscope_sqltext::{Dialect, Normalizer, without_secrets};
 
 const MOST_TEXT_BYTES: usize = 12 << 20;
+const CHARACTERS_OF_A_NAME: usize = 200;
 const MOST_ENGINE_IDS: usize = 8;
 /// Longer than a statement's sums can wait in the ledger.
 const STALE_AFTER: Nanos = 3 * SECOND;
@@ -53,12 +56,16 @@ struct Entry {
 }
 
 fn text_bytes(statement: &Statement) -> usize {
-    statement.text.len() + statement.example.as_ref().map_or(0, String::len)
+    statement.text.len()
+        + statement.example.as_ref().map_or(0, String::len)
+        + statement.callers.iter().map(|caller| caller.text.len()).sum::<usize>()
 }
 
 pub struct Statements {
     normalizer: Normalizer,
+    /// A nested statement is under a hash of its fingerprint and its callers'.
     by_fingerprint: FxHashMap<u64, Entry>,
+    keys: FxHashMap<StatementId, u64>,
     capacity: usize,
     text_bytes: usize,
     literals: bool,
@@ -80,6 +87,7 @@ impl Statements {
         Self {
             normalizer: Normalizer::new(Dialect::Postgres),
             by_fingerprint: FxHashMap::default(),
+            keys: FxHashMap::default(),
             capacity,
             text_bytes: 0,
             literals,
@@ -99,20 +107,64 @@ impl Statements {
         if let Some(known) = self.recall(fingerprint) {
             return known;
         }
-        if self.by_fingerprint.len() >= self.capacity || self.text_bytes >= MOST_TEXT_BYTES {
+        if self.is_full() {
             self.overflows += 1;
             return Placeholder::Other.into();
         }
-        self.latest_id += 1;
-        let id = StatementId(self.latest_id);
+        let statement = self.read(sql, truncated);
+        Known { id: self.insert(fingerprint, statement), fingerprint }
+    }
+
+    /// A statement that has no id yet.
+    pub fn read(&mut self, sql: &[u8], truncated: bool) -> Statement {
         let example = self.literals.then(|| without_secrets(Dialect::Postgres, sql, truncated)).flatten();
-        let text = self.normalizer.normalize(sql, truncated).text();
-        let statement = Statement { id, fingerprint, text, truncated, example, ..Statement::default() };
+        let normal = self.normalizer.normalize(sql, truncated);
+        Statement {
+            fingerprint: normal.fingerprint,
+            text: normal.text(),
+            truncated,
+            example,
+            ..Statement::default()
+        }
+    }
+
+    fn is_full(&self) -> bool {
+        self.by_fingerprint.len() >= self.capacity || self.text_bytes >= MOST_TEXT_BYTES
+    }
+
+    fn insert(&mut self, key: u64, mut statement: Statement) -> StatementId {
+        self.latest_id += 1;
+        statement.id = StatementId(self.latest_id);
         self.text_bytes += text_bytes(&statement);
         self.news.push(Entity::Statement(statement.clone()).into());
-        self.by_fingerprint
-            .insert(fingerprint, Entry { statement, engine_ids: Vec::new(), last_used: self.now });
-        Known { id, fingerprint }
+        self.keys.insert(statement.id, key);
+        self.by_fingerprint.insert(key, Entry { statement, engine_ids: Vec::new(), last_used: self.now });
+        StatementId(self.latest_id)
+    }
+
+    /// `nested`, as run by `caller`. Where it cannot be told apart, its time stays the caller's.
+    pub fn within(&mut self, caller: StatementId, nested: &Statement) -> StatementId {
+        let Some(&caller_key) = self.keys.get(&caller) else { return caller };
+        let key = FxBuildHasher.hash_one((caller_key, nested.fingerprint));
+        if let Some(known) = self.recall(key) {
+            return known.id;
+        }
+        let outer = &self.by_fingerprint[&caller_key].statement;
+        if outer.fingerprint == nested.fingerprint || self.is_full() {
+            return caller;
+        }
+        let callers = outer.callers.iter().cloned().chain(self.name(caller)).collect();
+        self.insert(key, Statement { callers, ..nested.clone() })
+    }
+
+    /// A placeholder has none.
+    pub fn name(&self, id: StatementId) -> Option<StatementName> {
+        let Statement { fingerprint, text, .. } = &self.by_fingerprint[self.keys.get(&id)?].statement;
+        let text = match text.char_indices().nth(CHARACTERS_OF_A_NAME) {
+            Some((end, _)) => format!("{}…", &text[..end]),
+            None => text.clone(),
+        };
+        Some(StatementName { fingerprint: *fingerprint, text })
     }
 
     pub fn recall(&mut self, fingerprint: u64) -> Option<Known> {
@@ -142,6 +194,7 @@ impl Statements {
         };
         let evicted = self.by_fingerprint.extract_if(stale).map(|(_, entry)| {
             self.text_bytes -= text_bytes(&entry.statement);
+            self.keys.remove(&entry.statement.id);
             entry.statement.id
         });
         evicted.collect()

@@ -2,7 +2,7 @@
 
 use waitscope_capture::{Activity, Reason, Report, TaskId};
 use waitscope_engines::{Duty, Request};
-use waitscope_model::{Interval, Metric, State, Work, probe::COUNTERS};
+use waitscope_model::{Interval, Metric, Nanos, State, Work, probe::COUNTERS};
 
 use super::{
     books::Books,
@@ -116,6 +116,9 @@ impl Task {
             self.served = Some((Interval::new(report.call_start.unwrap_or(0), report.end), about));
             self.waited_for_client = false;
         }
+        if report.reason != Reason::Progress {
+            self.end_call((ends && !mixed).then_some(about), report.end, false, books);
+        }
         (
             about,
             request.uncertain
@@ -123,6 +126,25 @@ impl Task {
                 && report.reason == Reason::CallEnd
                 && report.end >= books.ledger.recorded.start,
         )
+    }
+
+    /// Offers the call as a slow one, if its `statement` is known.
+    pub fn end_call(&self, statement: Option<Known>, end: Nanos, open: bool, books: &mut Books) {
+        let Some(history) = books.causes.histories.get_mut(&self.id.pid) else { return };
+        let is_taken = books.ledger.takes(self.connection.session.id) && end > books.ledger.recorded.start;
+        if let Some(statement) = statement.filter(|it| is_taken && !it.is_placeholder()) {
+            // The end of the recording cuts short a call that ended just after it.
+            let last = books.ledger.recorded.end;
+            history.shorten_call(end.saturating_sub(last));
+            books.causes.slow_calls.offer(
+                self.id.pid,
+                history,
+                self.owner(statement),
+                end.min(last),
+                open || end > last,
+            );
+        }
+        history.end_call();
     }
 
     fn post_counters(&mut self, report: &Report, statement: Known, books: &mut Books) {

@@ -6,6 +6,8 @@ use waitscope_model::{Interval, Nanos, Work};
 /// The part of a task's time that is new to the ledger. Idle time comes before the calls' time.
 #[derive(Clone, Debug, Default)]
 pub struct Piece {
+    /// As the host sees it.
+    pub pid: u32,
     pub cells: Vec<Cell>,
     pub idle: Interval,
     pub calls: Interval,

@@ -36,6 +36,10 @@ impl Workers {
         self.host_pids.get(&leader).copied()
     }
 
+    pub fn host_pid(&self, pid: u32) -> Option<u32> {
+        self.host_pids.get(&pid).copied()
+    }
+
     pub fn leader_of(&self, task: &Task) -> Option<u32> {
         let Some(Duty::Worker { leader }) = task.duty else { return None };
         self.host_pids.get(&leader).copied()

@@ -6,6 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 use waitscope_analysis::{Report, Seconds};
 
+use super::findings::one_line;
 use super::layout::WIDTH;
 use super::profile;
 use super::screen::{BOLD, FAINT, PLAIN, SQL, Screen};
@@ -53,10 +54,6 @@ fn write_rest(
     )
 }
 
-fn one_line(sql: &str) -> String {
-    sql.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io::Result<()> {
     let (shown, rest) = report.statements.split_at(top.min(report.statements.len()));
     let items: Vec<_> = shown.iter().map(|it| with_share(json!(it), it.seconds, report.db_time_s)).collect();
@@ -77,6 +74,11 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
         screen.excerpt(4, SQL, &(one_line(&statement.text) + ending), LINES_OF_SQL)?;
         if let Some(example) = statement.example.as_ref().filter(|&example| *example != statement.text) {
             screen.excerpt(4, FAINT, &format!("e.g. {}", one_line(example)), LINES_OF_SQL)?;
+        }
+        let caller = |id: &String| report.statements.iter().find(|it| it.id == *id);
+        if let Some(caller) = statement.callers.first().and_then(caller) {
+            let others = if statement.callers.len() > 1 { "others and " } else { "" };
+            screen.excerpt(4, FAINT, &format!("inside {others}{}", one_line(&caller.text)), 1)?;
         }
         write_details(screen, facts(STATEMENT_FACTS, &items[position]))?;
         profile::write_items(screen, 4, &profile_table, &profiles[position])?;

@@ -1,5 +1,7 @@
 //! The report for a terminal, at most 100 columns wide.
 
+mod calls;
+mod findings;
 mod layout;
 mod lists;
 mod profile;
@@ -29,13 +31,21 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
     let screen = &mut Screen { out: &mut out, color: options.color, showed_estimate: false };
     let most_rows = options.top.max(LEAST_PROFILE_ROWS);
     opening(screen, report)?;
+    if !report.profile.is_empty() || !report.findings.is_empty() {
+        findings::findings(screen, report)?;
+    }
     if !report.profile.is_empty() {
         screen.heading("Where DB time went")?;
         profile::write(screen, &report.profile, report.db_time_s, most_rows)?;
     }
+    if !report.blocking.is_empty() {
+        findings::blocking(screen, report)?;
+    }
     if !report.statements.is_empty() {
         lists::statements(screen, report, options.top)?;
     }
+    calls::procedures(screen, report, options.top)?;
+    calls::slow_calls(screen, report, options.top)?;
     if !report.sessions.is_empty() {
         lists::sessions(screen, report, options.top)?;
     }

@@ -5,6 +5,7 @@ use std::io;
 use serde_json::{Value, json};
 use waitscope_analysis::{Part, Row, RowKind, Seconds};
 
+use super::findings::one_line;
 use super::layout::WIDTH;
 use super::screen::{FAINT, PLAIN, Screen};
 use super::table::Table;
@@ -13,11 +14,13 @@ use crate::units::{plural, seconds, share};
 
 /// Smaller rows are not worth lines for their parts, or a line under a statement.
 const NOTABLE_SHARE: f64 = 0.01;
-const MOST_PARTS: usize = 5;
+/// A smaller part is not opened into its causes.
+const OPENED_SHARE: f64 = 0.05;
+const MOST_PARTS: usize = 4;
 const MOST_MAIN_ROWS: usize = 4;
 
 /// The items to show and the rest. A last one takes no more room than saying that it was left out.
-fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
+pub(super) fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
     items.split_at(if items.len() <= most.saturating_add(1) { items.len() } else { most })
 }
 
@@ -44,8 +47,8 @@ fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Val
             "estimated": row.estimated, "count": row.count, "per_wait_s": per_wait, "waits": waits,
         }));
         let named_by_state = matches!(row.kind, RowKind::Cpu | RowKind::CpuQueue) && row.parts.len() == 1;
-        if with_parts && !named_by_state && share >= Some(NOTABLE_SHARE) {
-            add_parts(&mut items, &row.parts, whole, "");
+        if with_parts && share >= Some(NOTABLE_SHARE) {
+            add_parts(&mut items, if named_by_state { &row.parts[0].parts } else { &row.parts }, whole, "");
         }
     }
     if !rest.is_empty() {
@@ -56,15 +59,23 @@ fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Val
 }
 
 fn add_parts(items: &mut Vec<Value>, parts: &[Part], whole: Seconds, margin: &str) {
-    let (shown, rest) = split(parts, MOST_PARTS);
+    // Below a state, what would show as nothing is not worth a line.
+    let shows = |part: &Part| margin.is_empty() || part.seconds.share_of(whole) >= Some(0.0005);
+    let parts = &parts[..parts.partition_point(shows)];
+    let is_notable = |part: &Part| part.seconds.share_of(whole) >= Some(NOTABLE_SHARE);
+    let most =
+        if margin.is_empty() { MOST_PARTS } else { parts.partition_point(is_notable).clamp(1, MOST_PARTS) };
+    let (shown, rest) = split(parts, most);
     for (position, part) in shown.iter().enumerate() {
         let (branch, trunk) = if position + 1 == parts.len() { ("└ ", "  ") } else { ("├ ", "│ ") };
         items.push(sum_item(
-            format!("{margin}{branch}{}", part.name),
+            format!("{margin}{branch}{}", one_line(&part.name)),
             [(part.seconds, part.estimated)],
             whole,
         ));
-        add_parts(items, &part.parts, whole, &format!("{margin}{trunk}"));
+        if part.seconds.share_of(whole) >= Some(OPENED_SHARE) {
+            add_parts(items, &part.parts, whole, &format!("{margin}{trunk}"));
+        }
     }
     if !rest.is_empty() {
         let figures = rest.iter().map(|part| (part.seconds, part.estimated));

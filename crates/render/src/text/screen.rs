@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
-use super::layout::{WIDTH, wrap};
+use super::layout::{WIDTH, width, wrap};
 use super::table::{Line, Table};
 use crate::printable;
 
@@ -40,8 +40,30 @@ impl Screen<'_> {
     }
 
     pub fn excerpt(&mut self, indent: usize, style: Style, text: &str, most_lines: usize) -> io::Result<()> {
-        let lines = wrap(&printable(text), WIDTH - indent, most_lines);
-        lines.into_iter().try_for_each(|line| self.line(indent, vec![(style, line)]))
+        self.labelled_excerpt(indent, "", style, text, most_lines)
+    }
+
+    pub fn labelled(&mut self, indent: usize, label: &str, style: Style, text: &str) -> io::Result<()> {
+        self.labelled_excerpt(indent, label, style, text, MOST_LINES)
+    }
+
+    /// The label is our own text. Later lines hang under it, and carry on any tree that it draws.
+    pub fn labelled_excerpt(
+        &mut self,
+        indent: usize,
+        label: &str,
+        style: Style,
+        text: &str,
+        most_lines: usize,
+    ) -> io::Result<()> {
+        let hanging: String =
+            label.chars().map(|it| if matches!(it, '│' | '├') { '│' } else { ' ' }).collect();
+        let lines = wrap(&printable(text), WIDTH - indent - width(label), most_lines);
+        for (label, line) in std::iter::once(label).chain(std::iter::repeat(&hanging[..])).zip(lines) {
+            let label = (!label.is_empty()).then(|| (FAINT, label.to_owned()));
+            self.line(indent, label.into_iter().chain([(style, line)]).collect())?;
+        }
+        Ok(())
     }
 
     pub fn header(&mut self, indent: usize, table: &Table) -> io::Result<()> {

@@ -4,12 +4,12 @@ use anstyle::Style;
 use serde_json::Value;
 
 use super::layout::{bar, shorten, width};
-use crate::columns::Column;
+use crate::columns::{Column, Unit};
 use crate::printable;
-use crate::units::{self, Unit};
+use crate::units;
 
 const GAP: &str = "  ";
-const BAR_WIDTH: usize = 20;
+const BAR_WIDTH: usize = 12;
 
 /// A line as pieces, each in its own style.
 pub(super) type Line = Vec<(Style, String)>;
@@ -64,6 +64,13 @@ impl Table {
     }
 
     pub fn line(&self, item: &Value, style: Style, bar_style: Style) -> Line {
+        // A part has no class, and its long name can use that room.
+        if let [(name, room), (Column { key: "class", .. }, more), rest @ ..] = &self.0[..]
+            && item["class"].is_null()
+        {
+            let columns = std::iter::once((*name, room + GAP.len() + more)).chain(rest.iter().copied());
+            return Self(columns.collect()).line(item, style, bar_style);
+        }
         self.arrange(|column| match cell(column, item).unwrap_or_default() {
             text if column.unit == Unit::Bar => (bar_style, text),
             text => (style, text),

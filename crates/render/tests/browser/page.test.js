@@ -52,6 +52,27 @@ const CASES = {
     },
   ],
 
+  "findings, a blocking tree and a waterfall show what the JSON says": [
+    "shop",
+    async (tab) => {
+      const { findings, slow_calls: calls } = jsonReport("shop");
+      assert.ok(findings.length > 0);
+      assert.deepEqual(
+        await tab.locator(".sentence").allTextContents(),
+        findings.map((/** @type {Finding} */ it) => it.kind + it.text),
+      );
+      assert.match(await tab.locator("#trees summary").innerText(), /session 105.*idle in transaction/);
+      assert.match(await tab.locator(".tree > li > ul > li").innerText(), /^session 102/);
+      const [whole, wait] = await Promise.all(
+        (await tab.locator(".waterfall .fill").all()).map((bar) => bar.boundingBox()),
+      );
+      assert.ok(whole && wait);
+      const { offset_s: offset, length_s: length } = calls[0].timeline[0];
+      assert.ok(Math.abs((wait.x - whole.x) / whole.width - offset / calls[0].seconds) < 0.01);
+      assert.ok(Math.abs(wait.width / whole.width - length / calls[0].seconds) < 0.01);
+    },
+  ],
+
   "a drag gives the figures of --from and --to, until it is cleared": [
     "shop",
     async (tab) => {

@@ -38,7 +38,13 @@ pub fn shop() -> Recording {
     ));
     it.label(1, "Lock", "transactionid", WaitKind::Lock).label(2, "IO", "WalSync", WaitKind::Commit);
     it.label(3, "IO", "DataFileRead", WaitKind::Read).label(4, "Activity", "WalWriterMain", WaitKind::Idle);
-    it.push(Entity::Device(Device { id: DeviceId(1), name: "nvme0n1".into() }));
+    let file = Step::File { path: "base/5/16402".into(), relation: Some("order_lines".into()) };
+    it.cause(1, &[Step::Device("nvme0n1".into()), Step::Stage(Stage::InDevice), file]);
+    let head = party(105, "psql");
+    let after = Some(name(9, "SELECT * FROM stock FOR UPDATE"));
+    it.cause(2, &[Step::Process(head.clone()), Step::Idle { in_transaction: true, after }]);
+    it.second(59);
+    hold_up(&mut it, head, "UPDATE stock SET quantity = quantity - $1 WHERE item_id = $2");
     for second in 0..120 {
         it.second(second);
         (1..=4).for_each(|session| storefront_second(&mut it, session, second));
@@ -56,13 +62,59 @@ pub fn shop() -> Recording {
     it
 }
 
+/// A tree of two behind `head`, and a slow call that waited with label 1 and cause 2.
+fn hold_up(it: &mut Recording, head: Party, text: &str) {
+    let waiter = |pid, behind| Waiter {
+        subject: subject(1, 1, 0),
+        party: Party { pid: Some(pid), ..head.clone() },
+        behind,
+        lock: format!("a lock for {text:.12}"),
+        statement: Some(name(1, text)),
+        statement_age: Some(3 * SECOND),
+        wait_age: Some(SECOND),
+    };
+    it.push(Record::Blocking(Box::new(Blocking {
+        at: it.now.end - 1,
+        state: Some("idle in transaction".into()),
+        state_age: Some(19 * SECOND),
+        transaction_age: Some(80 * SECOND),
+        statement: Some(name(9, text)),
+        command: Some(format!("end {text}")),
+        waiters: vec![waiter(101, None), waiter(102, Some(0))],
+        head,
+        ..Blocking::default()
+    })));
+    let (start, cause) = (it.now.start, Some(CauseId(2)));
+    let asleep = SpanTime {
+        label: Some(LabelId(1)),
+        state: Some(Blocked),
+        cause,
+        nanos: 600 * MILLISECOND,
+        ..SpanTime::default()
+    };
+    let awake = SpanTime { state: Some(OnCpu), nanos: 400 * MILLISECOND, ..SpanTime::default() };
+    let attributes = vec![(Span::OVER_LIMIT.into(), "1".into())];
+    let call = Span {
+        interval: it.now,
+        subject: subject(1, 1, 0),
+        id: 1,
+        attributes,
+        times: vec![asleep, awake],
+        ..Span::default()
+    };
+    let interval = Interval::new(start + 250 * MILLISECOND, start + 850 * MILLISECOND);
+    let wait =
+        Span { interval, id: 2, parent: Some(1), kind: SpanKind::Wait, times: vec![asleep], ..call.clone() };
+    it.push(Record::Span(Box::new(call))).push(Record::Span(Box::new(wait)));
+}
+
 fn storefront_second(it: &mut Recording, session: u32, second: u64) {
     let wobble = ((second * 37 + u64::from(session) * 11) % 53) as i64;
     let locked = if (40..60).contains(&second) && session > 1 { 560 + wobble } else { wobble / 10 };
     let (update, select) = (subject(session, 1, 0), subject(session, 2, 0));
     let times = [
         (key(Call, update, OnCpu), 60 + wobble, None),
-        (key(Call, subject(session, 1, 1), Blocked), locked, Some(3)),
+        (because(2, key(Call, subject(session, 1, 1), Blocked)), locked, Some(3)),
         (key(Call, subject(session, 1, 2), Blocked), 90 - wobble / 2, Some(50)),
         (key(Call, subject(session, 1, 2), RunQueue), 8, None),
         (key(Call, select, OnCpu), 70 + wobble / 2, None),
@@ -84,7 +136,7 @@ fn analyst_second(it: &mut Recording, session: u32) {
     let read = |state| key(Call, subject(session, 3, 3), state);
     it.time(key(Call, subject(session, 3, 0), OnCpu), 550);
     it.time(TotalKey { accuracy: Accuracy::Sampled, ..read(OnCpu) }, 50).waits(read(Blocked), 20, Some(10));
-    it.waits(TotalKey { cause: Some(Cause::Device(DeviceId(1))), ..read(Blocked) }, 380, Some(900));
+    it.waits(because(1, read(Blocked)), 380, Some(900));
     it.counter(subject(session, 3, 0), Metric::BuffersRead, 14_000);
     it.counter(subject(session, 3, 0), Metric::TempBytes, 3 << 20);
 }
@@ -122,10 +174,15 @@ pub fn foreign(text: &str, size: i64) -> Recording {
         engine_ids: vec![owned()],
         ..statement(1, text)
     });
-    it.label(1, text, text, WaitKind::Lock).push(Entity::Device(Device { id: DeviceId(1), name: owned() }));
+    it.label(1, text, text, WaitKind::Lock);
+    let head = Party { role: owned(), user: some(), client: some(), ..party(u32::MAX, text) };
+    let file = Step::File { path: owned(), relation: some() };
+    it.cause(2, &[Step::Process(head.clone()), Step::Statement(name(1, text)), Step::Device(owned()), file]);
+    it.statement(Statement { callers: vec![name(1, text)], ..statement(2, text) });
+    it.time(key(Call, subject(1, 2, 0), OnCpu), 1);
+    hold_up(&mut it, head, text);
     for work in [Call, Idle, IdleInTransaction, Background] {
-        let key =
-            TotalKey { cause: Some(Cause::Device(DeviceId(1))), ..key(work, subject(1, 1, 1), Blocked) };
+        let key = because(2, key(work, subject(1, 1, 1), Blocked));
         it.push(Record::Total(Total { interval: it.now, key, nanos: size, count: Some(size as u64) }));
     }
     it.counter(subject(1, 1, 0), Metric::Executions, size as u64).latencies(subject(1, 1, 0), [size as u64]);

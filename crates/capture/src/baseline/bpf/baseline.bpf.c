@@ -13,5 +13,7 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 EMPTY_PROGRAM(on_switch, "tp_btf/sched_switch")
 EMPTY_PROGRAM(on_waking, "tp_btf/sched_waking")
+EMPTY_PROGRAM(on_issue, "tp_btf/block_rq_issue")
+EMPTY_PROGRAM(on_completion, "tp_btf/block_rq_complete")
 EMPTY_PROGRAM(on_send, "tp_btf/sock_send_length")
 EMPTY_PROGRAM(on_syscall_exit, "tp_btf/sys_exit")

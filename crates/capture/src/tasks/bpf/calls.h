@@ -3,7 +3,7 @@
 #pragma once
 
 #include "clock.h"
-#include "report.h"
+#include "sleeps.h"
 
 // Gives the wait's slot, or WAIT_SLOTS if it has none and the table is full.
 static __noinline u64 find_slot(struct task_state *task, u32 wait)
@@ -53,7 +53,7 @@ static __always_inline u64 note_progress(struct visit *visit, u32 wait)
 {
     struct task_state *task = visit->task;
     bool full = wait && task->sums.waits_used >= wait_slots && find_slot(task, wait) == WAIT_SLOTS;
-    if (full || has_news(visit))
+    if (full || task->sums.sleeps_used >= SLEEPS || visit->contents || has_news(visit))
         send_report(visit, REASON_PROGRESS);
     if (!wait)
         return WAIT_SLOTS;
@@ -90,7 +90,7 @@ static __always_inline bool is_plainly_idle(struct visit *visit)
 }
 
 // The task is leaving the CPU. Each read of its memory is made only if the other leaves a doubt.
-static __always_inline void begin_off_cpu(struct visit *visit, bool blocks)
+static __always_inline void begin_off_cpu(struct visit *visit, struct task_struct *current, bool blocks)
 {
     struct task_state *task = visit->task;
     u32 client_wait = visit->plan->client_wait;
@@ -106,19 +106,27 @@ static __always_inline void begin_off_cpu(struct visit *visit, bool blocks)
         begin_idle(visit);
         return;
     }
+    bool explains = blocks && !statements_shed;
+    if (explains && wait && (wait >> 24 == visit->plan->lock_class || wait == visit->plan->lock_word))
+        visit->contents = ENTERS_LOCK_WAIT;
     u64 slot = note_progress(visit, wait);
     task->slot = slot;
     if (blocks && slot < WAIT_SLOTS)
         task->waits[slot].blocks++;
+    if (explains)
+        open_sleep(visit, current, wait);
 }
 
-static __always_inline void take_sample(struct visit *visit)
+static __always_inline void take_sample(struct visit *visit, struct task_struct *current)
 {
     read_status(visit);
     u32 wait = read_wait(visit);
-    u64 slot = note_progress(visit, wait == visit->plan->client_wait ? 0 : wait);
+    if (wait == visit->plan->client_wait)
+        wait = 0;
+    u64 slot = note_progress(visit, wait);
     if (slot < WAIT_SLOTS)
         visit->task->waits[slot].samples++;
     else
         visit->task->sums.samples++;
+    mark_sample(visit, current, wait);
 }

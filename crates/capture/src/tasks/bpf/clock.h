@@ -4,7 +4,7 @@
 // Only the task itself, or the CPU that is switching to it, changes its sums, so nothing is atomic.
 #pragma once
 
-#include "maps.h"
+#include "queue.h"
 
 // Fails if this hook has interrupted another on the same task.
 static __always_inline bool begin_change(struct task_state *task)
@@ -45,11 +45,35 @@ static __always_inline u64 advance(struct task_state *task, u64 now)
     return passed;
 }
 
+// NULL if the table is full, which leaves the time without a cause.
+static __always_inline struct sleep *next_sleep(struct task_state *task)
+{
+    u64 used = task->sums.sleeps_used;
+    if (used >= SLEEPS)
+        return NULL;
+    task->sums.sleeps_used = used + 1;
+    return &task->sleeps[at_most(used, SLEEPS - 1)];
+}
+
+// The task's clock stands at the end of the sleep.
+static __always_inline void close_sleep(struct task_state *task)
+{
+    struct sleep *kept = task->since > task->sleep.start ? next_sleep(task) : NULL;
+    task->sleep_open = false;
+    if (!kept)
+        return;
+    *kept = task->sleep;
+    if (kept->wake.at != task->since)
+        kept->wake = (struct wake){.at = task->since, .waker = WAKER_UNSEEN};
+}
+
 // Ends the task's time off the CPU: blocked until `woken`, and queued until `arrived`.
 static __always_inline void charge_off_cpu(struct task_state *task, u64 woken, u64 arrived)
 {
     u64 blocked = task->run_state == RUN_BLOCKED ? advance(task, woken) : 0;
     u64 awake_since = task->since;
+    if (task->sleep_open)
+        close_sleep(task);
     u64 queued = advance(task, task->cpu_owed_ns > 0 ? arrived - task->cpu_owed_ns : arrived);
     u64 slot = task->slot;
     if (slot < WAIT_SLOTS) {
@@ -79,7 +103,7 @@ static __always_inline u64 runnable_since(struct task_state *task)
 }
 
 // For a task that is about to run.
-static __always_inline void arrive(struct task_state *task, u64 now)
+static __always_inline void arrive(struct task_state *task, u32 pid, u64 now, bool cpu_was_idle)
 {
     u64 woken = runnable_since(task);
     if (task->run_state == RUN_ON_CPU) {
@@ -87,6 +111,7 @@ static __always_inline void arrive(struct task_state *task, u64 now)
         advance(task, now);
         count_loss(LOSS_MISSED);
     } else if (woken) {
+        note_queue(task, pid, woken, now, cpu_was_idle);
         charge_off_cpu(task, woken, now);
     } else {
         task->arrived_at = now;
@@ -143,6 +168,9 @@ static __always_inline void agree_with_scheduler(struct task_state *task, struct
         open->cpu_ns -= moved;
         open->queued_ns += moved;
         owed += moved;
+        struct cpu_state *cpu = this_cpu();
+        if (cpu)
+            cpu->queued.taken_ns += moved;
     }
     if (owed < -most_overcharged_ns)
         owed = -most_overcharged_ns;

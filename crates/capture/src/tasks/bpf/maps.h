@@ -8,10 +8,13 @@
 const volatile u32 wait_slots = WAIT_SLOTS - 1; // the one after these takes the overflow
 const volatile u64 wake_reader_every = 0;       // bytes
 const volatile long send_syscall = -1;
+const volatile bool issue_names_queue_first = false; // as block_rq_issue did before Linux 5.11
+const volatile u8 syscall_places[SYSCALLS] = {};
 
 // Written by the recorder now and then, so every CPU keeps its own cached copy.
 struct plan plans[PLANS];
 bool statements_shed;
+u64 definitions_epoch; // a change has every definition told again
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -40,6 +43,41 @@ struct {
     __type(value, u64);
 } losses SEC(".maps");
 
+struct finished_request {
+    u64 at;
+    u64 made;
+    u64 issued;
+    u64 disk;
+    u64 bio;
+    u32 device;
+    u32 writes;
+};
+
+struct tick {
+    u64 at;
+    struct program_name program;
+};
+
+struct cpu_state {
+    struct queue_totals queued;
+    u64 tick_count;
+    struct tick ticks[TICKS];
+    struct finished_request finished; // the latest
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct cpu_state));
+} cpu_states SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void)
+{
+    u32 only = 0;
+    return bpf_map_lookup_elem(&cpu_states, &only);
+}
+
 // One hook can interrupt another, so each has scratch space of its own.
 enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
 
@@ -49,6 +87,7 @@ enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
 struct scratch {
     u64 size; // of the report so far
     u64 sent_since_wake;
+    u64 levels; // of the nest so far
     u8 status[STATUS_BYTES + sizeof(u64)];
     u8 windows[2 * WINDOW_BYTES];
     union {

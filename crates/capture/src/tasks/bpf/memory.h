@@ -11,6 +11,7 @@ struct visit {
     struct scratch *scratch;
     u32 pid;
     u32 activity;
+    u32 contents; // what any report of this visit says besides
 };
 
 static __always_inline bool read_user(void *to, u32 size, u64 address)

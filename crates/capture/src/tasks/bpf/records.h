@@ -14,6 +14,12 @@ enum limit {
     APPLICATION_BYTES = 64,
     HOPS = 2,
     WAIT_SLOTS = 8,
+    SLEEPS = 8,
+    TICKS = 4,
+    SYSCALLS = 512,
+    PATH_PARTS = 4,
+    NEST_LEVELS = 4,
+    NEST_TEXT_BYTES = 4000,
     STATUS_BYTES = 512,
     TEXT_BYTES = 8192,
     REQUEST_BYTES = 8192,
@@ -43,6 +49,12 @@ struct plan {
     u64 status_pointer;
     u64 long_text_pointer;
     u64 request_bytes;
+    u64 nest_top;
+    u64 nest_function;
+    u64 cursor_pointer;
+    u32 cursor_text_at;
+    u32 lock_class;
+    u32 lock_word;
     u32 client_wait;
     u32 text_capacity;
     u32 idle_states;
@@ -90,7 +102,8 @@ struct sums {
     u32 sequence; // how many reports came before
     u32 samples;  // on-CPU samples outside any wait
     u32 carried_calls;
-    u32 waits_used;
+    u16 waits_used;
+    u16 sleeps_used;
     struct state_sums accounts[ACCOUNTS];
 };
 
@@ -103,6 +116,46 @@ struct wait_sums {
 };
 
 enum special_wait { OTHER_WAITS = 0x7fffffff };
+
+enum place {
+    PLACE_UNKNOWN,
+    PLACE_DESCRIPTOR, // a system call on the file that its first argument names
+    PLACE_TIMER,
+    PLACE_POLL,
+    PLACE_FAULT,
+    PLACE_RECLAIM,
+    PLACE_STOPPED,
+    // These two are no sleeps, and have no waker.
+    PLACE_SAMPLE,
+    PLACE_RECLAIM_SAMPLE,
+};
+
+enum waker {
+    WAKER_UNSEEN,
+    WAKER_INTERRUPT,
+    WAKER_TASK,    // who is its pid
+    WAKER_PROGRAM, // detail is its name
+    WAKER_KERNEL,  // the same
+    WAKER_DEVICE,  // who is its number, and detail is when the request was made and issued
+    WAKER_SWAP,    // the same
+};
+
+struct wake {
+    u64 at;
+    u32 waker;
+    u32 who;
+    u64 detail[2];
+};
+
+// It explains blocked time that the sums hold.
+struct sleep {
+    u64 start;
+    u64 file; // ids, or 0
+    u64 nest;
+    u32 wait;
+    u32 place;
+    struct wake wake;
+};
 
 enum run_state {
     RUN_ON_CPU,
@@ -123,7 +176,7 @@ struct task_state {
     u8 slot;    // in waits, for the present time off the CPU; WAIT_SLOTS for none
     u8 flags;
     u64 since;         // the sums hold everything before this
-    u64 woken_at;      // the one member that the waker writes
+    u64 woken_at;      // the waker writes this, `throttled` and `sleep.wake`, and nothing else
     u64 arrived_at;    // when it got a CPU, if its wake-up was not seen
     u64 kernel_cpu_ns; // the scheduler's own totals when the task last left a CPU
     u64 kernel_queued_ns;
@@ -137,9 +190,27 @@ struct task_state {
     u64 birth;           // tells tasks with the same pid apart
     u32 own_pid;
     u32 role;
-    u64 plan;
+    u32 plan;
+    u16 throttled;  // by a CPU quota, when it last became runnable
+    u16 sleep_open; // `sleep` describes the present one
     struct sums sums;
+    u64 file_system; // of the present sleep's file
+    struct sleep sleep;
     struct wait_sums waits[WAIT_SLOTS];
+    struct sleep sleeps[SLEEPS];
+};
+
+struct program_name {
+    u64 words[2]; // zeros for a traced task
+};
+
+// Queue time of traced tasks since the probes began.
+struct queue_totals {
+    u64 contended_ns;
+    u64 waking_ns; // the CPU was idle
+    u64 throttled_ns;
+    u64 taken_ns; // on the CPU, and not counted as running by the scheduler
+    u64 throttled_pid;
 };
 
 enum reason {
@@ -147,6 +218,9 @@ enum reason {
     REASON_CALL_END,
     REASON_IDLE, // the waits were made between calls
     REASON_EXIT,
+    // Definitions of the id in engine_id. Their sections are names or texts, innermost first.
+    REASON_FILE, // pid is the file system's device
+    REASON_NEST,
 };
 
 enum activity {
@@ -158,7 +232,7 @@ enum activity {
     ACTIVITY_IDLE_IN_TRANSACTION,
 };
 
-// Followed by state_sums for its accounts, then its wait_sums, then sections.
+// Followed by state_sums for its accounts, then its wait_sums, sleeps and sections.
 struct report {
     u64 end;
     u64 birth;
@@ -171,7 +245,7 @@ struct report {
     u32 samples;
     u16 request_received;
     u8 accounts;
-    u8 waits;
+    u8 lists; // the number of waits, plus 16 for each sleep
     u8 reason;
     u8 activity;
     u8 plan;
@@ -183,6 +257,7 @@ enum content {
     HAS_IDENTITY = 2,
     HAS_STATEMENT = 4,
     HAS_TEXT_IN_REQUEST = 8,
+    ENTERS_LOCK_WAIT = 16,
 };
 
 // Lower tags are indexes of fields.

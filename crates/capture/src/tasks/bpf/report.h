@@ -139,10 +139,11 @@ static __always_inline void begin_report(struct visit *visit, u32 reason)
         .carried_calls = sums->carried_calls,
         .samples = sums->samples,
         .accounts = accounts,
-        .waits = sums->waits_used,
+        .lists = sums->waits_used + 16 * sums->sleeps_used,
         .reason = reason,
         .activity = visit->activity,
         .plan = task->plan,
+        .contents = visit->contents,
     };
     __builtin_memcpy(scratch->accounts, sums->accounts, sizeof(sums->accounts));
     scratch->size = sizeof(struct report) + accounts * sizeof(struct state_sums);
@@ -150,6 +151,10 @@ static __always_inline void begin_report(struct visit *visit, u32 reason)
         *(struct wait_sums *)next_section(scratch) = task->waits[slot];
         scratch->size += sizeof(struct wait_sums);
     }
+    u64 sleeps_size = at_most(sums->sleeps_used, SLEEPS) * sizeof(struct sleep);
+    if (sleeps_size)
+        bpf_probe_read_kernel(next_section(scratch), sleeps_size, task->sleeps);
+    scratch->size += sleeps_size;
 }
 
 static __always_inline void append_memory(struct visit *visit, u32 reason)

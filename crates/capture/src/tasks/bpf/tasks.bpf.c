@@ -9,6 +9,9 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 struct {
     struct report report;
     struct section section;
+    struct queue_totals queue_totals;
+    enum place place;
+    enum waker waker;
     enum limit limit;
     enum account account;
     enum special_wait special_wait;
@@ -49,6 +52,8 @@ static __always_inline void switch_out(struct task_struct *prev, struct task_sta
     u32 state = preempted ? 0 : scheduler_state(prev);
     charge_cpu(task, now);
     task->run_state = state ? RUN_BLOCKED : RUN_QUEUED;
+    if (!state)
+        task->throttled = is_throttled(prev);
     agree_with_scheduler(task, prev);
     task->account = ACCOUNT_OPEN;
     task->slot = WAIT_SLOTS;
@@ -60,7 +65,7 @@ static __always_inline void switch_out(struct task_struct *prev, struct task_sta
             return;
         }
     } else if (!(prev->flags & PF_EXITING)) {
-        begin_off_cpu(&visit, state != 0);
+        begin_off_cpu(&visit, prev, state != 0);
     }
     end_change(task);
 }
@@ -76,7 +81,7 @@ int on_switch(u64 *args)
     if (arriving) {
         now = bpf_ktime_get_ns();
         if (begin_change(arriving)) {
-            arrive(arriving, now);
+            arrive(arriving, next->pid, now, !prev->pid);
             end_change(arriving);
         }
     }
@@ -85,13 +90,41 @@ int on_switch(u64 *args)
     return 0;
 }
 
-// This can run while the woken task is still switching out elsewhere, so it writes one word only.
+// This can run while the woken task is still switching out elsewhere, so it changes no sums.
 SEC("tp_btf/sched_waking")
 int on_waking(u64 *args)
 {
-    struct task_state *task = find_task(((struct task_struct *)args[0])->pid);
-    if (task)
-        task->woken_at = bpf_ktime_get_ns();
+    struct task_struct *sleeper = (struct task_struct *)args[0];
+    struct task_state *task = find_task(sleeper->pid);
+    if (!task)
+        return 0;
+    u64 now = bpf_ktime_get_ns();
+    task->woken_at = now;
+    task->throttled = is_throttled(sleeper);
+    if (task->sleep_open)
+        note_waker(task, sleeper, args, now);
+    return 0;
+}
+
+// Read this way, a hook's argument is a number and not a typed pointer.
+static __always_inline u64 plain_argument(u64 *argument)
+{
+    u64 value;
+    bpf_probe_read_kernel(&value, sizeof(value), argument);
+    return value;
+}
+
+SEC("tp_btf/block_rq_issue")
+int on_issue(u64 *args)
+{
+    note_issue(plain_argument(issue_names_queue_first ? args + 1 : args));
+    return 0;
+}
+
+SEC("tp_btf/block_rq_complete")
+int on_completion(u64 *args)
+{
+    note_completion(plain_argument(args));
     return 0;
 }
 
@@ -120,19 +153,23 @@ int on_send(u64 *args)
 SEC("tp_btf/sys_exit")
 int on_syscall_exit(u64 *args)
 {
-    return (long)args[1] > 0 && syscall_number((struct pt_regs *)args[0]) == send_syscall ? after_send() : 0;
+    return (long)args[1] > 0 && traced_syscall_number((struct pt_regs *)args[0]) == send_syscall
+               ? after_send()
+               : 0;
 }
 
 SEC("perf_event")
 int on_sample(void *context)
 {
     struct visit visit;
+    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+    u64 now = bpf_ktime_get_ns();
+    note_tick(current, find_task(bpf_get_current_pid_tgid()), now);
     if (!visit_current(&visit, HOOK_SAMPLE))
         return 0;
-    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
     if (!(BPF_CORE_READ(current, flags) & PF_EXITING)) {
-        charge_cpu(visit.task, bpf_ktime_get_ns());
-        take_sample(&visit);
+        charge_cpu(visit.task, now);
+        take_sample(&visit, current);
     }
     end_change(visit.task);
     return 0;
@@ -147,7 +184,7 @@ int on_fork(u64 *args)
     if (!parent || !scratch || !(parent->flags & TASK_FOLLOW_CHILDREN) || child->pid != child->tgid)
         return 0;
     struct task_state *task = &scratch->newborn;
-    __builtin_memset(task, 0, sizeof(*task));
+    __builtin_memset(task, 0, __builtin_offsetof(struct task_state, waits));
     task->birth = task->since = task->call_start = bpf_ktime_get_ns();
     task->run_state = RUN_QUEUED;
     task->slot = WAIT_SLOTS;

@@ -9,12 +9,68 @@ use super::{Mismatch, check};
 pub struct Report {
     pub duration_s: f64,
     pub db_time_s: f64,
+    pub findings: Vec<Finding>,
+    pub blocking: Vec<Tree>,
+    pub slow_calls: Vec<Call>,
     pub profile: Vec<Row>,
     pub statements: Vec<Statement>,
     pub sessions: Vec<Session>,
     pub background_roles: Vec<Role>,
     pub warnings: Vec<String>,
     pub cost: Cost,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Finding {
+    pub kind: String,
+    pub seconds: f64,
+    pub text: String,
+    pub next: String,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Tree {
+    pub head: Blocked,
+    pub still_blocked: bool,
+    pub state: Option<String>,
+    pub transaction_age_s: Option<f64>,
+    pub command: Option<String>,
+    pub waiters: Vec<Blocked>,
+}
+
+/// A head has only a pid.
+#[derive(Debug, Deserialize)]
+pub struct Blocked {
+    pub pid: Option<u32>,
+    pub lock: Option<String>,
+    pub statement_age_s: Option<f64>,
+    #[serde(default)]
+    pub waiters: Vec<Blocked>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Call {
+    pub text: String,
+    pub seconds: f64,
+    pub over_limit: bool,
+    pub unfinished: bool,
+    pub profile: Vec<Row>,
+    pub timeline: Vec<Stretch>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Stretch {
+    pub name: String,
+    pub offset_s: f64,
+    pub length_s: f64,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Nested {
+    pub text: String,
+    pub seconds: f64,
+    pub inclusive_s: f64,
+    pub children: Vec<Nested>,
 }
 
 /// A part has no class or count.
@@ -36,6 +92,8 @@ pub struct Statement {
     pub placeholder: bool,
     pub truncated: bool,
     pub seconds: f64,
+    pub inclusive_s: f64,
+    pub children: Vec<Nested>,
     pub profile: Vec<Row>,
     pub executions: Option<u64>,
     pub unfinished: Option<u64>,
@@ -111,6 +169,7 @@ impl Report {
         sums("DB time by session", report.sessions.iter().map(|it| it.db_time_s), report.db_time_s)?;
         report.statements.iter().try_for_each(|it| rows_sum(&it.text, &it.profile, it.seconds))?;
         report.background_roles.iter().try_for_each(|it| rows_sum(&it.role, &it.profile, it.seconds))?;
+        report.slow_calls.iter().try_for_each(|it| rows_sum(&it.text, &it.profile, it.seconds))?;
         for session in &report.sessions {
             rows_sum("a session", &session.profile, session.db_time_s)?;
             rows_sum("a session's idle time", &session.idle, session.idle_s)?;
@@ -142,6 +201,10 @@ pub trait Rows {
     fn seconds(&self, name: &str) -> f64;
     /// One part's seconds in all rows.
     fn in_state(&self, part: &str) -> f64;
+    /// The seconds under parts whose names start with these, in this order, at any depth.
+    fn under(&self, way: &[&str]) -> f64;
+    /// The blocked seconds whose cause is not known at all, or ends in an unknown one.
+    fn unexplained(&self) -> f64;
 }
 
 impl Rows for [Row] {
@@ -151,6 +214,22 @@ impl Rows for [Row] {
 
     fn seconds(&self, name: &str) -> f64 {
         self.iter().filter(|row| row.name.eq_ignore_ascii_case(name)).map(|row| row.seconds).sum()
+    }
+
+    fn under(&self, way: &[&str]) -> f64 {
+        let within = |row: &Row| match way {
+            [only] if row.name.starts_with(only) => row.seconds,
+            [first, rest @ ..] if row.name.starts_with(first) => row.parts.under(rest),
+            _ => row.parts.under(way),
+        };
+        self.iter().map(within).sum()
+    }
+
+    fn unexplained(&self) -> f64 {
+        let blocked = self.iter().flat_map(|row| &row.parts).filter(|part| part.name == "blocked");
+        blocked
+            .map(|part| if part.parts.is_empty() { part.seconds } else { part.parts.under(&["unknown"]) })
+            .sum()
     }
 
     fn in_state(&self, part: &str) -> f64 {

@@ -8,6 +8,9 @@ use super::{image::Image, versions::VERSIONS};
 use crate::Wait;
 
 pub(super) const CLIENT_READ: u32 = 0x0600_0000;
+pub(super) const LOCK_CLASS: u8 = 3;
+/// A standby's replay waits for its readers' snapshots.
+pub(super) const SNAPSHOT_CONFLICT: &str = "RecoveryConflictSnapshot";
 
 struct Class {
     number: u32,
@@ -59,7 +62,7 @@ fn kind(class: &str, name: &str) -> WaitKind {
     let name = name.to_ascii_lowercase();
     match (class, name.as_str()) {
         ("IO" | "LWLock", "walwrite") | ("IO", "walsync") | ("IPC", "syncrep") => WaitKind::Commit,
-        ("Lock" | "BufferPin", _) => WaitKind::Lock,
+        ("Lock" | "BufferPin", _) | ("IPC", "recoveryconflictsnapshot") => WaitKind::Lock,
         ("LWLock", _) => WaitKind::Latch,
         ("Activity", _) | ("Client", "walsenderwaitforwal") => WaitKind::Idle,
         ("Client", _) => WaitKind::Network,

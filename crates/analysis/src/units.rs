@@ -1,20 +1,6 @@
-//! Figures as people read them: three digits and a unit. `page/format.js` does the same for the page.
+//! Figures as people read them: three digits and a unit. The page's `format.js` does the same.
 
-use serde::Serialize;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Unit {
-    Text,
-    Seconds,
-    Count,
-    Bytes,
-    Share,
-    /// A share, drawn.
-    Bar,
-}
-
-pub(crate) fn three_digits(value: f64) -> String {
+pub fn three_digits(value: f64) -> String {
     let decimals = match value.abs() {
         99.95.. => 0,
         9.995.. => 1,
@@ -23,7 +9,7 @@ pub(crate) fn three_digits(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
-pub(crate) fn seconds(value: f64) -> String {
+pub fn seconds(value: f64) -> String {
     let (size, unit) = match value.abs() {
         0.0 => return "0 s".into(),
         ..999.5e-9 => return format!("{:.0} ns", value * 1e9),
@@ -38,7 +24,7 @@ pub(crate) fn seconds(value: f64) -> String {
 }
 
 /// Exact up to ten million, since counts get compared with the client's own.
-pub(crate) fn count(value: f64) -> String {
+pub fn count(value: f64) -> String {
     match value {
         ..1e3 => format!("{value:.0}"),
         ..1e7 => format!("{},{:03.0}", count((value / 1e3).floor()), value % 1e3),
@@ -46,7 +32,7 @@ pub(crate) fn count(value: f64) -> String {
     }
 }
 
-pub(crate) fn bytes(value: f64) -> String {
+pub fn bytes(value: f64) -> String {
     match value {
         ..1024.0 => format!("{value:.0} B"),
         _ => scaled(value / 1024.0, 1024.0, &["KiB", "MiB", "GiB", "TiB", "PiB", "EiB"]),
@@ -60,13 +46,20 @@ fn scaled(value: f64, step: f64, units: &[&str]) -> String {
     }
 }
 
-pub(crate) fn share(value: f64) -> String {
+pub fn share(value: f64) -> String {
     if value > 0.0 && value < 0.0005 { "<0.1%".into() } else { format!("{:.1}%", value * 100.0) }
 }
 
 /// Such as "1 session" or "2 sessions".
-pub(crate) fn plural(number: usize, noun: &str) -> String {
+pub fn plural(number: usize, noun: &str) -> String {
     format!("{} {noun}{}", count(number as f64), if number == 1 { "" } else { "s" })
+}
+
+pub fn shortened(text: &str, most_characters: usize) -> String {
+    match text.char_indices().nth(most_characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -1,0 +1,67 @@
+//! `commit`: making the log durable, and all that waited for that.
+
+use waitscope_model::Step;
+
+use super::{
+    Draft, Facts, Gravity, Rule,
+    group::{Group, time},
+    slice::Slice,
+};
+use crate::{RowKind, party_name};
+
+pub(super) const RULE: Rule = Rule {
+    claim: |slice, _| {
+        (slice.is_blocked() && slice.kinds().any(|kind| kind == RowKind::Commit)).then(String::new)
+    },
+    describe,
+};
+
+/// The process that speaks for a synchronous standby.
+fn sender(slice: &Slice) -> Option<String> {
+    slice.steps.iter().find_map(|step| match step {
+        Step::Process(party) if !party.is_session && party.client.is_some() => Some(party_name(party)),
+        Step::Network => Some("its sender".to_owned()),
+        _ => None,
+    })
+}
+
+fn describe(group: &Group, facts: &Facts) -> Draft {
+    let amount = group.amount(facts);
+    let place = group.largest(Slice::place);
+    let (throttled, remote) =
+        (group.time_where(|it| it.throttle().is_some()), group.time_where(|it| sender(it).is_some()));
+    let mut draft = Draft {
+        kind: "commit",
+        gravity: Gravity::Abnormal,
+        text: format!("Waiting for commits to become durable took {amount}."),
+        culprit: place.map(|place| facts.name(place)),
+        evidence: Vec::new(),
+        next: "Put the log on a device with quicker flushes, or commit less often by batching rows."
+            .to_owned(),
+    };
+    let device = draft.culprit.clone().unwrap_or_default();
+    if remote.0 * 2 > group.time().0 {
+        let sender = group.largest(sender).unwrap_or_default();
+        draft.text =
+            format!("Commits waited {amount} for a synchronous standby to answer, through {sender}.");
+        draft.culprit = Some(sender);
+        draft.next = "Check the round trip to the standby, and how quickly the standby flushes its own log."
+            .to_owned();
+    } else if let Some(limit) = group.largest(Slice::throttle).filter(|_| throttled.0 * 2 > group.time().0) {
+        draft.text =
+            format!("Commits cost {amount} because the log's writes to {device} were {}.", facts.name(limit));
+        draft.next = "Raise or remove the cgroup's limit. This is throttling, and not the device.".to_owned();
+    } else if let Some((place, each)) = place.and_then(|place| Some((place, facts.latency(place, false)?))) {
+        draft.text = format!(
+            "Commits cost {amount} waiting for the log on {device}, where a write or flush takes {}.",
+            time(each)
+        );
+        if !facts.is_slow(place, false) {
+            draft.gravity = Gravity::Ordinary;
+        }
+    } else {
+        draft.gravity = Gravity::Ordinary;
+    }
+    let evidence = [group.rows(), group.symptoms(), group.steps("At the device", facts, Slice::stage)];
+    Draft { evidence: evidence.into_iter().flatten().collect(), ..draft }
+}

@@ -1,0 +1,132 @@
+//! `lock`: waits for locks, blamed on the head of their chain.
+
+use waitscope_model::{Party, SECOND, Step};
+
+use super::{
+    Draft, Facts, Gravity, Rule,
+    facts::head_id,
+    group::{Group, quoted, time},
+    slice::Slice,
+};
+use crate::units::plural;
+use crate::{Blocked, BlockingTree, party_name};
+
+pub(super) const RULE: Rule = Rule {
+    claim: |slice, facts| {
+        slice
+            .is_lock_wait()
+            .then(|| culprit(slice, facts).map(|it| format!("{:?}", head_id(it))).unwrap_or_default())
+    },
+    describe,
+};
+
+/// Where many take turns at a lock, none of them is the culprit.
+fn culprit<'a>(slice: &Slice<'a>, facts: &Facts) -> Option<&'a Party> {
+    let (party, _) = slice.head().filter(|(party, _)| head_id(party) != (None, None))?;
+    let stands_out = facts.heads.get(&head_id(party))? * 4 >= facts.heads.values().sum();
+    (stands_out || tree_of(party, facts).is_some_and(is_hang)).then_some(party)
+}
+
+fn tree_of<'a>(party: &Party, facts: &Facts<'a>) -> Option<&'a BlockingTree> {
+    facts.report.blocking.iter().find(|tree| head_id(&tree.head.party) == head_id(party))
+}
+
+fn is_hang(tree: &BlockingTree) -> bool {
+    tree.still_blocked && tree.longest_wait_s.0 >= SECOND.into()
+}
+
+/// What the head did meanwhile.
+fn act(slice: &Slice) -> Option<String> {
+    match slice.head()?.1.first()? {
+        Step::Idle { in_transaction, after } => {
+            let state = if *in_transaction { "idle in transaction" } else { "idle" };
+            Some(
+                after
+                    .as_ref()
+                    .map_or(state.to_owned(), |after| format!("{state} after {}", quoted(&after.text))),
+            )
+        }
+        Step::Statement(statement) => Some(format!("running {}", quoted(&statement.text))),
+        _ => None,
+    }
+}
+
+fn oldest_statement(waiters: &[Blocked]) -> Option<crate::Seconds> {
+    waiters.iter().flat_map(|it| [it.statement_age_s, oldest_statement(&it.waiters)]).max()?
+}
+
+fn describe_tree(tree: &BlockingTree) -> String {
+    let when = if tree.still_blocked { "At the end" } else { "At its worst" };
+    let age = |what: &str, age: Option<_>| {
+        age.map(|age| format!("; {what} was {} old", time(age))).unwrap_or_default()
+    };
+    format!(
+        "{when}, it held up {}{}{}.",
+        plural(tree.waiter_count as usize, "waiter"),
+        age(
+            "its transaction",
+            tree.transaction_age_s.or(tree.head.party.prepared.as_ref().and(tree.state_age_s))
+        ),
+        age("the oldest waiting statement", oldest_statement(&tree.waiters)),
+    )
+}
+
+fn describe(group: &Group, facts: &Facts) -> Draft {
+    let head = group.largest(|slice| culprit(slice, facts));
+    let tree = head.and_then(|head| tree_of(head, facts));
+    let replay = group.time_where(|slice| slice.is_replay);
+    let victims = match (replay.0 > 0, group.db_time().0 > 0) {
+        (true, false) => format!("The standby's replay waited {}", time(replay)),
+        (true, true) => {
+            format!("The standby's replay waited {}, and sessions {},", time(replay), group.amount(facts))
+        }
+        (false, _) => format!("Sessions waited {}", group.amount(facts)),
+    };
+    let doing = group.largest(act);
+    let mut text = match (head, &doing) {
+        (Some(head), Some(doing)) => format!("{victims} for {}, which was {doing}", party_name(head)),
+        (Some(head), None) => format!("{victims} for a lock held by {}", party_name(head)),
+        (None, Some(doing)) => {
+            format!("{victims} for locks that several held in turn, most of all while {doing}")
+        }
+        (None, None) => format!("{victims} for locks{}", group.mostly_in(facts)),
+    };
+    let still = tree.filter(|tree| tree.still_blocked);
+    text += if still.is_some() { ", and the wait had not ended." } else { "." };
+
+    let is_idle = doing.as_ref().is_some_and(|doing| doing.starts_with("idle"));
+    let next = match still.and_then(|tree| tree.command.as_ref()) {
+        Some(command) => format!("If it still blocks and its work may be lost, end it: {command}"),
+        None if replay.0 > 0 => {
+            "Shorten that query or run it elsewhere, or limit how long replay may be delayed.".to_owned()
+        }
+        None if is_idle => {
+            "Find why the application pauses inside this transaction, and set a timeout for idle ones."
+                .to_owned()
+        }
+        None if head.is_some() => {
+            "Shorten that transaction, or give those that queue behind it a lock timeout.".to_owned()
+        }
+        None => {
+            "Take these locks last in their transactions, or spread the changes over more rows.".to_owned()
+        }
+    };
+    let stalls_replay = replay.share_of(facts.report.duration_s) >= Some(0.1) || replay.0 >= SECOND.into();
+    let did_more = group.by(act).get(1).is_some_and(|(_, second)| second.0 * 10 >= group.time().0);
+    let evidence = [
+        tree.map(describe_tree),
+        head.and_then(|head| {
+            Some(format!("It is user {}, from {}.", head.user.as_ref()?, head.client.as_ref()?))
+        }),
+        group.listing("Meanwhile it was", act).filter(|_| did_more && head.is_some()),
+        group.rows(),
+    ];
+    Draft {
+        kind: "lock",
+        gravity: if stalls_replay || tree.is_some_and(is_hang) { Gravity::Always } else { Gravity::Abnormal },
+        text,
+        culprit: head.map(party_name),
+        evidence: evidence.into_iter().flatten().collect(),
+        next,
+    }
+}

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Files and nested statements. Sleeps carry only an id, and the recorder is told once what it means.
+#pragma once
+
+#include "report.h"
+
+#define FRAMES 16
+
+// The ids that the recorder was told lately. Two that share a place only get told again.
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 8192);
+    __type(key, u32);
+    __type(value, u64);
+} told SEC(".maps");
+
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+// Gives the id's place if it has yet to be told.
+static __always_inline u64 *untold(u64 id)
+{
+    u32 index = id >> 51;
+    u64 *place = bpf_map_lookup_elem(&told, &index);
+    return place && *place != id + definitions_epoch ? place : NULL;
+}
+
+static __always_inline void tell(struct scratch *scratch, u64 *place, u64 id, u32 reason, u32 device)
+{
+    scratch->report =
+        (struct report){.end = bpf_ktime_get_ns(), .engine_id = id, .pid = device, .reason = reason};
+    if (output(scratch))
+        *place = id + definitions_epoch;
+}
+
+// Not static, so that the verifier goes through it once.
+__noinline u64 identify_file(u64 address)
+{
+    struct file *file = (struct file *)address;
+    struct scratch *scratch = scratch_of(HOOK_SWITCH);
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    u32 mode = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+    if (!scratch || (mode != S_IFREG && mode != S_IFDIR))
+        return 0;
+    u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
+    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
+    u64 id = mix(mix(device, BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
+    // Some file systems give a reused inode no new generation.
+    id = mix(id, BPF_CORE_READ(dentry, d_name.hash_len)) | 1;
+    u64 *place = untold(id);
+    if (!place)
+        return id;
+    scratch->size = sizeof(struct report);
+    for (u32 part = 0; part < PATH_PARTS; part++) {
+        struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+        struct section *section = next_section(scratch);
+        long size = bpf_probe_read_kernel_str(section + 1, 256, BPF_CORE_READ(dentry, d_name.name));
+        if (parent == dentry || size < 1)
+            break;
+        keep_section(scratch, section, TAG_TEXT, size - 1);
+        dentry = parent;
+    }
+    tell(scratch, place, id, REASON_FILE, device);
+    return id;
+}
+
+// Of the sections. Dynamic SQL reuses addresses, so only the texts themselves tell statements apart.
+__noinline u64 hash_sections(u32 hook)
+{
+    struct scratch *scratch = scratch_of(hook);
+    if (!scratch)
+        return 0;
+    *(u64 *)next_section(scratch) = 0;
+    u64 hash = 0;
+    for (u64 at = sizeof(struct report); at <= SECTION_START_MASK && at < scratch->size; at += sizeof(u64))
+        hash = mix(hash, *(u64 *)&scratch->bytes[at]);
+    return hash | 1;
+}
+
+struct frame {
+    u64 next;
+    u64 function;
+    u64 argument;
+};
+
+// Gives 0 if none of the frames from `top` on is a statement.
+__noinline u64 identify_nest(u32 hook, u32 plan_index, u64 top)
+{
+    struct plan *plan = &plans[plan_index & (PLANS - 1)];
+    struct scratch *scratch = scratch_of(hook);
+    struct frame frame = {.next = top};
+    if (!scratch)
+        return 0;
+    scratch->size = sizeof(struct report);
+    scratch->levels = 0;
+    for (u32 depth = 0; depth < FRAMES && frame.next && scratch->levels < NEST_LEVELS; depth++) {
+        if (!read_user(&frame, sizeof(frame), frame.next))
+            break;
+        u64 text = 0;
+        if (frame.function == plan->nest_function) {
+            text = user_u64(frame.argument);
+        } else if (!depth) {
+            u64 cursor = user_u64(plan->cursor_pointer);
+            text = cursor ? user_u64(cursor + plan->cursor_text_at) : 0;
+            if (text == user_u64(plan->long_text_pointer))
+                text = 0;
+        }
+        if (text && append_text(scratch, TAG_TEXT, text, NEST_TEXT_BYTES) > 0)
+            *(volatile u64 *)&scratch->levels += 1;
+    }
+    if (!scratch->levels)
+        return 0;
+    u64 id = hash_sections(hook);
+    u64 *place = untold(id);
+    if (place)
+        tell(scratch, place, id, REASON_NEST, 0);
+    return id;
+}
+
+static __always_inline u64 current_nest(struct visit *visit, u32 hook)
+{
+    if (!visit->plan->nest_top || visit->activity != ACTIVITY_IN_CALL)
+        return 0;
+    u64 top = user_u64(visit->plan->nest_top);
+    return top ? identify_nest(hook, visit->task->plan, top) : 0;
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Where in the kernel a task sleeps, and what wakes it. Sleeps between calls are left alone.
+#pragma once
+
+#include "block.h"
+#include "clock.h"
+#include "definitions.h"
+
+static __always_inline void note_file(struct task_state *task, struct task_struct *current, u32 descriptor)
+{
+    struct fdtable *table = current->files->fdt;
+    struct file *file = NULL;
+    if (descriptor < table->max_fds)
+        bpf_probe_read_kernel(&file, sizeof(file), &BPF_CORE_READ(table, fd)[descriptor]);
+    task->sleep.file = identify_file((u64)file);
+    if (task->sleep.file)
+        task->file_system = (u64)BPF_CORE_READ(file, f_inode, i_sb);
+}
+
+static __always_inline u32 find_place(struct task_state *task, struct task_struct *current)
+{
+    if (!(scheduler_state(current) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
+        return PLACE_STOPPED;
+    if (current->reclaim_state)
+        return PLACE_RECLAIM;
+    struct pt_regs *registers = user_registers(current);
+    long number = syscall_number(registers);
+    if (number < 0)
+        return PLACE_FAULT;
+    u32 place = number < SYSCALLS ? syscall_places[at_most(number, SYSCALLS - 1)] : PLACE_UNKNOWN;
+    if (place == PLACE_DESCRIPTOR)
+        note_file(task, current, first_argument(registers));
+    return place;
+}
+
+static __always_inline void open_sleep(struct visit *visit, struct task_struct *current, u32 wait)
+{
+    struct task_state *task = visit->task;
+    task->file_system = 0;
+    task->sleep.start = task->since;
+    task->sleep.wait = wait;
+    task->sleep.file = 0;
+    task->sleep.place = find_place(task, current);
+    task->sleep.nest = current_nest(visit, HOOK_SWITCH);
+    task->sleep_open = true;
+}
+
+// Keeps a sample that the sums cannot describe.
+static __always_inline void mark_sample(struct visit *visit, struct task_struct *current, u32 wait)
+{
+    bool reclaims = BPF_CORE_READ(current, reclaim_state);
+    u64 nest = current_nest(visit, HOOK_SAMPLE);
+    struct sleep *mark = reclaims || nest ? next_sleep(visit->task) : NULL;
+    if (mark)
+        *mark = (struct sleep){
+            .start = visit->task->since,
+            .nest = nest,
+            .wait = wait,
+            .place = reclaims ? PLACE_RECLAIM_SAMPLE : PLACE_SAMPLE,
+        };
+}
+
+// An interrupt borrows whatever task is current. It has a stack of its own, unless it came in user
+// mode, where the task is in no system call.
+static __always_inline bool is_interrupt(struct task_struct *current, u32 flags, u64 hook_stack)
+{
+    if (hook_stack - (u64)BPF_CORE_READ(current, stack) >= KERNEL_STACK_BYTES)
+        return true;
+    return !(flags & PF_KTHREAD) && syscall_number(user_registers(current)) < 0;
+}
+
+// The waker is current. It writes only `wake`, which the sleeper itself never does.
+static __always_inline void note_waker(struct task_state *task, struct task_struct *sleeper, void *hook_stack,
+                                       u64 now)
+{
+    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+    struct wake *wake = &task->sleep.wake;
+    u32 flags = BPF_CORE_READ(current, flags), pid = bpf_get_current_pid_tgid();
+    // A trip through a map makes the pointer a number.
+    *(void *volatile *)wake->detail = hook_stack;
+    bool interrupt = !pid || is_interrupt(current, flags, *(volatile u64 *)wake->detail);
+    wake->at = now;
+    if (interrupt || (flags & PF_KTHREAD)) {
+        if (note_device(task, BPF_CORE_READ_BITFIELD(sleeper, in_iowait),
+                        !interrupt && (flags & PF_WQ_WORKER)))
+            return;
+        wake->waker = interrupt ? WAKER_INTERRUPT : WAKER_KERNEL;
+    } else {
+        wake->waker = find_task(pid) ? WAKER_TASK : WAKER_PROGRAM;
+    }
+    wake->who = pid;
+    if (wake->waker == WAKER_KERNEL || wake->waker == WAKER_PROGRAM)
+        read_program_name(current, wake->detail);
+}

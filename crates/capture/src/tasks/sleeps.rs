@@ -1,0 +1,177 @@
+//! Single sleeps and samples, which explain time that a task's sums hold.
+
+use std::fmt;
+
+use waitscope_model::{Interval, Nanos};
+
+use super::layout::{Plain, types};
+use types::{limit, place, reason, waker};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sleep {
+    pub during: Interval,
+    /// The engine's wait word, or 0.
+    pub wait: u32,
+    pub place: Place,
+    /// The id of a [`Definition::Nest`], or 0.
+    pub nest: u64,
+    pub waker: Waker,
+}
+
+/// Where in the kernel a task slept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Unknown,
+    /// A system call on the file with this [`Definition::File`].
+    File(u64),
+    Timer,
+    /// Waiting for any of several descriptors, or for a timeout.
+    Poll,
+    PageFault,
+    Reclaim,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Waker {
+    Unseen,
+    Interrupt,
+    /// A traced task, by the host's pid.
+    Task(u32),
+    Program(ProgramName),
+    KernelThread(ProgramName),
+    /// The end of a block request.
+    Device {
+        device: u32,
+        made: Nanos,
+        issued: Nanos,
+        from_swap: bool,
+    },
+}
+
+/// As the kernel keeps it: at most 15 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct ProgramName(pub [u8; 16]);
+
+impl fmt::Display for ProgramName {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let name = self.0.split(|&byte| byte == 0).next().unwrap_or_default();
+        out.write_str(&String::from_utf8_lossy(name))
+    }
+}
+
+/// An on-CPU sample that found the task in a nested statement, or freeing memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    pub at: Nanos,
+    pub wait: u32,
+    pub nest: u64,
+    pub reclaims: bool,
+}
+
+/// Each list is in order of time.
+#[derive(Clone, Debug, Default)]
+pub struct Episodes {
+    pub sleeps: Vec<Sleep>,
+    pub marks: Vec<Mark>,
+}
+
+pub(super) static NO_EPISODES: Episodes = Episodes { sleeps: Vec::new(), marks: Vec::new() };
+
+impl Episodes {
+    pub(super) fn clear(&mut self) {
+        self.sleeps.clear();
+        self.marks.clear();
+    }
+
+    pub(super) fn add(&mut self, raw: &types::sleep) {
+        let reclaims = place(raw.place) == place::PLACE_RECLAIM_SAMPLE;
+        if reclaims || place(raw.place) == place::PLACE_SAMPLE {
+            self.marks.push(Mark { at: raw.start, wait: raw.wait, nest: raw.nest, reclaims });
+        } else {
+            self.sleeps.push(Sleep::decode(raw));
+        }
+    }
+}
+
+impl Sleep {
+    pub(super) fn decode(raw: &types::sleep) -> Self {
+        let types::wake { at, waker: kind, who, detail: [first, second] } = raw.wake;
+        let name = || ProgramName((u128::from(second) << 64 | u128::from(first)).to_le_bytes());
+        let device = |from_swap| Waker::Device { device: who, made: first, issued: second, from_swap };
+        Self {
+            during: Interval::new(raw.start, at),
+            wait: raw.wait,
+            nest: raw.nest,
+            place: match place(raw.place) {
+                place::PLACE_DESCRIPTOR if raw.file != 0 => Place::File(raw.file),
+                place::PLACE_TIMER => Place::Timer,
+                place::PLACE_POLL => Place::Poll,
+                place::PLACE_FAULT => Place::PageFault,
+                place::PLACE_RECLAIM => Place::Reclaim,
+                _ => Place::Unknown,
+            },
+            waker: match waker(kind) {
+                waker::WAKER_INTERRUPT => Waker::Interrupt,
+                waker::WAKER_TASK => Waker::Task(who),
+                waker::WAKER_PROGRAM => Waker::Program(name()),
+                waker::WAKER_KERNEL => Waker::KernelThread(name()),
+                waker::WAKER_DEVICE => device(false),
+                waker::WAKER_SWAP => device(true),
+                _ => Waker::Unseen,
+            },
+        }
+    }
+}
+
+/// What an id stands for. It comes no later than the first sleep or mark that has it.
+#[derive(Debug)]
+pub enum Definition<'a> {
+    /// The last few parts of its path, outermost first, and its file system's device.
+    File { id: u64, device: u32, parts: Vec<&'a [u8]> },
+    /// Statements that run within the call's own, outermost first, each with whether its text is cut.
+    Nest { id: u64, texts: Vec<(&'a [u8], bool)> },
+}
+
+impl<'a> Definition<'a> {
+    pub(super) fn decode(header: &types::report, mut bytes: &'a [u8]) -> Option<Self> {
+        let (id, why) = (header.engine_id, reason(header.reason.into()));
+        if why != reason::REASON_FILE && why != reason::REASON_NEST {
+            return None;
+        }
+        let section = || {
+            let size = types::section::take(&mut bytes)?.size;
+            bytes.split_off(..usize::from(size))
+        };
+        let mut parts: Vec<_> = std::iter::from_fn(section).collect();
+        parts.reverse();
+        let with_cut = |text: &'a [u8]| (text, text.len() + 1 == limit::NEST_TEXT_BYTES.0 as usize);
+        Some(match why {
+            reason::REASON_FILE => Self::File { id, device: header.pid, parts },
+            _ => Self::Nest { id, texts: parts.into_iter().map(with_cut).collect() },
+        })
+    }
+}
+
+/// The place of each system call, by its number.
+pub(super) fn syscall_places() -> [u8; limit::SYSCALLS.0 as usize] {
+    use libc::*;
+    #[rustfmt::skip]
+    let on_descriptor = [
+        SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev,
+        SYS_preadv2, SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_ftruncate, SYS_fallocate, SYS_lseek,
+        SYS_fstat, SYS_getdents64, SYS_syncfs,
+    ];
+    let mut places = [0; limit::SYSCALLS.0 as usize];
+    let mut set = |numbers: &[c_long], kind: place| {
+        numbers.iter().for_each(|&number| places[number as usize] = kind.0 as u8);
+    };
+    set(&on_descriptor, place::PLACE_DESCRIPTOR);
+    set(&[SYS_nanosleep, SYS_clock_nanosleep], place::PLACE_TIMER);
+    set(&[SYS_epoll_pwait, SYS_ppoll, SYS_pselect6], place::PLACE_POLL);
+    #[cfg(target_arch = "x86_64")]
+    {
+        set(&[SYS_sync_file_range, SYS_fadvise64], place::PLACE_DESCRIPTOR);
+        set(&[SYS_epoll_wait, SYS_poll, SYS_select], place::PLACE_POLL);
+    }
+    places
+}

@@ -1,0 +1,167 @@
+//! Blocked time leads to what was planted behind it.
+
+use std::{
+    fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result};
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+use waitscope_lab::{Cluster, Fault, Scene};
+
+use crate::rig::{
+    Rig, check,
+    clients::{Client, pgbench, pgbench_script},
+    mentions, pause,
+    recorder::{Running, waitscope},
+    report::Rows,
+    within,
+};
+
+/// The disk under the server's data, as sysfs names it.
+fn disk_of(cluster: &Cluster) -> Result<String> {
+    let number = fs::metadata(cluster.data())?.dev();
+    let path = format!("/sys/dev/block/{}:{}", nix::sys::stat::major(number), nix::sys::stat::minor(number));
+    // Under a file system or volume of several devices, any of them may be the one.
+    let Ok(mut path) = fs::canonicalize(path) else { return Ok("device ".to_owned()) };
+    if path.join("partition").exists() {
+        path.pop();
+    }
+    let is_stacked = fs::read_dir(path.join("slaves"))?.next().is_some();
+    Ok(format!("device {}", path.file_name().filter(|_| !is_stacked).unwrap_or_default().to_string_lossy()))
+}
+
+fn evict(path: &Path) -> Result<()> {
+    let file = fs::File::open(path)?;
+    file.sync_all()?;
+    Ok(posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
+}
+
+pub fn a_chain_that_ended_is_blamed_on_its_head(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let (mut head, mut middle, last) = (Client::of(&cluster)?, Client::of(&cluster)?, Client::of(&cluster)?);
+    let mut observer = Client::of(&cluster)?;
+    observer.run("CREATE TABLE t AS SELECT generate_series(1, 2) AS n")?;
+    let (pids, recorder) = ([head.pid, middle.pid, last.pid], rig.record(&cluster, &[])?);
+    head.run("BEGIN")?;
+    head.run("SELECT * FROM t WHERE n = 1 FOR UPDATE")?;
+    middle.run("BEGIN; DELETE FROM t WHERE n = 2")?;
+    let middle = middle.begin("DELETE FROM t WHERE n = 1; COMMIT");
+    observer.until_waiting(pids[1], "Lock")?;
+    let last = last.begin("UPDATE t SET n = 0 WHERE n = 2");
+    observer.until_waiting(pids[2], "Lock")?;
+    // Longer than the deadlock timeout, whose check splits a sleep in two.
+    pause(1.3);
+    let slept = head.run("SELECT pg_sleep(0.5)")?;
+    head.run("COMMIT")?;
+    let (_, waited) = middle.end().and(last.end())?;
+
+    let report = recorder.report()?;
+    let profile = &report.statement("UPDATE t")?.profile;
+    let [head, middle] = [pids[0], pids[1]].map(|pid| format!("session {pid}"));
+    let idle = profile.under(&[&middle, &head, "idle in transaction after SELECT * FROM t"]);
+    within(2.0, "the time that the head was idle", idle, 1.3..=waited - 0.5)?;
+    within(
+        2.0,
+        "the time that it slept",
+        profile.under(&[&middle, &head, "SELECT pg_sleep", "timer"]),
+        0.5..=slept,
+    )
+}
+
+pub fn group_commit_leads_to_the_device(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["fsync=on"])?;
+    Client::of(&cluster)?.run("CREATE TABLE t (n int)")?;
+    let recorder = rig.record(&cluster, &[])?;
+    pgbench(pgbench_script(&cluster, "INSERT INTO t VALUES (1)")?.args(["--client=8", "--time=2"]))?;
+    let report = recorder.report()?;
+    let profile = &report.statement("INSERT")?.profile;
+    let (behind_others, device) = (profile.under(&["WALWrite", "blocked"]), disk_of(&cluster)?);
+    check(
+        profile.under(&["WALWrite", "blocked", "waiting on IO:W", &device, "pg_wal/"]) > 0.0,
+        format_args!("{profile:#?}"),
+    )?;
+    let (unknown, blocked) = (profile.unexplained(), profile.in_state("blocked"));
+    check(
+        behind_others > 0.0 && unknown < 0.05 * blocked,
+        format_args!("{unknown} of {blocked} s have no cause"),
+    )
+}
+
+pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[
+        "parallel_setup_cost=0",
+        "parallel_tuple_cost=0",
+        "parallel_leader_participation=off",
+    ])?;
+    let mut client = Client::of(&cluster)?;
+    client.run(
+        "CREATE TABLE t WITH (parallel_workers = 1) AS SELECT generate_series(1, 3) AS n;
+         CREATE FUNCTION nap(int) RETURNS bool PARALLEL SAFE COST 1e6 LANGUAGE sql AS 'SELECT pg_sleep(0.8) IS NULL'",
+    )?;
+    let recorder = rig.record(&cluster, &[])?;
+    let took = client.run("SELECT n FROM t WHERE nap(n)")?;
+    let report = recorder.report()?;
+    let behind_worker = report.session(client.pid)?.profile.under(&["parallel worker", "timer"]);
+    within(2.0, "the leader's wait for its worker's sleep", behind_worker, 2.4..=took)
+}
+
+pub fn a_relation_is_named_through_a_login(rig: &Rig) -> Result<()> {
+    let (cluster, other) = (rig.cluster(&["shared_buffers=1MB"])?, rig.cluster(&[])?);
+    let mut client = Client::of(&cluster)?;
+    client.run(r#"CREATE SCHEMA s; CREATE TABLE s."Cold" AS SELECT generate_series(1, 500000) AS n"#)?;
+    client.run("CHECKPOINT")?;
+    let path: String = client.value(r#"SELECT pg_relation_filepath('s."Cold"')"#)?;
+    let recorder = rig.record(&cluster, &["--connect", &cluster.conninfo()])?;
+    for page in 0..40 {
+        evict(&cluster.data().join(&path))?;
+        client.run(&format!(r#"SELECT n FROM s."Cold" WHERE ctid = '({},1)'"#, page * 37))?;
+    }
+    pause(0.3);
+    let report = recorder.report()?;
+    let way = [&disk_of(&cluster)?[..], "in the device", &format!(r#"s."Cold" ({path})"#)];
+    check(
+        report.statement("ctid")?.profile.under(&way) > 0.0,
+        format_args!("no {way:?} in {:#?}", report.profile),
+    )?;
+
+    let mut wrong = waitscope();
+    wrong.args(["record", "--pid", &cluster.pid().to_string(), "--connect", &other.conninfo(), "-o"]);
+    let ended = Running::start(wrong.arg(other.folder().join("never.wsc")))?.wait()?;
+    check(
+        ended.code == Some(1) && !other.folder().join("never.wsc").exists(),
+        "another server's catalog was taken",
+    )?;
+    mentions(&ended.stderr, &["--connect", "another server"])
+}
+
+pub fn a_major_fault_is_memory(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let mut client = Client::of(&cluster)?;
+    let libraries: PathBuf = client.value("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'")?;
+    // A copy of our own, since nobody else's pages may be dropped.
+    let copy = cluster.folder().join("cold.so");
+    fs::copy(libraries.join("utf8_and_euc_tw.so"), &copy)?;
+    evict(&copy)?;
+    let pid = client.pid;
+    let faults = || -> Result<u64> {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+        Ok(stat.split(' ').nth(11).context("a short stat file")?.parse()?)
+    };
+    let (recorder, before) = (rig.record(&cluster, &[])?, faults()?);
+    client.run(&format!("LOAD '{}'", copy.display()))?;
+    anyhow::ensure!(faults()? > before, "loading the library made no major fault");
+    let report = recorder.report()?;
+    let profile = &report.statement("LOAD")?.profile;
+    check(profile.under(&["major page fault", &disk_of(&cluster)?]) > 0.0, format_args!("{profile:#?}"))
+}
+
+pub fn reclaim_is_memory(rig: &Rig) -> Result<()> {
+    let scene = Scene::open(&rig.installation, &[Fault::named("memory").context("no such fault")?], 1)?;
+    let recorder = rig.record(scene.traced(), &[])?;
+    pause(2.5);
+    let report = recorder.report()?;
+    let (reclaim, in_all) = (report.profile.under(&["memory reclaim"]), report.db_time_s);
+    check(reclaim > 0.02 * in_all, format_args!("reclaim is {reclaim} of {in_all} s"))
+}

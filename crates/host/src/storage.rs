@@ -1,0 +1,111 @@
+//! Block devices and mounts.
+
+use std::{fmt, fs, str::FromStr};
+
+use crate::Host;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct DeviceNumber {
+    pub major: u32,
+    pub minor: u32,
+}
+
+impl DeviceNumber {
+    /// From the form that the kernel uses within itself.
+    pub fn packed(number: u32) -> Self {
+        Self { major: number >> 20, minor: number & 0xf_ffff }
+    }
+}
+
+impl FromStr for DeviceNumber {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        let (major, minor) = text.trim().split_once(':').ok_or(())?;
+        Ok(Self { major: major.parse().or(Err(()))?, minor: minor.parse().or(Err(()))? })
+    }
+}
+
+impl fmt::Display for DeviceNumber {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}", self.major, self.minor)
+    }
+}
+
+impl Host {
+    /// Such as `nvme0n1`. `None` for what is no block device.
+    pub fn device_name(&self, device: DeviceNumber) -> Option<String> {
+        let target = fs::read_link(self.path(format!("sys/dev/block/{device}"))).ok()?;
+        Some(target.file_name()?.to_string_lossy().into_owned())
+    }
+
+    pub fn device_number(&self, name: &str) -> Option<DeviceNumber> {
+        let name = Some(name).filter(|name| !name.contains('/'))?;
+        self.line(&format!("sys/class/block/{name}/dev"))?.parse().ok()
+    }
+
+    /// The disk that a partition is on. Anything else is its own disk.
+    pub fn disk_of(&self, device: DeviceNumber) -> DeviceNumber {
+        let partition = self.line(&format!("sys/dev/block/{device}/partition"));
+        let disk = partition.and_then(|_| self.line(&format!("sys/dev/block/{device}/../dev")));
+        disk.and_then(|number| number.parse().ok()).unwrap_or(device)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mount {
+    pub device: DeviceNumber,
+    /// The folder of the file system that is mounted.
+    pub root: String,
+    pub path: String,
+    pub file_system: String,
+    pub source: String,
+    pub options: String,
+}
+
+impl Mount {
+    /// From a line of a `mountinfo` file.
+    pub(crate) fn parse(line: &str) -> Option<Self> {
+        let (own, of_file_system) = line.split_once(" - ")?;
+        let (mut own, mut of_file_system) = (own.split(' ').skip(2), of_file_system.split(' '));
+        let unescape = |field: &str| {
+            let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
+            escapes.iter().fold(field.to_owned(), |text, (escape, plain)| text.replace(escape, plain))
+        };
+        Some(Self {
+            device: own.next()?.parse().ok()?,
+            root: unescape(own.next()?),
+            path: unescape(own.next()?),
+            file_system: of_file_system.next()?.to_owned(),
+            source: unescape(of_file_system.next()?),
+            options: of_file_system.next()?.to_owned(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mount_may_have_spaces_and_optional_fields() {
+        let mount =
+            Mount::parse(r"61 29 0:52 / /srv/my\040data rw shared:3 - nfs4 filer:/pg rw,vers=4.2").unwrap();
+        assert_eq!(mount.device, DeviceNumber { major: 0, minor: 52 });
+        assert_eq!([mount.path, mount.file_system, mount.source], ["/srv/my data", "nfs4", "filer:/pg"]);
+    }
+
+    #[test]
+    fn a_partition_is_on_its_disk() {
+        let root = tempfile::tempdir().unwrap();
+        let host = Host::under(root.path());
+        fs::create_dir_all(host.path("sys/devices/sda/sda2")).unwrap();
+        fs::create_dir_all(host.path("sys/dev/block")).unwrap();
+        fs::write(host.path("sys/devices/sda/dev"), "8:0\n").unwrap();
+        fs::write(host.path("sys/devices/sda/sda2/partition"), "2\n").unwrap();
+        std::os::unix::fs::symlink("../../devices/sda/sda2", host.path("sys/dev/block/8:2")).unwrap();
+        let partition = DeviceNumber::packed(8 << 20 | 2);
+        assert_eq!(host.device_name(partition).unwrap(), "sda2");
+        assert_eq!(host.disk_of(partition).to_string(), "8:0");
+    }
+}
