@@ -54,6 +54,7 @@ enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 struct cfs_rq {
     int throttle_count;
+    int runtime_enabled;
 };
 
 struct sched_entity {
@@ -178,6 +179,11 @@ static __always_inline u32 scheduler_state(struct task_struct *task)
 static __always_inline bool is_throttled(struct task_struct *task)
 {
     return bpf_core_field_exists(struct cfs_rq, throttle_count) && task->se.cfs_rq->throttle_count;
+}
+
+static __always_inline bool has_quota(struct task_struct *task)
+{
+    return bpf_core_field_exists(struct cfs_rq, runtime_enabled) && task->se.cfs_rq->runtime_enabled;
 }
 
 // A thread has a name of its own, and users know the program's.

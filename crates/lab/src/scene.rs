@@ -14,7 +14,7 @@ use std::{
 use fastrand::Rng;
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 
-use crate::{Client, Cluster, Error, Installation, Setup, cgroup::Cgroup, disk::Disk, system};
+use crate::{Client, Cluster, Error, Installation, Setup, Watch, cgroup::Cgroup, disk::Disk, system};
 
 /// What a report of the scene should say.
 pub struct Expected {
@@ -27,6 +27,8 @@ pub struct Expected {
 
 pub struct Scene {
     pub expected: Vec<Expected>,
+    /// Times the calls of the client that runs beside every fault.
+    pub(crate) light_load: Watch,
     pub(crate) random: Rng,
     pub(crate) cluster: Cluster,
     pub(crate) standby: Option<Cluster>,
@@ -60,6 +62,7 @@ impl Scene {
     pub(crate) fn new(installation: &Installation, settings: Vec<String>, seed: u64) -> Result<Self, Error> {
         Ok(Self {
             expected: Vec::new(),
+            light_load: Watch::default(),
             random: Rng::with_seed(seed),
             cluster: Cluster::start(installation, Setup { settings, ..Setup::default() })?,
             standby: None,

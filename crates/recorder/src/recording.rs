@@ -109,7 +109,9 @@ impl Recording {
         let ending = loop {
             let next = self.outage.as_ref().map_or(Nanos::MAX, |outage| outage.next_search);
             let nap = next.min(written + SECOND).min(deadline).saturating_sub(monotonic_now());
-            self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
+            if !should_stop() {
+                self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
+            }
             self.probes.drain(|event| self.accounts.event(event));
             ending = ending.or_else(|| self.watch_server(&mut notify));
 

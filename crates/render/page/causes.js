@@ -95,10 +95,18 @@ function waterfall(call) {
     // Where it stands for many sleeps, it is as solid as they are dense.
     bar.style.opacity = String(0.25 + 0.75 * (shareOf(seconds, length) ?? 1));
     bar.title = `${formatSeconds(offset)} to ${formatSeconds(offset + length)}`;
-    return html("li", {}, html("p", {}, ...label), html("div", {}, bar), html("span", {}, formatSeconds(seconds)));
+    return html(
+      "li",
+      {},
+      html("p", {}, ...label),
+      html("div", {}, bar),
+      html("span", {}, formatSeconds(seconds)),
+    );
   };
   const lanes = call.timeline.map((stretch) => {
-    const why = [stretch.within && `in ${stretch.within}`, ...mainWay(stretch.parts)].filter(Boolean).join(" › ");
+    const why = [stretch.within && `in ${stretch.within}`, ...mainWay(stretch.parts)]
+      .filter(Boolean)
+      .join(" › ");
     return lane([stretch.name, html("small", { title: why }, why)], colorOf(stretch), stretch);
   });
   const whole = { offset_s: 0, length_s: call.seconds, seconds: call.seconds };
@@ -120,7 +128,11 @@ function drawCalls(about, calls, most) {
     mix: call.profile,
     detail: (path) => [waterfall(call), profileTable(about, call.profile, path)],
   }));
-  const more = html("button", { type: "button", class: "action" }, `Show ${formatCount(calls.length - most)} more`);
+  const more = html(
+    "button",
+    { type: "button", class: "action" },
+    `Show ${formatCount(calls.length - most)} more`,
+  );
   more.addEventListener("click", () => drawCalls(about, calls, calls.length));
   show("calls", table(about.columns.calls, lines, "calls"), calls.length > most && more);
 }
@@ -135,5 +147,6 @@ function drawCauses({ about, whole, causes: { findings, trees, procedures, calls
   show("procedures", table(about.columns.procedures, lines, "procedures"));
   openPaths.add("calls/0");
   drawCalls(about, calls, 8);
-  for (const [id, list] of Object.entries({ trees, procedures, calls })) byId(`${id}-section`).hidden = !list.length;
+  for (const [id, list] of Object.entries({ trees, procedures, calls }))
+    byId(`${id}-section`).hidden = !list.length;
 }

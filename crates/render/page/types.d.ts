@@ -164,7 +164,14 @@ interface About {
   waits_note: string | null;
   statements_note: string | null;
   columns: Record<
-    "profile" | "statements" | "statement_facts" | "sessions" | "session_facts" | "roles" | "procedures" | "calls",
+    | "profile"
+    | "statements"
+    | "statement_facts"
+    | "sessions"
+    | "session_facts"
+    | "roles"
+    | "procedures"
+    | "calls",
     Column[]
   >;
 }

@@ -1,6 +1,7 @@
 //! The fold, driven as the command line drives it.
 
 mod filters;
+mod findings;
 mod properties;
 mod recording;
 mod sources;

@@ -97,7 +97,7 @@ pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {
     ])?;
     let mut client = Client::of(&cluster)?;
     client.run(
-        "CREATE TABLE t WITH (parallel_workers = 1) AS SELECT generate_series(1, 3) AS n;
+        "CREATE TABLE t WITH (parallel_workers = 2) AS SELECT generate_series(1, 3) AS n;
          CREATE FUNCTION nap(int) RETURNS bool PARALLEL SAFE COST 1e6 LANGUAGE sql AS 'SELECT pg_sleep(0.8) IS NULL'",
     )?;
     let recorder = rig.record(&cluster, &[])?;

@@ -81,7 +81,7 @@ pub fn ages_reach_back_and_commands_end_the_blockers(rig: &Rig) -> Result<()> {
     let (_, first) = waiting(Client::of(&cluster)?, "UPDATE t SET n = 0 WHERE n = 1", &mut observer)?;
     let seen_waiting = Instant::now();
     let (_, second) = waiting(Client::of(&cluster)?, "UPDATE t SET n = 0 WHERE n = 2", &mut observer)?;
-    pause(0.4);
+    pause(1.0);
     let recorder = rig.record(&cluster, &[])?;
     pause(0.2);
     let least = [inside, seen_waiting].map(seconds_since);

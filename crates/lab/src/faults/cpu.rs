@@ -6,7 +6,10 @@ use std::{
     thread,
 };
 
-use nix::sys::{prctl, signal::Signal};
+use nix::{
+    sys::{prctl, signal::Signal},
+    unistd::setsid,
+};
 
 use crate::{Error, Expected, Scene, scene::pause, system};
 
@@ -14,10 +17,15 @@ fn counting(column: &str, rows: u32) -> String {
     format!("SELECT count(*) AS {column} FROM (SELECT generate_series(1, {rows})) numbers")
 }
 
-/// Starts a session that always wants a CPU, and expects the time that it does not get one.
+/// Starts a session that always wants a CPU, and expects the time that it and the light load get none.
 fn starve(scene: &mut Scene, kind: &'static str, culprit: String) -> Result<(), Error> {
     let (mut client, sql) = (scene.client("reports")?, counting("total", 5_000_000));
-    scene.expected.push(Expected { kind, mentions: vec![culprit], planted: client.time_off_cpu() });
+    let (own, light) = (client.time_off_cpu(), scene.light_load.clone());
+    scene.expected.push(Expected {
+        kind,
+        mentions: vec![culprit],
+        planted: Box::new(move || own() + light.seconds()),
+    });
     scene.repeat(move |_| client.timed(&sql));
     Ok(())
 }
@@ -37,9 +45,11 @@ pub fn hog(scene: &mut Scene) -> Result<(), Error> {
     let start = |_| {
         let mut shell = Command::new("/bin/sh");
         shell.args(["-c", "printf %s \"$0\" > /proc/$$/comm; while :; do :; done", &name]);
-        // SAFETY: the closure makes one system call, and touches no lock or allocator.
-        unsafe { shell.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGKILL)?)) };
-        shell.stdin(Stdio::null()).process_group(0).spawn().map(Hog).map_err(system("run a shell"))
+        // Where the scheduler shares the CPUs out by session, each backend has one, so each hog needs one.
+        let detach = || Ok(setsid().and_then(|_| prctl::set_pdeathsig(Signal::SIGKILL))?);
+        // SAFETY: the closure makes two system calls, and touches no lock or allocator.
+        unsafe { shell.pre_exec(detach) };
+        shell.stdin(Stdio::null()).spawn().map(Hog).map_err(system("run a shell"))
     };
     let hogs = (0..cpus * scene.random.usize(3..=5)).map(start).collect::<Result<Vec<_>, _>>()?;
     scene.keep(hogs);

@@ -112,9 +112,10 @@ impl Scene {
 /// What a report must look past.
 fn light_load(scene: &mut Scene) -> Result<(), Error> {
     let mut client = scene.client("storefront")?;
+    scene.light_load = client.watch.clone();
     scene.repeat(move |random| {
         pause(random.u64(20..60));
-        client.run(&format!("SELECT price FROM items WHERE id = {}", random.u32(1..=1000)))
+        client.timed(&format!("SELECT price FROM items WHERE id = {}", random.u32(1..=1000)))
     });
     Ok(())
 }

@@ -103,7 +103,8 @@ static __always_inline u64 runnable_since(struct task_state *task)
 }
 
 // For a task that is about to run.
-static __always_inline void arrive(struct task_state *task, u32 pid, u64 now, bool cpu_was_idle)
+static __always_inline void arrive(struct task_state *task, struct task_struct *next, u64 now,
+                                   bool cpu_was_idle)
 {
     u64 woken = runnable_since(task);
     if (task->run_state == RUN_ON_CPU) {
@@ -111,7 +112,7 @@ static __always_inline void arrive(struct task_state *task, u32 pid, u64 now, bo
         advance(task, now);
         count_loss(LOSS_MISSED);
     } else if (woken) {
-        note_queue(task, pid, woken, now, cpu_was_idle);
+        note_queue(task, next, woken, now, cpu_was_idle);
         charge_off_cpu(task, woken, now);
     } else {
         task->arrived_at = now;

@@ -40,15 +40,17 @@ __noinline int count_ticks(u64 since)
     return 0;
 }
 
-static __always_inline void note_queue(struct task_state *task, u32 pid, u64 since, u64 now,
+static __always_inline void note_queue(struct task_state *task, struct task_struct *next, u64 since, u64 now,
                                        bool cpu_was_idle)
 {
     struct cpu_state *cpu = this_cpu();
     if (!cpu || now <= since)
         return;
-    if (task->throttled) {
+    // The quota may also have run out after the task became runnable. It then waited beside an idle CPU.
+    const u64 longest_waking_ns = 5000000;
+    if (task->throttled || (cpu_was_idle && now - since > longest_waking_ns && has_quota(next))) {
         cpu->queued.throttled_ns += now - since;
-        cpu->queued.throttled_pid = pid;
+        cpu->queued.throttled_pid = next->pid;
     } else if (cpu_was_idle && task->run_state == RUN_BLOCKED) {
         cpu->queued.waking_ns += now - since;
     } else {

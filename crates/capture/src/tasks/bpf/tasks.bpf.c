@@ -81,7 +81,7 @@ int on_switch(u64 *args)
     if (arriving) {
         now = bpf_ktime_get_ns();
         if (begin_change(arriving)) {
-            arrive(arriving, next->pid, now, !prev->pid);
+            arrive(arriving, next, now, !prev->pid);
             end_change(arriving);
         }
     }
