@@ -74,6 +74,11 @@ fn json_has_the_documented_fields() {
         "/statements/0",
         "/statements/0/latency",
         "/sessions/0",
+        "/findings/0",
+        "/blocking/0",
+        "/blocking/0/waiters/0",
+        "/slow_calls/0",
+        "/slow_calls/0/timeline/0",
         "/background_roles/0",
     ] {
         for field in report.pointer(path).unwrap().as_object().unwrap().keys() {
