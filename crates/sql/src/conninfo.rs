@@ -67,7 +67,8 @@ mod tests {
 
     #[test]
     fn errors_never_quote_the_string() {
-        for bad in ["password=my secret=1", "password='secret", "postgresql://a:secret@c:port", "port=secret"] {
+        for bad in ["password=my secret=1", "password='secret", "postgresql://a:secret@c:port", "port=secret"]
+        {
             assert!(parse(bad, |_| None).is_err_and(|error| !error.0.contains("secret")), "{bad}");
         }
     }

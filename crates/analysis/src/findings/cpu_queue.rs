@@ -67,7 +67,7 @@ fn queue(group: &Group, facts: &Facts) -> Draft {
         Some(name) => (
             Gravity::Abnormal,
             format!(
-                "Sessions queued for a CPU for {amount}, because {name} outside the database was using {cpus}."
+                "Sessions queued for a CPU for {amount}, because {name} outside the database was using the CPUs."
             ),
             "Find it with top. Stop it, move it to another host, or lower its priority.",
         ),

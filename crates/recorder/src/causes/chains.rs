@@ -13,12 +13,13 @@ use super::{
 };
 use crate::accounts::Labels;
 
-/// Shorter sleeps come by the thousand, so each is explained by one instant of it.
-pub const LONG_SLEEP: Nanos = 20 * MILLISECOND;
-const STEPS_FOR_A_SLEEP: usize = 256;
-const INSTANTS_OF_A_SLEEP: u64 = 16;
-/// Past this many steps in a second, long sleeps too get one instant each.
-const STEPS_IN_ALL: usize = 100_000;
+/// Shorter sleeps behind other processes come by the thousand, and are only sampled. So are longer
+/// ones that take more steps than these, each or in a second.
+const LONG_SLEEP: Nanos = 100 * MILLISECOND;
+const STEPS_FOR_A_SLEEP: usize = 32;
+const STEPS_IN_ALL: usize = 20_000;
+/// Of a queue, how many are kept besides its head when a sleep is followed whole.
+const QUEUERS: usize = 2;
 const LONGEST_CHAIN: usize = 1024;
 /// Less than this between a sleep's start and its request is the ordinary way through the kernel.
 const SHORTEST_HOLD: Nanos = MILLISECOND / 2;
@@ -35,9 +36,8 @@ pub struct Chains<'a> {
     instance: &'a dyn Instance,
     /// Those who may be named as wakers of sleeps that have not ended.
     helpers: Vec<(u32, &'a History)>,
-    random: fastrand::Rng,
     steps: usize,
-    last_step: usize,
+    steps_left: usize,
     queuers: usize,
     links: Vec<Link>,
     leaves: Vec<Leaf>,
@@ -51,47 +51,32 @@ impl<'a> Chains<'a> {
         };
         let helpers = histories.iter().filter(|(_, it)| may_help(it)).map(|(&pid, it)| (pid, it)).collect();
         let (links, leaves) = Default::default();
-        let random = fastrand::Rng::new();
-        Self {
-            histories,
-            labels,
-            instance,
-            helpers,
-            random,
-            steps: 0,
-            last_step: 0,
-            queuers: 0,
-            links,
-            leaves,
-        }
+        Self { histories, labels, instance, helpers, steps: 0, steps_left: 0, queuers: 0, links, leaves }
     }
 
-    /// Divides a part of the process's sleep at this position.
-    pub fn explain(&mut self, pid: u32, sleep: usize, during: Interval) -> &[Leaf] {
+    /// Divides a part of the process's sleep at this position. `None` if it can only be sampled.
+    pub fn explain(&mut self, pid: u32, sleep: usize, during: Interval) -> Option<&[Leaf]> {
         let history = &self.histories[&pid];
-        let is_long = history.sleeps[sleep].during.duration() >= LONG_SLEEP;
-        let is_thorough = is_long && self.steps < STEPS_IN_ALL;
-        self.queuers = if is_long { 2 } else { 0 };
+        let is_thorough = history.sleeps[sleep].during.duration() >= LONG_SLEEP && self.steps < STEPS_IN_ALL;
         self.leaves.clear();
+        self.queuers = QUEUERS;
         // Even with no steps, a sleep with no process in its way is explained whole.
-        self.last_step = self.steps + if is_thorough { STEPS_FOR_A_SLEEP } else { 0 };
-        if self.follow_sleep(pid, history, sleep, during).is_some() {
-            return &self.leaves;
-        }
+        self.steps_left = if is_thorough { STEPS_FOR_A_SLEEP } else { 0 };
+        self.follow_sleep(pid, history, sleep, during).map(|()| &self.leaves[..])
+    }
+
+    /// The cause of one instant of a sleep. `chance`, from 0 to 1, decides where only shares are known.
+    pub fn sample(&mut self, pid: u32, sleep: usize, instant: Nanos, chance: f64) -> Option<Path> {
         self.leaves.clear();
-        self.last_step = usize::MAX;
-        let instants = if is_thorough { INSTANTS_OF_A_SLEEP.min(during.duration()) } else { 1 };
-        let stride = during.duration() / instants;
-        for index in 0..instants {
-            let instant = during.start + index * stride + self.random.u64(..stride);
-            self.links.clear();
-            self.follow_sleep(pid, history, sleep, Interval::new(instant, instant + 1));
-        }
-        for leaf in &mut self.leaves {
-            leaf.nanos *= during.duration() as f64 / instants as f64;
-            leaf.exact = false;
-        }
-        &self.leaves
+        (self.queuers, self.steps_left) = (0, usize::MAX);
+        self.follow_sleep(pid, &self.histories[&pid], sleep, Interval::new(instant, instant + 1));
+        let mut reached = 0.0;
+        let is_drawn = |leaf: &Leaf| {
+            reached += leaf.nanos;
+            reached > chance
+        };
+        let drawn = self.leaves.iter().position(is_drawn).unwrap_or(0);
+        self.leaves.drain(..).nth(drawn).map(|leaf| leaf.path)
     }
 
     fn leaf(&mut self, root: Root, nanos: f64, exact: bool) {
@@ -206,11 +191,11 @@ impl<'a> Chains<'a> {
     }
 
     fn take_step(&mut self) -> Option<()> {
-        self.steps += 1;
-        if self.steps > self.last_step {
+        let Some(left) = self.steps_left.checked_sub(1) else {
             self.links.clear();
             return None;
-        }
+        };
+        (self.steps, self.steps_left) = (self.steps + 1, left);
         Some(())
     }
 

@@ -1,35 +1,31 @@
 //! Once a second: giving every sleep's time its cause, and telling the ledger.
 
-use std::cmp::Reverse;
-
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use waitscope_capture::Sleep;
 use waitscope_model::{Accuracy, Interval, Nanos, SECOND, Shortage, StatementId, Step, WaitKind};
 
 use super::{
-    chains::{Chains, LONG_SLEEP},
+    brevity::Brevity,
+    chains::Chains,
     history::{Doing, History},
-    naming::{Brevity, Naming},
-    path::{PartyRef, Path, Root},
+    naming::Naming,
+    path::Path,
+    sampling::{self, Group},
     slow_calls::SlowCalls,
     table::CauseTable,
 };
 use crate::accounts::{Ledger, Owner, Share, Spot, Statements};
 
-/// In short waits, a process is named if it was behind this share of them.
-const NOTABLE_SHARE: f64 = 0.25;
-const MOST_FILES: usize = 16;
-
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    /// An instant in it.
+/// Whose time in which second, and in what wait.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Waiter {
     second: Nanos,
     owner: Owner,
-    statement: Option<StatementId>,
-    wait: u32,
-    path: Path,
-    is_long: bool,
-    exact: bool,
+    pub statement: Option<StatementId>,
+    pub wait: u32,
+    pub pid: u32,
+    /// Its call, if that may be kept as a slow one.
+    call: Option<u32>,
 }
 
 pub struct Explainer<'a> {
@@ -42,12 +38,11 @@ pub struct Explainer<'a> {
     pub until: Nanos,
     /// No sleep can be left for later.
     pub is_last: bool,
-    pub sums: Sums,
+    /// Nanoseconds and sleeps that were explained whole, by their cause and whether that is exact.
+    pub sums: FxHashMap<(Waiter, Path, bool), (f64, u64)>,
+    /// Those left for sampling.
+    pub pending: FxHashMap<Waiter, Group>,
 }
-
-/// Nanoseconds and sleeps.
-#[derive(Default)]
-pub struct Sums(FxHashMap<Key, (f64, u64)>);
 
 impl Explainer<'_> {
     /// Gives the instant up to which the process's sleeps are now explained.
@@ -97,21 +92,21 @@ impl Explainer<'_> {
         call: Option<u32>,
     ) {
         let statement = self.naming.definitions.innermost(sleep.nest, owner.statement, self.statements);
-        let label = self.naming.labels.known(sleep.wait).map(|(id, _)| *id);
         let (second, wait) = (self.ledger.second_of(part.start).start, sleep.wait);
-        let is_long = sleep.during.duration() >= LONG_SLEEP;
+        let waiter = Waiter { second, owner, statement, wait, pid, call };
         let mut count = u64::from(part.start == sleep.during.start);
-        for leaf in self.chains.explain(pid, at, part) {
+        let Some(leaves) = self.chains.explain(pid, at, part) else {
+            return self.pending.entry(waiter).or_default().add(at, part, count);
+        };
+        for leaf in leaves {
             if let Some(call) = call {
-                for (steps, share) in self.naming.name(&leaf.path, wait, Brevity::default(), self.statements)
-                {
+                let subject = (statement, self.naming.labels.known(wait).map(|(id, _)| *id));
+                for (steps, share) in self.naming.name(&leaf.path, wait, self.statements) {
                     let trace = self.slow_calls.trace(pid, call);
-                    trace.add(part, (statement, label), steps, (leaf.nanos * share) as Nanos, leaf.exact);
+                    trace.add(part, subject, steps, (leaf.nanos * share) as Nanos, leaf.exact);
                 }
             }
-            let key =
-                Key { second, owner, statement, wait, path: leaf.path.clone(), is_long, exact: leaf.exact };
-            let sum = self.sums.0.entry(key).or_default();
+            let sum = self.sums.entry((waiter, leaf.path.clone(), leaf.exact)).or_default();
             *sum = (sum.0 + leaf.nanos, sum.1 + std::mem::take(&mut count));
         }
     }
@@ -136,50 +131,40 @@ impl Explainer<'_> {
     }
 
     pub fn finish(mut self) {
-        let (notable, files) = (self.notable_heads(), self.busiest_files());
-        for (key, (nanos, mut count)) in self.sums.0 {
-            let is_minor = key.path.links.first().is_some_and(|link| !notable.contains(&link.party));
-            let brevity = Brevity {
-                without_pids: !key.is_long && is_minor,
-                without_file: matches!(key.path.root, Root::Io(io) if !files.contains(&io.file)),
-            };
-            let label = self.naming.labels.known(key.wait).map(|(id, _)| *id);
-            let accuracy = if key.exact { Accuracy::Exact } else { Accuracy::Inferred };
-            let nested = key.statement.filter(|_| key.statement != key.owner.statement);
-            let Some(tally) = self.ledger.at(key.second, key.owner) else { continue };
-            for (steps, share) in self.naming.name(&key.path, key.wait, brevity, self.statements) {
-                let spot = Spot { nested, label, cause: self.table.id(steps) };
-                let count = std::mem::take(&mut count);
-                tally.shares.push(Share { spot, accuracy, nanos: (nanos * share) as Nanos, count });
+        let draws = sampling::draw(&self.pending, &mut self.chains);
+        let whole = self.sums.iter().map(|((_, path, _), (nanos, _))| (path, *nanos));
+        let sampled = draws.iter().map(|draw| (&draw.path, draw.nanos() as f64));
+        let mut brevity = Brevity::new(whole, sampled, self.naming.definitions);
+
+        for ((waiter, mut path, exact), (nanos, mut count)) in std::mem::take(&mut self.sums) {
+            brevity.shorten(&mut path, false);
+            for (steps, share) in self.naming.name(&path, waiter.wait, self.statements).to_vec() {
+                self.post(waiter, &steps, exact, (nanos * share) as Nanos, std::mem::take(&mut count));
+            }
+        }
+        for mut draw in draws {
+            brevity.shorten(&mut draw.path, true);
+            let (waiter, causes) =
+                (draw.waiter, self.naming.name(&draw.path, draw.waiter.wait, self.statements));
+            let steps = sampling::one_of(causes).clone();
+            self.post(waiter, &steps, false, draw.nanos(), draw.count);
+            if let Some(call) = waiter.call {
+                let subject = (waiter.statement, self.naming.labels.known(waiter.wait).map(|(id, _)| *id));
+                let trace = self.slow_calls.trace(waiter.pid, call);
+                draw.parts.iter().for_each(|&part| trace.add(part, subject, &steps, part.duration(), false));
             }
         }
     }
 
-    fn notable_heads(&self) -> FxHashSet<PartyRef> {
-        let mut heads = FxHashMap::<&PartyRef, f64>::default();
-        for (key, (nanos, _)) in self.sums.0.iter().filter(|(key, _)| !key.is_long) {
-            if let Some(link) = key.path.links.first() {
-                *heads.entry(&link.party).or_default() += nanos;
-            }
+    fn post(&mut self, waiter: Waiter, steps: &[Step], exact: bool, nanos: Nanos, count: u64) {
+        let spot = Spot {
+            nested: waiter.statement.filter(|_| waiter.statement != waiter.owner.statement),
+            label: self.naming.labels.known(waiter.wait).map(|(id, _)| *id),
+            cause: self.table.id(steps),
+        };
+        let accuracy = if exact { Accuracy::Exact } else { Accuracy::Inferred };
+        if let Some(tally) = self.ledger.at(waiter.second, waiter.owner) {
+            tally.shares.push(Share { spot, accuracy, nanos, count });
         }
-        let least = heads.values().sum::<f64>() * NOTABLE_SHARE;
-        heads.into_iter().filter(|&(_, nanos)| nanos >= least).map(|(party, _)| party.clone()).collect()
-    }
-
-    /// By id. Files that go by one name count as one.
-    fn busiest_files(&self) -> FxHashSet<u64> {
-        let mut names = FxHashMap::<&str, (f64, Vec<u64>)>::default();
-        for (key, (nanos, _)) in &self.sums.0 {
-            if let Root::Io(io) = key.path.root
-                && let Some(file) = self.naming.definitions.file(io.file)
-            {
-                let (sum, ids) = names.entry(&file.name.path).or_default();
-                *sum += nanos;
-                ids.push(io.file);
-            }
-        }
-        let mut ranked: Vec<_> = names.into_values().collect();
-        ranked.sort_by_key(|&(nanos, _)| Reverse(nanos as Nanos));
-        ranked.into_iter().take(MOST_FILES).flat_map(|(_, ids)| ids).collect()
     }
 }

@@ -9,12 +9,12 @@ use waitscope_engines::{Blocker, Instance, LockWait};
 use waitscope_host::{Host, monotonic_now};
 use waitscope_model::{MILLISECOND, Nanos, Party, SECOND};
 
-use super::{
-    chains::LONG_SLEEP,
-    history::{Histories, History},
-};
+use super::history::{Histories, History};
 
-const MOST_LOOKUPS: usize = 2048;
+/// Once a second, and in each of the rounds between. The oldest waits come first.
+const MOST_LOOKUPS: [usize; 2] = [2048, 8];
+/// A shorter wait is likely to end before it is looked up.
+const SHORTEST_WAIT: Nanos = 20 * MILLISECOND;
 /// Sleeps of one wait follow each other within this, as when a deadlock check comes between.
 const LONGEST_BREAK: Nanos = 50 * MILLISECOND;
 const MOST_SLEEPS_OF_A_WAIT: usize = 16;
@@ -50,11 +50,12 @@ pub fn look_up(
     let is_due = |history: &History| {
         let since = history.lock_wait_since?;
         let is_known = history.lookups.last().is_some_and(|lookup| lookup.at > since);
-        (all || since + LONG_SLEEP <= now && !is_known).then_some(since)
+        (all || since + SHORTEST_WAIT <= now && !is_known).then_some(since)
     };
     let mut due: Vec<_> = histories.iter().filter_map(|(&pid, it)| Some((is_due(it)?, pid))).collect();
     due.sort_unstable();
-    let waiters: Vec<_> = due.into_iter().take(MOST_LOOKUPS).map(|(_, pid)| host.process(pid)).collect();
+    let waiters: Vec<_> =
+        due.into_iter().take(MOST_LOOKUPS[usize::from(!all)]).map(|(_, pid)| host.process(pid)).collect();
     let holder = |blocker: &Blocker| match prepared_party(blocker) {
         Some(party) => Some(Holder::Prepared(Rc::new(party))),
         None => host_pid(blocker.pid?).map(Holder::Process),

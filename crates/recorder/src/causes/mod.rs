@@ -3,6 +3,7 @@
 //! Nothing here makes time. It tells the ledger how time that the ledger already has divides.
 
 mod blocking;
+mod brevity;
 mod chains;
 mod definitions;
 mod explain;
@@ -12,6 +13,7 @@ mod naming;
 mod path;
 mod queue_mix;
 mod relations;
+mod sampling;
 mod slow_calls;
 mod storage;
 mod table;
@@ -22,7 +24,7 @@ use std::time::Duration;
 use blocking::Trees;
 use chains::Chains;
 use definitions::Definitions;
-use explain::{Explainer, Sums};
+use explain::Explainer;
 pub use history::History;
 use history::{Doing, Histories};
 use locks::Holder;
@@ -139,7 +141,8 @@ impl Causes {
             slow_calls: &mut self.slow_calls,
             until,
             is_last,
-            sums: Sums::default(),
+            sums: Default::default(),
+            pending: Default::default(),
         };
         let reached: Vec<_> =
             self.histories.iter().map(|(&pid, it)| explainer.add_process(pid, it)).collect();

@@ -13,34 +13,21 @@ use super::{
 };
 use crate::accounts::{Labels, Statements};
 
-/// What to leave out of a cause that matters little, so that it merges with others.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-pub struct Brevity {
-    pub without_pids: bool,
-    pub without_file: bool,
-}
-
 pub struct Naming<'a> {
     pub labels: &'a Labels,
     pub definitions: &'a Definitions,
     pub relations: &'a mut Relations,
     pub storage: Storage<'a>,
     pub mix: &'a QueueMix,
-    pub named: FxHashMap<(Path, u32, Brevity), Vec<(Steps, f64)>>,
+    pub named: FxHashMap<(Path, u32), Vec<(Steps, f64)>>,
 }
 
 impl Naming<'_> {
     /// The causes that a path stands for, with their shares. `wait` is the waiter's own wait word.
-    pub fn name(
-        &mut self,
-        path: &Path,
-        wait: u32,
-        brevity: Brevity,
-        statements: &Statements,
-    ) -> &[(Steps, f64)] {
-        let key = (path.clone(), wait, brevity);
+    pub fn name(&mut self, path: &Path, wait: u32, statements: &Statements) -> &[(Steps, f64)] {
+        let key = (path.clone(), wait);
         if !self.named.contains_key(&key) {
-            let steps = self.steps(path, wait, brevity, statements);
+            let steps = self.steps(path, wait, statements);
             let with =
                 |(why, share): &(Option<Step>, f64)| (steps.iter().chain(why).cloned().collect(), *share);
             let causes = match path.root {
@@ -52,10 +39,10 @@ impl Naming<'_> {
         &self.named[&key]
     }
 
-    fn steps(&mut self, path: &Path, wait: u32, brevity: Brevity, statements: &Statements) -> Vec<Step> {
+    fn steps(&mut self, path: &Path, wait: u32, statements: &Statements) -> Vec<Step> {
         let mut steps = Vec::new();
         for link in &path.links {
-            self.add_link(link, brevity, statements, &mut steps);
+            self.add_link(link, statements, &mut steps);
         }
         match path.root {
             Root::End => {}
@@ -69,7 +56,7 @@ impl Naming<'_> {
                     self.labels.known(path.links.last().map_or(wait, |link| link.wait)).map(|it| it.1.kind);
                 let reads = !matches!(kind, Some(WaitKind::Write | WaitKind::Commit));
                 let file = self.definitions.file(io.file);
-                if self.storage.describe(&io, file, reads, &mut steps) && !brevity.without_file {
+                if self.storage.describe(&io, file, reads, &mut steps) && !io.is_minor_file {
                     steps.extend(file.map(|file| Step::File {
                         path: file.name.path.clone(),
                         relation: file.name.relation.and_then(|relation| self.relations.name(relation)),
@@ -80,12 +67,8 @@ impl Naming<'_> {
         steps
     }
 
-    fn add_link(&self, link: &Link, brevity: Brevity, statements: &Statements, steps: &mut Vec<Step>) {
-        let mut party = Party::clone(&link.party.0);
-        if brevity.without_pids {
-            (party.pid, party.client) = (None, None);
-        }
-        steps.push(Step::Process(party));
+    fn add_link(&self, link: &Link, statements: &Statements, steps: &mut Vec<Step>) {
+        steps.push(Step::Process(Party::clone(&link.party.0)));
         let name = |id: Option<StatementId>| statements.name(id?);
         match link.act {
             Act::Idle { in_transaction, after } => {

@@ -72,6 +72,8 @@ pub struct Io {
     pub stage: Option<IoStage>,
     /// A definition's id, or 0.
     pub file: u64,
+    /// The file says only which device it was.
+    pub is_minor_file: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,11 +86,20 @@ pub enum IoStage {
     InDevice,
 }
 
+fn head_of(links: &[Link]) -> usize {
+    links.iter().position(|link| !link.queues).unwrap_or(links.len().saturating_sub(1))
+}
+
 impl Path {
+    /// The position of the first link that does not wait for a lock itself.
+    pub fn head(&self) -> usize {
+        head_of(&self.links)
+    }
+
     /// A queue can be a thousand long. Keeps the `queuers` that are nearest to its head, and of those
     /// that the head waited for in turn, the last.
     pub fn new(links: &[Link], root: Root, queuers: usize) -> Self {
-        let head = links.iter().position(|link| !link.queues).unwrap_or(links.len().saturating_sub(1));
+        let head = head_of(links);
         let mut kept: SmallVec<_> =
             links.iter().take(head + 1).skip(head.saturating_sub(queuers)).cloned().collect();
         kept.extend(links.last().filter(|_| head + 1 < links.len()).cloned());

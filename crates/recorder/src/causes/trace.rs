@@ -39,7 +39,6 @@ impl Stretch {
 
 #[derive(Default)]
 pub struct Trace {
-    /// In order of their starts.
     pub stretches: Vec<Stretch>,
     /// The widest gap within a stretch.
     grain: Nanos,
@@ -49,7 +48,7 @@ impl Trace {
     pub fn add(&mut self, during: Interval, subject: Subject, steps: &Steps, nanos: Nanos, exact: bool) {
         self.merge(Stretch { during, subject, causes: vec![Caused { steps: steps.clone(), nanos, exact }] });
         while self.stretches.len() > MOST_STRETCHES {
-            if self.grain > self.stretches[0].during.hull(during).duration() {
+            if self.grain > self.stretches.iter().fold(during, |all, it| all.hull(it.during)).duration() {
                 // They all differ in kind.
                 self.stretches.pop();
                 break;
@@ -59,9 +58,14 @@ impl Trace {
         }
     }
 
+    /// Sampled sleeps come after the others, so a new one may lie before some that are known.
     fn merge(&mut self, new: Stretch) {
-        let latest = self.stretches.iter_mut().rfind(|known| known.subject == new.subject);
-        match latest.filter(|known| new.during.start <= known.during.end + self.grain) {
+        let is_near = |known: &&mut Stretch| {
+            known.subject == new.subject
+                && new.during.start <= known.during.end + self.grain
+                && known.during.start <= new.during.end + self.grain
+        };
+        match self.stretches.iter_mut().rfind(is_near) {
             Some(known) => {
                 known.during = known.during.hull(new.during);
                 new.causes.into_iter().for_each(|caused| known.add(caused));

@@ -29,6 +29,8 @@ static __always_inline bool has_news(struct visit *visit)
 {
     if (visit->task->flags & TASK_IDENTITY_DUE)
         return true;
+    if ((visit->contents & ENTERS_LOCK_WAIT) && !(visit->task->flags & TASK_LOCK_WAIT_TOLD))
+        return true;
     return visit->activity == ACTIVITY_IN_CALL && !statements_shed &&
            statement_stamp(visit) != visit->task->announced_stamp;
 }
@@ -53,7 +55,7 @@ static __always_inline u64 note_progress(struct visit *visit, u32 wait)
 {
     struct task_state *task = visit->task;
     bool full = wait && task->sums.waits_used >= wait_slots && find_slot(task, wait) == WAIT_SLOTS;
-    if (full || task->sums.sleeps_used >= SLEEPS || visit->contents || has_news(visit))
+    if (full || task->sums.sleeps_used >= SLEEPS || has_news(visit))
         send_report(visit, REASON_PROGRESS);
     if (!wait)
         return WAIT_SLOTS;

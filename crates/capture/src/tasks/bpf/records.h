@@ -167,6 +167,7 @@ enum run_state {
 enum task_flag {
     TASK_FOLLOW_CHILDREN = 1,
     TASK_IDENTITY_DUE = 2,
+    TASK_LOCK_WAIT_TOLD = 4, // by its latest report
 };
 
 struct task_state {

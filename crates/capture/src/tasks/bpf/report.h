@@ -188,7 +188,9 @@ static __noinline bool send_report(struct visit *visit, u32 reason)
 
     if (scratch->report.contents & HAS_STATEMENT)
         task->announced_stamp = statement_stamp(visit);
-    task->flags &= ~TASK_IDENTITY_DUE;
+    task->flags &= ~(TASK_IDENTITY_DUE | TASK_LOCK_WAIT_TOLD);
+    if (visit->contents & ENTERS_LOCK_WAIT)
+        task->flags |= TASK_LOCK_WAIT_TOLD;
     task->sums = (struct sums){.sequence = task->sums.sequence + 1};
     return true;
 }
