@@ -11,7 +11,7 @@ use std::{
     path::PathBuf,
 };
 
-use crate::Mount;
+use crate::{DeviceNumber, Mount};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -101,6 +101,23 @@ impl Process {
     pub fn mounts(&self) -> Vec<Mount> {
         let table = fs::read(self.folder.join("mountinfo")).unwrap_or_default();
         String::from_utf8_lossy(&table).lines().filter_map(Mount::parse).collect()
+    }
+
+    /// The number and first argument of the one that it sleeps in.
+    pub fn system_call(&self) -> Option<(usize, u64)> {
+        let line = fs::read_to_string(self.folder.join("syscall")).ok()?;
+        let mut words = line.split_whitespace();
+        Some((words.next()?.parse().ok()?, u64::from_str_radix(words.next()?.strip_prefix("0x")?, 16).ok()?))
+    }
+
+    /// A descriptor's file system and path. The file itself is not touched, since that could hang too.
+    pub fn open_file(&self, descriptor: u64) -> Option<(DeviceNumber, Vec<u8>)> {
+        let path =
+            fs::read_link(self.folder.join(format!("fd/{descriptor}"))).ok().filter(|it| it.is_absolute())?;
+        let about = fs::read_to_string(self.folder.join(format!("fdinfo/{descriptor}"))).ok()?;
+        let id: u32 = about.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.trim().parse().ok()?;
+        let mount = self.mounts().into_iter().find(|mount| mount.id == id)?;
+        Some((mount.device, path.into_os_string().into_encoded_bytes()))
     }
 
     pub(crate) fn cgroups(&self) -> Option<String> {

@@ -54,6 +54,7 @@ impl Host {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Mount {
+    pub id: u32,
     pub device: DeviceNumber,
     /// The folder of the file system that is mounted.
     pub root: String,
@@ -67,13 +68,14 @@ impl Mount {
     /// From a line of a `mountinfo` file.
     pub(crate) fn parse(line: &str) -> Option<Self> {
         let (own, of_file_system) = line.split_once(" - ")?;
-        let (mut own, mut of_file_system) = (own.split(' ').skip(2), of_file_system.split(' '));
+        let (mut own, mut of_file_system) = (own.split(' '), of_file_system.split(' '));
         let unescape = |field: &str| {
             let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
             escapes.iter().fold(field.to_owned(), |text, (escape, plain)| text.replace(escape, plain))
         };
         Some(Self {
-            device: own.next()?.parse().ok()?,
+            id: own.next()?.parse().ok()?,
+            device: own.nth(1)?.parse().ok()?,
             root: unescape(own.next()?),
             path: unescape(own.next()?),
             file_system: of_file_system.next()?.to_owned(),

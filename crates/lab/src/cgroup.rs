@@ -87,6 +87,21 @@ impl Cgroup {
             true => ("blkio.throttle.read_iops_device", "riops"),
             false => ("blkio.throttle.write_iops_device", "wiops"),
         };
+        self.limit_device(device, file, key, per_second)
+    }
+
+    /// One page then takes over a minute.
+    pub fn stall_writes(&self, device: DeviceNumber) -> Result<(), Error> {
+        self.limit_device(device, "blkio.throttle.write_bps_device", "wbps", 100)
+    }
+
+    fn limit_device(
+        &self,
+        device: DeviceNumber,
+        file: &'static str,
+        key: &str,
+        per_second: u32,
+    ) -> Result<(), Error> {
         self.limit([
             (file, format!("{device} {per_second}"), format!("{device} 0")),
             ("io.max", format!("{device} {key}={per_second}"), format!("{device} {key}=max")),

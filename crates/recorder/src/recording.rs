@@ -152,9 +152,9 @@ impl Recording {
     /// The main process comes first, so that no child is born unseen while the others are listed.
     fn adopt_server(&mut self) {
         let main = self.host.process(self.about.main_pid);
-        self.probes.adopt(&main, true, |report| self.accounts.adopt(report, true));
+        self.probes.adopt(&main, true, |event| self.accounts.adopt(event, true));
         for child in children(&self.host, main.pid) {
-            self.probes.adopt(&child, false, |report| self.accounts.adopt(report, false));
+            self.probes.adopt(&child, false, |event| self.accounts.adopt(event, false));
         }
     }
 

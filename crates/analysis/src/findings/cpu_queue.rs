@@ -59,7 +59,9 @@ fn steal(group: &Group, facts: &Facts) -> Draft {
 }
 
 fn queue(group: &Group, facts: &Facts) -> Draft {
-    let is_outside = group.time_where(|slice| program(slice).is_some()).0 * 3 >= group.time().0;
+    let largest = group.by(program).first().map_or(0, |(_, time)| time.0);
+    let all = group.time_where(|slice| program(slice).is_some()).0;
+    let is_outside = largest * 3 >= group.time().0 || all * 2 >= group.time().0;
     let culprit = group.largest(program).filter(|_| is_outside).map(|step| facts.name(step));
     let amount = group.amount(facts);
     let cpus = facts.report.cpus.map_or("the CPUs".to_owned(), |cpus| plural(cpus as usize, "CPU"));

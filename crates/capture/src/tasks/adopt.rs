@@ -7,6 +7,7 @@ use waitscope_model::{
 };
 
 use super::{
+    adopt_sleep::AdoptedSleep,
     layout::{self, LONG_BYTES, NO_SLOT, types},
     observation::{Reason, Report, StatementView, TaskId},
     sleeps::NO_EPISODES,
@@ -38,6 +39,7 @@ pub(super) struct Inspection {
     application: Option<Vec<u8>>,
     counters: [Option<u64>; COUNTERS],
     identity: Vec<Option<Vec<u8>>>,
+    pub sleep: AdoptedSleep,
 }
 
 impl Inspection {
@@ -55,7 +57,9 @@ impl Inspection {
         let text_at = |address: Option<u64>, capacity| memory.text(address.filter(|_| in_call)?, capacity);
         let wait_word = memory.u64(plan.wait_pointer)?;
         let stat = process.stat().ok().filter(|stat| !stat.has_ended())?;
+        let is_stuck = stat.state == 'D' || stat.state != 'R' && in_call;
         Some(Self {
+            sleep: if is_stuck { AdoptedSleep::of(process, &memory, plan) } else { AdoptedSleep::default() },
             position: Position {
                 asleep: stat.state != 'R',
                 wait: memory.u32(wait_word).unwrap_or(0),
@@ -117,6 +121,7 @@ impl Inspection {
         if asleep && task.account == account::ACCOUNT_OPEN.0 as u8 {
             task.sleep_open = 1;
             task.sleep = types::sleep { start: birth, wait, ..Default::default() };
+            self.sleep.describe(&mut task.sleep);
         }
         task
     }

@@ -4,6 +4,7 @@
 //! `block_rq_issue`, `block_rq_complete`, and `sock_send_length` or else `sys_exit`. Nothing is pinned, so all end with the process.
 
 mod adopt;
+mod adopt_sleep;
 mod layout;
 mod observation;
 mod options;
@@ -120,7 +121,7 @@ impl Probes {
 
     /// Begins to follow a process in whatever state it is now, and reports that state. Does nothing
     /// if it has ended or is followed already.
-    pub fn adopt(&mut self, process: &Process, follow_children: bool, receive: impl FnOnce(&Report)) {
+    pub fn adopt(&mut self, process: &Process, follow_children: bool, mut receive: impl FnMut(&Event)) {
         let plan = &self.plans[self.latest_plan];
         let Some(mut seen) = Inspection::of(process, plan) else { return };
         let task = TaskId { pid: process.pid, birth: monotonic_now() };
@@ -144,7 +145,8 @@ impl Probes {
                 _ => return self.forget(task.pid),
             }
         }
-        receive(&seen.report(plan, task));
+        seen.sleep.definitions().for_each(|definition| receive(&Event::Definition(definition)));
+        receive(&Event::Report(seen.report(plan, task)));
     }
 
     /// Reports who a task is and what it is running, from its memory as it is now.

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, together},
+    clients::{Client, together, until_asleep},
     equal, mentions, pause,
     report::{Nested, Rows},
     within,
@@ -60,6 +60,21 @@ pub fn statements_in_procedures_and_triggers_have_their_own_time(rig: &Rig) -> R
         capture.report(&["--statement", "CALL nightly"])?.db_time_s,
         call.inclusive_s..=call.inclusive_s,
     )
+}
+
+pub fn a_hang_inside_a_procedure_names_its_statement(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["deadlock_timeout=1h"])?;
+    let (mut holder, client) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    holder.run("SELECT pg_advisory_lock(1)")?;
+    let (pid, _stuck) =
+        (client.pid, client.begin("DO $$ BEGIN PERFORM pg_advisory_lock(1) AS stuck; END $$"));
+    holder.until_waiting(pid, "Lock")?;
+    until_asleep(pid)?;
+    let recorder = rig.record(&cluster, &[])?;
+    pause(0.3);
+    let report = recorder.report()?;
+    let waited = child(&report.statement("DO ")?.children, "stuck")?.seconds;
+    within(1.0, "the nested statement's wait", waited, report.duration_s..=report.duration_s)
 }
 
 pub fn slow_ones_have_a_profile_and_a_timeline(rig: &Rig) -> Result<()> {

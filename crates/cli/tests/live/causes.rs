@@ -70,6 +70,25 @@ pub fn a_chain_that_ended_is_blamed_on_its_head(rig: &Rig) -> Result<()> {
     )
 }
 
+pub fn waits_that_time_out_are_blamed_on_the_holder(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["lock_timeout=250ms"])?;
+    let (mut holder, mut client) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    holder.run("SELECT pg_advisory_lock(1)")?;
+    let recorder = rig.record(&cluster, &[])?;
+    for _ in 0..8 {
+        anyhow::ensure!(client.run("SELECT pg_advisory_lock(1)").is_err(), "it got the lock");
+    }
+    let report = recorder.report()?;
+    let (profile, holder) = (&report.session(client.pid)?.profile, format!("session {}", holder.pid));
+    let waited = profile.under(&["advisory", "blocked"]);
+    within(
+        5.0,
+        "the time behind the holder",
+        profile.under(&[&holder, "idle"]),
+        waited.max(1.9)..=waited.max(1.9),
+    )
+}
+
 pub fn group_commit_leads_to_the_device(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&["fsync=on"])?;
     Client::of(&cluster)?.run("CREATE TABLE t (n int)")?;

@@ -46,6 +46,7 @@ pub const FAULTS: &[Fault] = {
         fault("prepared", "A forgotten prepared transaction holds a row", Any, locks::prepared),
         fault("alter-queue", "ALTER TABLE waits for a long reader, and readers wait for it", Any, locks::alter_queue),
         fault("slow-wal", "The log is on a slow device, and rows are hot", First, storage::slow_wal),
+        fault("stalled-wal", "The log's device has all but stopped answering", First, storage::stalled_wal),
         fault("slow-tablespace", "One of two tablespaces is on a slow device", Any, storage::slow_tablespace),
         fault("iops-limit", "A cgroup limits the server's reads", Any, storage::iops_limit),
         fault("spill", "Sorts spill to a slow device", Any, storage::spill),

@@ -60,11 +60,28 @@ fn device(scene: &Scene, disk: usize) -> String {
 }
 
 pub fn slow_wal(scene: &mut Scene) -> Result<(), Error> {
+    commit_to_disk(scene, |scene, disk| limit(scene, disk, false, false).map(drop))
+}
+
+pub fn stalled_wal(scene: &mut Scene) -> Result<(), Error> {
+    commit_to_disk(scene, |scene, disk| {
+        let device = scene.disks[disk].number(false)?;
+        scene.cgroup("blkio")?.stall_writes(device)
+    })?;
+    // The hang is older than any recording.
+    pause(300);
+    Ok(())
+}
+
+fn commit_to_disk(
+    scene: &mut Scene,
+    hinder: fn(&mut Scene, usize) -> Result<(), Error>,
+) -> Result<(), Error> {
     let (disk, folder) = scene.add_disk(Disk::stacked)?;
     scene.cluster.move_log(&folder)?;
     let (table, rows) = (scene.name("counters"), scene.random.u32(1..=2));
     scene.run(&format!("CREATE TABLE {table} AS SELECT id, 0 AS n FROM generate_series(1, {rows}) id"))?;
-    limit(scene, disk, false, false)?;
+    hinder(scene, disk)?;
     let mut watches = Vec::new();
     for _ in 0..scene.random.usize(4..=8) {
         let (mut client, table) = (scene.client("checkout")?, table.clone());

@@ -110,12 +110,14 @@ impl Accounts {
     }
 
     /// Takes the first look at a process that is older than the probes.
-    pub fn adopt(&mut self, report: &Report, is_main: bool) {
-        if is_main {
-            self.main_pid = report.task.pid;
+    pub fn adopt(&mut self, event: &Event, is_main: bool) {
+        if let Event::Report(report) = event {
+            if is_main {
+                self.main_pid = report.task.pid;
+            }
+            self.open(report.task, true);
         }
-        self.open(report.task, true);
-        self.report(report);
+        self.event(event);
     }
 
     /// Whether no report has said who the task is, as when its ring was full.
