@@ -9,7 +9,8 @@ use crate::rig::{Rig, check, equal, mentions, pause, report::Rows, within};
 
 /// No client can time this one, so it has a test of its own.
 pub const UNTIMED: &str = "memory";
-pub const MIXTURES: [&str; 3] = ["lock-chain,slow-tablespace", "slow-wal,heavy-query", "prepared,cpu-quota"];
+pub const MIXTURES: [&str; 4] =
+    ["lock-chain,slow-tablespace", "alter-queue,slow-wal", "row-lock,heavy-query", "prepared,cpu-quota"];
 /// Version 18 reads through I/O workers, and versions differ in what a standby waits on.
 pub const ALSO_ON_THE_NEWEST: [&str; 5] =
     ["slow-tablespace", "iops-limit", "slow-wal", "standby-lock", "standby-snapshot"];

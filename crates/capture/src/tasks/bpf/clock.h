@@ -155,27 +155,35 @@ static __always_inline void charge_cpu(struct task_state *task, u64 now)
     task->cpu_owed_ns -= ran;
 }
 
+// Moves time that was charged as CPU time in excess from the open sums to their queue time.
+static __always_inline void repay_cpu(struct task_state *task)
+{
+    struct state_sums *open = open_sums(task);
+    u64 moved = task->cpu_excess_ns < open->cpu_ns ? task->cpu_excess_ns : open->cpu_ns;
+    struct cpu_state *cpu = moved ? this_cpu() : NULL;
+    open->cpu_ns -= moved;
+    open->queued_ns += moved;
+    task->cpu_excess_ns -= moved;
+    if (cpu)
+        cpu->queued.taken_ns += moved;
+}
+
 // Keeps CPU time equal to the scheduler's, which is what /proc shows, by moving its boundary with
-// queue time. The scheduler leaves out what a hypervisor took, and that is moved here. It includes
-// waking an idle CPU, and that is made up at the task's next arrival.
+// queue time. The scheduler leaves out what a hypervisor took, and that is moved here or, if it was
+// reported already, at the next call's end. It includes waking an idle CPU, and that is made up at the
+// task's next arrival.
 static __always_inline void agree_with_scheduler(struct task_state *task, struct task_struct *prev)
 {
-    const s64 most_owed_ns = 200000, most_overcharged_ns = 50000000;
-    struct state_sums *open = open_sums(task);
+    const s64 most_owed_ns = 200000, most_excess_ns = 50000000;
     u64 total = prev->se.sum_exec_runtime;
-    s64 owed = total < task->kernel_cpu_ns ? 0 : task->cpu_owed_ns + (s64)(total - task->kernel_cpu_ns);
-    if (owed < 0) {
-        u64 moved = (u64)-owed < open->cpu_ns ? (u64)-owed : open->cpu_ns;
-        open->cpu_ns -= moved;
-        open->queued_ns += moved;
-        owed += moved;
-        struct cpu_state *cpu = this_cpu();
-        if (cpu)
-            cpu->queued.taken_ns += moved;
-    }
-    if (owed < -most_overcharged_ns)
-        owed = -most_overcharged_ns;
-    task->cpu_owed_ns = owed < most_owed_ns ? owed : most_owed_ns;
+    s64 owed = 0;
+    if (total >= task->kernel_cpu_ns)
+        owed = task->cpu_owed_ns - task->cpu_excess_ns + (s64)(total - task->kernel_cpu_ns);
+    task->cpu_excess_ns = owed < 0 ? -owed : 0;
+    repay_cpu(task);
+    if (task->cpu_excess_ns > (u64)most_excess_ns)
+        task->cpu_excess_ns = most_excess_ns;
+    task->cpu_owed_ns = owed < 0 ? 0 : owed < most_owed_ns ? owed : most_owed_ns;
     task->kernel_cpu_ns = total;
     if (bpf_core_field_exists(prev->sched_info))
         task->kernel_queued_ns = prev->sched_info.run_delay;

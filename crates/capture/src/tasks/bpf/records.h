@@ -181,7 +181,8 @@ struct task_state {
     u64 arrived_at;    // when it got a CPU, if its wake-up was not seen
     u64 kernel_cpu_ns; // the scheduler's own totals when the task last left a CPU
     u64 kernel_queued_ns;
-    s64 cpu_owed_ns; // how far the CPU time charged is behind the scheduler's total
+    s64 cpu_owed_ns;   // how far the CPU time charged is behind the scheduler's total
+    u64 cpu_excess_ns; // how far it was ahead when the task last left a CPU
     u64 call_start;
     u64 wait_word; // the plan's two pointers, once they are known to be the task's own
     u64 status;

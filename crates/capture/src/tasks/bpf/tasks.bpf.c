@@ -137,6 +137,7 @@ static __always_inline int after_send(void)
     read_status(&visit);
     if (call_has_ended(&visit)) {
         charge_cpu(visit.task, bpf_ktime_get_ns());
+        repay_cpu(visit.task);
         end_call(&visit);
     }
     end_change(visit.task);
