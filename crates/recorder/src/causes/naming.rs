@@ -41,8 +41,10 @@ impl Naming<'_> {
 
     fn steps(&mut self, path: &Path, wait: u32, statements: &Statements) -> Vec<Step> {
         let mut steps = Vec::new();
-        for link in &path.links {
+        for (at, link) in path.links.iter().enumerate() {
             self.add_link(link, statements, &mut steps);
+            // That one ahead in a queue waited too goes without saying.
+            steps.pop_if(|step| at < path.head() && matches!(step, Step::Wait { .. }));
         }
         match path.root {
             Root::End => {}
