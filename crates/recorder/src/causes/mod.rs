@@ -97,12 +97,12 @@ impl Causes {
             if let Some(&Holder::Process(holder)) =
                 self.histories[pid].lookups.last().map(|it| &it.holders[0])
                 && let Some((holder, text)) = self.histories.get_mut(&holder).zip(blocker.text.as_ref())
-                && let Some(Doing::Idle { after: after @ None, .. }) =
-                    holder.periods.back_mut().map(|it| &mut it.doing)
                 && holder.latest_statement.is_none()
             {
-                *after = Some(context.statements.intern(text, blocker.text_is_cut).id);
-                holder.latest_statement = *after;
+                holder.latest_statement = Some(context.statements.intern(text, blocker.text_is_cut).id);
+                if let Some(Doing::Idle { after, .. }) = holder.periods.back_mut().map(|it| &mut it.doing) {
+                    *after = holder.latest_statement;
+                }
             }
         }
         waits
