@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use waitscope_model::{
     CauseId, Dimension, Entity, LabelId, Session, SessionId, Source, Statement, StatementId, StatementName,
-    Subject, Total,
+    Subject, Total, WaitCounts,
 };
 
 use crate::coverage::Shift;
@@ -13,6 +13,7 @@ use crate::{Filter, IndexMap, IndexSet};
 
 /// Bounds the depth of the report's trees, whatever the input holds.
 const DEEPEST_NEST: usize = 24;
+const MOST_ENGINE_IDS: usize = 100;
 
 pub(crate) struct SourceEntry {
     pub source: Source,
@@ -56,6 +57,8 @@ pub(crate) struct Catalog {
     pub sessions: Vec<SessionEntry>,
     /// By fingerprint.
     pub statements: IndexMap<u64, Statement>,
+    /// How many texts a statement had, by its position.
+    pub variants: FxHashMap<usize, u64>,
     /// Nested statements, each after its callers.
     pub nests: IndexSet<Vec<StatementName>>,
     pub roles: IndexSet<String>,
@@ -125,7 +128,7 @@ impl Catalog {
     fn add_statement(&mut self, source: usize, mut statement: Statement, filter: &Filter) {
         if let Some(earlier) = self.statements.get_mut(&statement.fingerprint) {
             let ids: IndexSet<_> = earlier.engine_ids.drain(..).chain(statement.engine_ids).collect();
-            statement.engine_ids = ids.into_iter().collect();
+            statement.engine_ids = ids.into_iter().take(MOST_ENGINE_IDS).collect();
             statement.example = statement.example.or(earlier.example.take());
         }
         let (id, mut way) = (statement.id, std::mem::take(&mut statement.callers));
@@ -170,6 +173,18 @@ impl Catalog {
         taken.then_some(who)
     }
 
+    pub fn add_variants(&mut self, source: usize, subject: Subject, count: u64) {
+        if let Some(statement) = self.who(source, subject).statement {
+            let most = self.variants.entry(statement).or_default();
+            *most = count.max(*most);
+        }
+    }
+
+    /// The row of a wait event.
+    pub fn row_of(&self, source: usize, subject: Subject) -> Option<u32> {
+        self.sources[source].labels.get(&subject.label?).copied()
+    }
+
     /// The row and part that a total belongs in.
     pub fn cell_of(&mut self, source: usize, total: &Total) -> CellKey {
         let (owner, key) = (&self.sources[source], total.key);
@@ -179,6 +194,13 @@ impl Catalog {
         let cause = key.cause.filter(|_| state.is_some()).and_then(|id| owner.causes.get(&id).copied());
         CellKey { row, slot: Slot { state, cause } }
     }
+}
+
+/// Whether it follows single sessions through every call, as a SQL trace does.
+pub(crate) fn is_trace(source: &Source) -> bool {
+    source.knows(Dimension::Session)
+        && source.wait_counts == WaitCounts::All
+        && !source.knows(Dimension::State)
 }
 
 /// Names a source in a message.

@@ -17,6 +17,12 @@ pub enum Error {
     #[error("nothing was recorded in the range {asked}. The input covers {recorded}; choose a range in that")]
     EmptyRange { asked: String, recorded: String },
 
+    #[error(
+        "the range {asked} is too short: time is kept by the second, or by the report, and each counts where its \
+         middle lies. Widen the range"
+    )]
+    NarrowRange { asked: String },
+
     #[error("{0} has no wall-clock times. Report it alone, with offsets from its start such as --from 5s")]
     NoClock(String),
 

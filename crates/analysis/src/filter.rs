@@ -1,6 +1,6 @@
 //! Which sessions and statements a report is about.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, fmt, num::ParseIntError, str::FromStr};
 
 use waitscope_model::{Dimension, Session, Source, Statement};
 
@@ -17,21 +17,62 @@ const MOST_CHOICES: usize = 30;
 pub struct Filter {
     pub from: Option<TimeSpec>,
     pub to: Option<TimeSpec>,
-    /// Pids, as the database or the host shows them. Each includes the workers that it leads.
-    pub sessions: Vec<u32>,
+    /// Each includes the workers that it leads.
+    pub sessions: Vec<SessionSpec>,
     pub users: Vec<String>,
     pub databases: Vec<String>,
     pub applications: Vec<String>,
+    pub services: Vec<String>,
+    pub actions: Vec<String>,
+    pub client_ids: Vec<String>,
     /// An id or its start, an id of the engine's, or a piece of the text in any case. Each includes
     /// the statements that ran within it.
     pub statements: Vec<String>,
+}
+
+/// A pid, as the database or the host shows it, or Oracle's `SID.SERIAL`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SessionSpec {
+    pub pid: u32,
+    pub serial: Option<u32>,
+}
+
+impl From<u32> for SessionSpec {
+    fn from(pid: u32) -> Self {
+        Self { pid, serial: None }
+    }
+}
+
+impl FromStr for SessionSpec {
+    type Err = ParseIntError;
+
+    fn from_str(text: &str) -> Result<Self, ParseIntError> {
+        let (pid, serial) = text.split_once('.').map_or((text, None), |(pid, serial)| (pid, Some(serial)));
+        Ok(Self { pid: pid.parse()?, serial: serial.map(str::parse).transpose()? })
+    }
+}
+
+impl fmt::Display for SessionSpec {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}", self.pid)?;
+        self.serial.map_or(Ok(()), |serial| write!(out, ".{serial}"))
+    }
+}
+
+impl SessionSpec {
+    fn names(self, session: &Session) -> bool {
+        match self.serial {
+            Some(_) => (session.pid, session.serial) == (Some(self.pid), self.serial),
+            None => [session.pid, session.host_pid].contains(&Some(self.pid)),
+        }
+    }
 }
 
 type Attribute = fn(&Session) -> &Option<String>;
 
 impl Filter {
     /// Each flag with its dimension, that dimension's name, and the values given.
-    fn flags(&self) -> [(&'static str, Dimension, &'static str, Vec<String>); 7] {
+    fn flags(&self) -> [(&'static str, Dimension, &'static str, Vec<String>); 10] {
         fn texts<'a, T: ToString + 'a>(values: impl IntoIterator<Item = &'a T>) -> Vec<String> {
             values.into_iter().map(T::to_string).collect()
         }
@@ -42,20 +83,26 @@ impl Filter {
             ("--user", Dimension::User, "user", self.users.clone()),
             ("--database", Dimension::Database, "database", self.databases.clone()),
             ("--application", Dimension::Application, "application", self.applications.clone()),
+            ("--service", Dimension::Service, "service", self.services.clone()),
+            ("--action", Dimension::Action, "action", self.actions.clone()),
+            ("--client-id", Dimension::ClientId, "client id", self.client_ids.clone()),
             ("--statement", Dimension::Statement, "statement", self.statements.clone()),
         ]
     }
 
-    fn attributes(&self) -> [(&'static str, &[String], Attribute); 3] {
+    fn attributes(&self) -> [(&'static str, &[String], Attribute); 6] {
         [
             ("--user", &self.users, |session| &session.user),
             ("--database", &self.databases, |session| &session.database),
             ("--application", &self.applications, |session| &session.application),
+            ("--service", &self.services, |session| &session.service),
+            ("--action", &self.actions, |session| &session.action),
+            ("--client-id", &self.client_ids, |session| &session.client_id),
         ]
     }
 
     /// The flags that would give this filter, such as `--user app`.
-    pub(crate) fn arguments(&self) -> Vec<String> {
+    pub fn arguments(&self) -> Vec<String> {
         let flags = self.flags();
         flags
             .iter()
@@ -78,16 +125,16 @@ impl Filter {
     }
 
     pub(crate) fn names_process(&self, session: &Session) -> bool {
-        self.sessions.iter().any(|&pid| session.pid == Some(pid) || session.host_pid == Some(pid))
+        self.sessions.iter().any(|spec| spec.names(session))
     }
 
     /// `leaders` are the database's pids for the sessions that were named, perhaps by their host pid.
-    pub(crate) fn takes_session(&self, session: Option<&Session>, leaders: &[u32]) -> bool {
+    pub fn takes_session(&self, session: Option<&Session>, leaders: &[u32]) -> bool {
         let by_pid = |session: &Session| {
             self.names_process(session)
                 || session
                     .leader_pid
-                    .is_some_and(|pid| self.sessions.contains(&pid) || leaders.contains(&pid))
+                    .is_some_and(|pid| self.sessions.contains(&pid.into()) || leaders.contains(&pid))
         };
         (self.sessions.is_empty() || session.is_some_and(by_pid))
             && self.attributes().iter().all(|(_, values, attribute)| {
@@ -105,13 +152,12 @@ impl Filter {
     /// Fails if a value names nothing in the whole input, as it is then most likely a typing error.
     pub(crate) fn check_matches(&self, catalog: &Catalog) -> Result<(), Error> {
         let sessions = || catalog.sessions.iter().map(|entry| &entry.session);
-        let is_known = |pid| sessions().any(|it| [it.pid, it.host_pid, it.leader_pid].contains(&Some(pid)));
-        if let Some(pid) = self.sessions.iter().find(|&&pid| !is_known(pid)) {
-            return Err(no_match(
-                "--session",
-                pid,
-                sessions().filter_map(|it| it.pid.or(it.host_pid)).collect(),
-            ));
+        let is_known =
+            |spec: &SessionSpec| sessions().any(|it| spec.names(it) || it.leader_pid == Some(spec.pid));
+        if let Some(spec) = self.sessions.iter().find(|spec| !is_known(spec)) {
+            let spec_of =
+                |it: &Session| Some(SessionSpec { pid: it.pid.or(it.host_pid)?, serial: it.serial });
+            return Err(no_match("--session", spec, sessions().filter_map(spec_of).collect()));
         }
         for (flag, values, attribute) in self.attributes() {
             let known = || sessions().filter_map(|session| attribute(session).as_ref());

@@ -6,11 +6,13 @@
 mod blocking;
 mod catalog;
 mod coverage;
+mod details;
 mod error;
 mod filter;
 mod findings;
 mod fold;
 mod nesting;
+mod periods;
 mod profile;
 mod report;
 mod sessions;
@@ -24,11 +26,13 @@ mod warnings;
 mod window;
 
 pub use blocking::{Blocked, BlockingTree, Process, StatementText};
+pub use details::{Bucket, Calls, ErrorReport, PlanReport, Segment, Statistic, StepReport, WaitReport};
 pub use error::Error;
-pub use filter::Filter;
+pub use filter::{Filter, SessionSpec};
 pub use findings::{Finding, Hurt};
 pub use fold::Fold;
 pub use nesting::Nested;
+pub use periods::Period;
 pub use profile::{Part, Row, RowKind, RowName, party_name};
 pub use report::*;
 pub use sessions::{RoleReport, SessionReport};

@@ -30,6 +30,9 @@ pub(crate) struct Nesting<'a> {
     callers: FxHashMap<u64, IndexSet<u64>>,
     /// Time that a statement has as its own, and again below itself.
     recursive: FxHashMap<u64, i128>,
+    /// The part of a statement's own time that lies under any caller.
+    nested: FxHashMap<u64, i128>,
+    ways: Vec<Way<'a>>,
 }
 
 impl<'a> Nesting<'a> {
@@ -37,6 +40,8 @@ impl<'a> Nesting<'a> {
         let mut nesting = Self::default();
         for (way, nanos) in ways {
             let Some((own, callers)) = way.split_last() else { continue };
+            nesting.ways.push((way, nanos));
+            *nesting.nested.entry(own.fingerprint).or_default() += nanos;
             nesting
                 .callers
                 .entry(own.fingerprint)
@@ -65,6 +70,18 @@ impl<'a> Nesting<'a> {
 
     pub fn callers(&self, fingerprint: u64) -> Vec<String> {
         self.callers.get(&fingerprint).into_iter().flatten().copied().map(statement_id).collect()
+    }
+
+    /// The outermost callers. `own` gives all of a statement's own time.
+    pub fn roots(&self, own: impl Fn(u64) -> Seconds) -> Vec<Nested> {
+        let mut roots = tree(&self.ways);
+        for root in &mut roots {
+            let fingerprint = u64::from_str_radix(&root.id, 16).unwrap_or(0);
+            root.seconds = Seconds(own(fingerprint).0 - self.nested.get(&fingerprint).unwrap_or(&0));
+            root.inclusive_s.0 += root.seconds.0;
+        }
+        roots.sort_by_key(|root| Reverse(root.inclusive_s));
+        roots
     }
 
     pub fn children(&self, fingerprint: u64) -> Vec<Nested> {

@@ -9,7 +9,10 @@ use serde::{Serialize, Serializer};
 use waitscope_model::{Dimension, LossKind, SECOND, Source};
 
 use crate::timeline::Timeline;
-use crate::{BlockingTree, Finding, RoleReport, Row, SessionReport, SlowCall, StatementReport};
+use crate::{
+    BlockingTree, Finding, Nested, Period, RoleReport, Row, SessionReport, SlowCall, StatementReport,
+    Statistic, WaitReport,
+};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -20,17 +23,22 @@ pub struct Report {
     /// The same range, counted from the start of the first recording.
     pub from_offset_s: Seconds,
     pub to_offset_s: Seconds,
-    /// The length of that range, without any gaps between files.
+    /// The length of that range, without any gaps between files. Zero, and null in JSON, if it is unknown.
+    #[serde(serialize_with = "unless_zero")]
     pub duration_s: Seconds,
     pub db_time_s: Seconds,
     pub average_active_sessions: Option<f64>,
     /// Summed over hosts.
     pub cpus: Option<u32>,
     pub idle_s: Seconds,
+    /// For traces of single sessions: DB time and idle time together, since the user waited for both.
+    pub span_s: Option<Seconds>,
     pub background_s: Seconds,
     pub filters: Vec<String>,
     pub sources: Vec<SourceReport>,
     pub warnings: Vec<String>,
+    /// Explanations of figures that are right, but may surprise.
+    pub notes: Vec<String>,
     pub findings: Vec<Finding>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cost: Option<Cost>,
@@ -45,6 +53,11 @@ pub struct Report {
     pub background_roles: Vec<RoleReport>,
     pub statements: Vec<StatementReport>,
     pub sessions: Vec<SessionReport>,
+    /// The statements that ran others, as they were called from outside any.
+    pub call_tree: Vec<Nested>,
+    pub waits: Vec<WaitReport>,
+    pub statistics: Vec<Statistic>,
+    pub periods: Vec<Period>,
     pub blocking: Vec<BlockingTree>,
     pub slow_calls: Vec<SlowCall>,
     /// Calls over the limit that the input has, and the list has no room for.
@@ -52,6 +65,10 @@ pub struct Report {
     /// Present if it was asked for and every source divides its time into intervals.
     #[serde(skip)]
     pub timeline: Option<Timeline>,
+}
+
+fn unless_zero<S: Serializer>(seconds: &Seconds, serializer: S) -> Result<S::Ok, S::Error> {
+    Some(seconds).filter(|it| it.0 != 0).serialize(serializer)
 }
 
 /// A length of time, held in whole nanoseconds and serialised as seconds.
@@ -80,16 +97,20 @@ impl Serialize for Seconds {
     }
 }
 
-/// An instant as the recorded host's clock showed it. It displays as RFC 3339.
+/// An instant as the recorded host's clock showed it. It displays as RFC 3339, without the zone if that is unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct WallTime {
     pub instant: Timestamp,
     pub zone: Offset,
+    pub zone_is_unknown: bool,
 }
 
 impl fmt::Display for WallTime {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.instant.display_with_offset(self.zone).fmt(out)
+        match self.zone_is_unknown {
+            true => self.zone.to_datetime(self.instant).fmt(out),
+            false => self.instant.display_with_offset(self.zone).fmt(out),
+        }
     }
 }
 

@@ -18,6 +18,8 @@ const UNKNOWN_ROLE: &str = "(unknown)";
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SessionReport {
     pub pid: Option<u32>,
+    /// With Oracle's SID, which is the `pid`.
+    pub serial: Option<u32>,
     pub host_pid: Option<u32>,
     pub role: String,
     pub leader_pid: Option<u32>,
@@ -27,6 +29,10 @@ pub struct SessionReport {
     /// The latest of `applications`, which are in the order of their first use.
     pub application: Option<String>,
     pub applications: Vec<String>,
+    /// The latest of each.
+    pub service: Option<String>,
+    pub action: Option<String>,
+    pub client_id: Option<String>,
     pub db_time_s: Seconds,
     /// All time between calls, in a transaction or not.
     pub idle_s: Seconds,
@@ -121,6 +127,10 @@ fn report(
     let latest_first = || history.iter().rev().map(|&(_, session)| session);
     SessionReport {
         pid: latest_first().find_map(|it| it.pid),
+        serial: latest_first().find_map(|it| it.serial),
+        service: latest_first().find_map(|it| it.service.clone()),
+        action: latest_first().find_map(|it| it.action.clone()),
+        client_id: latest_first().find_map(|it| it.client_id.clone()),
         host_pid: latest_first().find_map(|it| it.host_pid),
         role: latest_first().next().map_or(UNKNOWN_ROLE, |it| &it.role).to_owned(),
         leader_pid: latest_first().find_map(|it| it.leader_pid),
@@ -145,7 +155,7 @@ pub(crate) fn roles(sums: &Sums, catalog: &Catalog) -> Vec<RoleReport> {
             let busy = sums.profile.without_sleep(&catalog.names);
             RoleReport {
                 role: role.map_or(UNKNOWN_ROLE, |role| &catalog.roles[role]).to_owned(),
-                processes: role.map(|_| sums.connections.len()),
+                processes: Some(sums.connections.len()).filter(|&count| count > 0),
                 seconds: sums.profile.seconds(),
                 busy_s: busy.seconds(),
                 profile: sums.profile.rows(&catalog.names),

@@ -32,6 +32,12 @@ pub struct SlowCall {
     /// It took longer than `record --slow`. Otherwise it is one of its statement's slowest.
     pub over_limit: bool,
     pub unfinished: bool,
+    /// Where it stands in a trace.
+    pub file: Option<String>,
+    pub line: Option<u64>,
+    pub rows: Option<u64>,
+    /// In order. A null is empty.
+    pub binds: Vec<String>,
     pub profile: Vec<Row>,
     pub timeline: Vec<Stretch>,
 }
@@ -57,6 +63,7 @@ struct Kept {
     range: Range,
     over_limit: bool,
     open: bool,
+    attributes: Vec<(String, String)>,
     profile: Profile,
     waits: Vec<(Range, Option<usize>, Profile)>,
 }
@@ -80,12 +87,7 @@ fn profile_of(span: &Span, source: usize, catalog: &mut Catalog) -> Profile {
             ..TotalKey::default()
         };
         key.subject.label = time.label;
-        let total = Total {
-            key,
-            nanos: time.nanos.min(i64::MAX as u64) as i64,
-            count: time.count,
-            ..Total::default()
-        };
+        let total = Total { key, nanos: time.nanos, count: time.count, ..Total::default() };
         profile.add(
             catalog.cell_of(source, &total),
             Cell::of(&total, catalog.sources[source].source.wait_counts),
@@ -104,7 +106,15 @@ impl SlowCalls {
         }
         let over_limit = span.attributes.iter().any(|(name, _)| name == Span::OVER_LIMIT);
         let profile = profile_of(span, stretch.source, catalog);
-        let call = Kept { who, range, over_limit, open: span.open, profile, waits: Vec::new() };
+        let call = Kept {
+            who,
+            range,
+            over_limit,
+            open: span.open,
+            attributes: span.attributes.clone(),
+            profile,
+            waits: Vec::new(),
+        };
         self.kept.insert((stretch.source, span.id), call);
     }
 
@@ -120,7 +130,7 @@ impl SlowCalls {
 
     /// Leaves them longest first.
     fn prune(&mut self) {
-        self.kept.sort_by_cached_key(|_, call| Reverse(call.range.duration()));
+        self.kept.sort_by_cached_key(|_, call| Reverse(call.profile.seconds()));
         let (mut ranks, mut over_limit, mut others) = (FxHashMap::<_, usize>::default(), 0, 0);
         self.kept.retain(|_, call| {
             let rank = ranks.entry(call.who.statement).or_default();
@@ -163,7 +173,15 @@ impl Kept {
         let mut timeline: Vec<_> = self.waits.iter().filter_map(stretch).collect();
         timeline.sort_by_key(|stretch| stretch.offset_s);
         let session = self.who.session.map(|at| &catalog.sessions[at].session);
+        let values = |wanted| {
+            self.attributes.iter().filter(move |(name, _)| name == wanted).map(|(_, value)| value.clone())
+        };
+        let number = |wanted| values(wanted).next()?.parse().ok();
         SlowCall {
+            file: values(Span::FILE).next(),
+            line: number(Span::LINE),
+            rows: number(Span::ROWS),
+            binds: values(Span::BIND).collect(),
             statement: self.who.statement.map(|at| statement_id(catalog.statements[at].fingerprint)),
             text: self.who.statement.map(text),
             pid: session.and_then(|session| session.pid),

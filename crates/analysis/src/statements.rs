@@ -4,11 +4,15 @@ use serde::Serialize;
 use waitscope_model::{Distribution, Metric, Statement};
 
 use crate::catalog::Catalog;
+use crate::details::Details;
 use crate::nesting::Nesting;
 use crate::profile::Profile;
 use crate::sums::{Counters, Sums};
 use crate::timeline::Owner;
-use crate::{Nested, Row, Seconds};
+use crate::{Calls, ErrorReport, Nested, PlanReport, Row, Seconds, WaitReport};
+
+/// Statspack's hash values are shorter.
+const SQL_ID_LENGTH: usize = 13;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct StatementReport {
@@ -25,8 +29,8 @@ pub struct StatementReport {
     pub executions: Option<u64>,
     pub unfinished: u64,
     pub hidden_executions: u64,
-    /// Over finished and unfinished executions, since `seconds` holds both. `None` if it also ran within
-    /// other statements, where executions are not counted.
+    /// Inclusive, over finished and unfinished executions. `None` if it also ran within other statements,
+    /// and the source does not count executions there.
     pub per_execution_s: Option<Seconds>,
     pub latency: Option<Latency>,
     pub buffers_hit: Option<u64>,
@@ -35,7 +39,19 @@ pub struct StatementReport {
     pub wal_bytes: Option<u64>,
     pub query_id: Option<String>,
     pub query_ids: Vec<String>,
+    /// The first of `query_ids`, if they are Oracle's.
+    pub sql_id: Option<String>,
+    /// How many texts were grouped into it, in the whole input.
+    pub variants: Option<u64>,
+    pub rows: Option<i64>,
+    pub per_block_s: Option<Seconds>,
+    /// In a trace, the time between its calls and the next.
+    pub idle_s: Option<Seconds>,
     pub profile: Vec<Row>,
+    pub calls: Vec<Calls>,
+    pub plans: Vec<PlanReport>,
+    pub waits: Vec<WaitReport>,
+    pub errors: Vec<ErrorReport>,
     /// The ids of those that it ran directly within.
     pub callers: Vec<String>,
     pub children: Vec<Nested>,
@@ -69,7 +85,8 @@ pub(crate) fn statement_id(fingerprint: u64) -> String {
     format!("{fingerprint:016x}")
 }
 
-pub(crate) fn list(sums: &mut Sums, catalog: &Catalog) -> Vec<StatementReport> {
+/// Also gives the tree of those that ran others.
+pub(crate) fn list(sums: &mut Sums, catalog: &Catalog) -> (Vec<StatementReport>, Vec<Nested>) {
     for unsplit in sums.unsplit.values().filter(|unsplit| !unsplit.has_statement_breakdown) {
         sums.statements.entry(None).or_default().profile.merge(&unsplit.profile);
     }
@@ -77,23 +94,32 @@ pub(crate) fn list(sums: &mut Sums, catalog: &Catalog) -> Vec<StatementReport> {
     for caller in nesting.callers_with_time().filter_map(|it| catalog.statements.get_index_of(&it)) {
         sums.statements.entry(Some(caller)).or_default();
     }
+    let none = Details::default();
+    let details =
+        |position: Option<usize>| position.and_then(|at| sums.statement_details.get(&at)).unwrap_or(&none);
     let mut list: Vec<_> = (sums.statements.iter())
-        .map(|(&position, sums)| report(position, sums, catalog, &nesting))
+        .map(|(&position, sums)| report(position, sums, details(position), catalog, &nesting))
         .filter(|it| {
             !it.profile.is_empty()
                 || !it.children.is_empty()
                 || it.executions > Some(0)
                 || it.unfinished > 0
                 || it.latency.is_some()
+                || !(it.calls.is_empty() && it.errors.is_empty())
+                || it.idle_s.is_some()
         })
         .collect();
     list.sort_by(|a, b| (b.seconds, &a.id).cmp(&(a.seconds, &b.id)));
-    list
+    let own = |fingerprint| {
+        Some(sums.statements.get(&Some(catalog.statements.get_index_of(&fingerprint)?))?.profile.seconds())
+    };
+    (list, nesting.roots(|fingerprint| own(fingerprint).unwrap_or_default()))
 }
 
 fn report(
     position: Option<usize>,
     sums: &StatementSums,
+    details: &Details,
     catalog: &Catalog,
     nesting: &Nesting,
 ) -> StatementReport {
@@ -106,18 +132,41 @@ fn report(
     let unfinished = sums.counters.get(Metric::Unfinished).unwrap_or(0);
     let begun = i128::from(executions.unwrap_or(0)) + i128::from(unfinished);
     let callers = nesting.callers(statement.fingerprint);
+    let (inclusive_s, profile) =
+        (nesting.inclusive(statement.fingerprint, seconds), sums.profile.rows(&catalog.names));
+    let variants = position.and_then(|at| catalog.variants.get(&at).copied());
+    let all_calls = details.all_calls();
     StatementReport {
+        sql_id: statement
+            .engine_ids
+            .first()
+            .filter(|id| variants.is_some() && id.len() == SQL_ID_LENGTH)
+            .cloned(),
+        variants,
+        rows: all_calls.map(|all| all.rows),
+        per_block_s: details.per_block(),
+        idle_s: (details.idle != 0).then_some(Seconds(details.idle)),
+        calls: details.calls(),
+        plans: details.plans(),
+        waits: details
+            .waits
+            .list(&catalog.names, |name| Some(profile.iter().find(|row| row.name == name)?.seconds)),
+        errors: details.errors(),
         id: statement_id(statement.fingerprint),
         text: statement.text,
         example: statement.example,
         truncated: statement.truncated,
         placeholder: statement.placeholder,
         seconds,
-        inclusive_s: nesting.inclusive(statement.fingerprint, seconds),
+        inclusive_s,
         executions,
         unfinished,
         hidden_executions: sums.counters.get(Metric::HiddenExecutions).unwrap_or(0),
-        per_execution_s: seconds.0.checked_div(begun).map(Seconds).filter(|_| callers.is_empty()),
+        per_execution_s: inclusive_s
+            .0
+            .checked_div(begun)
+            .map(Seconds)
+            .filter(|_| callers.is_empty() || all_calls.is_some()),
         latency: Latency::of(&sums.latency),
         buffers_hit: sums.counters.get(Metric::BuffersHit),
         buffers_read: sums.counters.get(Metric::BuffersRead),
@@ -125,7 +174,7 @@ fn report(
         wal_bytes: sums.counters.get(Metric::WalBytes),
         query_id: statement.engine_ids.first().cloned(),
         query_ids: statement.engine_ids,
-        profile: sums.profile.rows(&catalog.names),
+        profile,
         callers,
         children: nesting.children(statement.fingerprint),
         owner: Owner::Statement(position),

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use waitscope_model::{Breakdown, Counter, Dimension, Histogram, Metric, Total, Work};
+use waitscope_model::{Breakdown, Counter, Detail, Dimension, Fact, Histogram, Metric, Total, Work};
 
 use crate::blocking::Episodes;
-use crate::catalog::{Catalog, Who};
+use crate::catalog::{Catalog, Who, is_trace};
 use crate::coverage::{Coverage, Range, Stretch};
+use crate::details::{Details, Statistics};
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
 use crate::slow_calls::SlowCalls;
@@ -60,6 +61,9 @@ pub(crate) struct Sums {
     pub slow_calls: SlowCalls,
     pub blocking: Episodes,
     pub statements: IndexMap<Option<usize>, StatementSums>,
+    pub details: Details,
+    pub statement_details: FxHashMap<usize, Details>,
+    pub statistics: Statistics,
     pub unsplit: BTreeMap<usize, Unsplit>,
     pub connections: IndexMap<Option<usize>, SessionSums>,
     pub roles: IndexMap<Option<usize>, RoleSums>,
@@ -84,6 +88,10 @@ impl Sums {
         let origin = &catalog.sources[source].source;
         let (cell, work) = (Cell::of(total, origin.wait_counts), total.key.work);
         let knows_statements = origin.knows(Dimension::Statement);
+        if let Some(statement) = who.statement.filter(|_| work == Work::Idle && is_trace(origin)) {
+            self.statement_details.entry(statement).or_default().idle += cell.amount;
+            self.statements.entry(who.statement).or_default();
+        }
         let session = who.session.map(|at| &catalog.sessions[at]);
         let mut chart = |owner| {
             if let Some(timeline) = &mut self.timeline {
@@ -118,7 +126,9 @@ impl Sums {
             if session.is_some_and(|entry| entry.session.replays) {
                 self.replay.add(key, cell);
             }
-            self.roles.entry(role).or_default().add(connection, key, cell);
+            let is_process =
+                session.is_some_and(|entry| entry.session.pid.or(entry.session.host_pid).is_some());
+            self.roles.entry(role).or_default().add(connection.filter(|_| is_process), key, cell);
             return chart(Owner::Role(role));
         }
         if work == Work::Call { &mut self.profile } else { &mut self.idle }.add(key, cell);
@@ -146,10 +156,45 @@ impl Sums {
         }
     }
 
-    pub fn add_histogram(&mut self, who: Who, histogram: &Histogram) {
-        if who.statement.is_some() && histogram.subject.label.is_none() {
+    /// `row` is that of its label.
+    pub fn add_histogram(&mut self, who: Who, row: Option<u32>, histogram: &Histogram) {
+        if let Some(row) = row {
+            self.details.waits.measure(row, &histogram.distribution);
+            if let Some(statement) = who.statement {
+                self.statement_details
+                    .entry(statement)
+                    .or_default()
+                    .waits
+                    .measure(row, &histogram.distribution);
+            }
+        } else if who.statement.is_some() && histogram.subject.label.is_none() {
             self.statements.entry(who.statement).or_default().latency.merge(&histogram.distribution);
         }
+    }
+
+    pub fn add_detail(
+        &mut self,
+        Place { range, who, .. }: Place,
+        row: Option<u32>,
+        Detail { fact, .. }: Detail,
+    ) {
+        self.details.add_sums(&fact, row);
+        match (fact, who.statement) {
+            (Fact::Statistic { section, name, value, tally }, _) => {
+                self.statistics.add((section, name), value, tally, Seconds(range.duration()))
+            }
+            (fact, Some(statement)) => {
+                self.statement_details.entry(statement).or_default().add(fact, row);
+                self.statements.entry(who.statement).or_default();
+            }
+            _ => {}
+        }
+    }
+
+    /// Whether these are traces in which every call shows no CPU time.
+    pub fn lacks_cpu(&self, catalog: &Catalog) -> bool {
+        catalog.sources.values().all(|it| is_trace(&it.source))
+            && self.details.all_calls().is_some_and(|all| all.cpu == 0 && all.elapsed > 0)
     }
 
     pub fn add_cost(&mut self, stretch: Stretch, range: Range, counter: &Counter) {

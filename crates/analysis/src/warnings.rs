@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 
 use waitscope_model::{Loss, LossKind};
 
-use crate::{IndexSet, LossReport, Report};
+use crate::{IndexSet, LossReport, Report, RowKind};
 
 /// A badly damaged file has a note for every chunk.
 const MOST_NOTES: usize = 10;
+
+pub(crate) const NO_CPU: &str =
+    "CPU was not reported: every call has c=0. Any time on the CPU is therefore Unaccounted.";
 
 #[derive(Default)]
 pub(crate) struct Losses(BTreeMap<LossKind, (u64, IndexSet<String>)>);
@@ -70,7 +73,7 @@ pub(crate) fn of_report(report: &Report) -> Vec<String> {
              began may be missing."
         ));
     }
-    let truncated = report.statements.iter().filter(|it| it.truncated).count();
+    let truncated = report.statements.iter().filter(|it| it.truncated && it.variants.is_none()).count();
     if truncated > 0 {
         warnings.push(format!(
             "Statements whose text is truncated: {truncated}. Those that begin alike are counted as one. To \
@@ -78,4 +81,14 @@ pub(crate) fn of_report(report: &Report) -> Vec<String> {
         ));
     }
     warnings
+}
+
+pub(crate) fn notes(report: &Report) -> Vec<String> {
+    let is_negative =
+        |rows: &[crate::Row]| rows.iter().any(|row| row.kind == RowKind::Unaccounted && row.seconds.0 < 0);
+    let overlaps =
+        is_negative(&report.profile) || report.statements.iter().any(|it| is_negative(&it.profile));
+    let note = "Unaccounted is negative where CPU and waits overlap: CPU that is used during a wait is counted in both, \
+                and CPU time is measured more coarsely than elapsed time.";
+    overlaps.then(|| note.to_owned()).into_iter().collect()
 }

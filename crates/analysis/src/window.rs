@@ -17,17 +17,22 @@ pub(crate) struct Epoch {
     pub start: Instant,
     /// `None` without a wall clock.
     pub zone: Option<Offset>,
+    zone_is_unknown: bool,
 }
 
 impl Epoch {
     pub fn new(start: Instant, source: &Source) -> Self {
         let zone =
             source.clock.map(|clock| Offset::from_seconds(clock.utc_offset_seconds).unwrap_or(Offset::UTC));
-        Self { start, zone }
+        Self { start, zone, zone_is_unknown: source.zone_is_unknown }
     }
 
     pub fn wall_time(self, instant: Instant) -> Option<WallTime> {
-        Some(WallTime { instant: Timestamp::from_nanosecond(instant).ok()?, zone: self.zone? })
+        Some(WallTime {
+            instant: Timestamp::from_nanosecond(instant).ok()?,
+            zone: self.zone?,
+            zone_is_unknown: self.zone_is_unknown,
+        })
     }
 
     pub fn describe(self, range: Range) -> String {

@@ -1,7 +1,7 @@
 //! The filter flags that all views share.
 
-use clap::Args;
-use waitscope_analysis::{Filter, TimeSpec};
+use clap::{Args, builder::NonEmptyStringValueParser};
+use waitscope_analysis::{Filter, SessionSpec, TimeSpec};
 
 #[derive(Args, Default)]
 #[command(next_help_heading = "Filters (all but the times may be repeated)")]
@@ -12,25 +12,47 @@ pub struct Filters {
     /// End here
     #[arg(long, value_name = "TIME")]
     to: Option<TimeSpec>,
-    /// Only this session and its parallel workers, by the database's pid or the host's
+    /// Only this session and its parallel workers, by the database's pid, the host's, or Oracle's SID.SERIAL
     #[arg(long = "session", value_name = "PID", value_delimiter = ',')]
-    sessions: Vec<u32>,
+    sessions: Vec<SessionSpec>,
     /// Only this database user
     #[arg(long = "user", value_name = "NAME")]
     users: Vec<String>,
     /// Only this database
     #[arg(long = "database", value_name = "NAME")]
     databases: Vec<String>,
-    /// Only the time spent under this application name
-    #[arg(long = "application", value_name = "NAME")]
+    /// Only the time spent under this application name, which is Oracle's module
+    #[arg(long = "application", visible_alias = "module", value_name = "NAME")]
     applications: Vec<String>,
-    /// Only this statement, by its id or a piece of its text
-    #[arg(long = "statement", value_name = "ID|TEXT")]
+    /// Only this Oracle service
+    #[arg(long = "service", value_name = "NAME")]
+    services: Vec<String>,
+    /// Only the time spent under this Oracle action
+    #[arg(long = "action", value_name = "NAME")]
+    actions: Vec<String>,
+    /// Only the time spent under this Oracle client identifier
+    #[arg(long = "client-id", value_name = "NAME")]
+    client_ids: Vec<String>,
+    /// Only this statement, by its id, its sql_id or a piece of its text
+    #[arg(long = "statement", value_name = "ID|TEXT", value_parser = NonEmptyStringValueParser::new())]
     statements: Vec<String>,
 }
 
 impl From<Filters> for Filter {
-    fn from(Filters { from, to, sessions, users, databases, applications, statements }: Filters) -> Self {
-        Self { from, to, sessions, users, databases, applications, statements }
+    fn from(
+        Filters {
+            from,
+            to,
+            sessions,
+            users,
+            databases,
+            applications,
+            services,
+            actions,
+            client_ids,
+            statements,
+        }: Filters,
+    ) -> Self {
+        Self { from, to, sessions, users, databases, applications, services, actions, client_ids, statements }
     }
 }

@@ -3,8 +3,10 @@
 mod commands;
 mod exit;
 mod filters;
+mod inputs;
 mod live;
 mod output;
+mod tkprof;
 mod view;
 
 use std::process::ExitCode;
@@ -15,7 +17,9 @@ use commands::{demo, record, report};
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
 #[command(name = "waitscope", version, max_term_width = 100)]
-#[command(after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check found a problem.")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a check found a problem, such as a recording over its cost limit."
+)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,

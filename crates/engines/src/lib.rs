@@ -3,6 +3,7 @@
 
 mod discovery;
 mod instance;
+pub mod oracle;
 pub mod postgres;
 
 pub use discovery::*;

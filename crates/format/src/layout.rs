@@ -32,6 +32,7 @@ impl Kind {
     pub const ROLLUP: Self = Self(9);
     pub const END: Self = Self(10);
     pub const BLOCKING: Self = Self(11);
+    pub const DETAIL: Self = Self(12);
 
     pub fn is_rolled_up(self) -> bool {
         matches!(self, Self::TOTAL | Self::COUNTER | Self::HISTOGRAM)
@@ -39,7 +40,8 @@ impl Kind {
 
     /// Whether the chunk holds timed records as the source gave them.
     pub fn is_detail(self) -> bool {
-        self.is_rolled_up() || matches!(self, Self::SPAN | Self::SAMPLE | Self::LOSS | Self::BLOCKING)
+        self.is_rolled_up()
+            || matches!(self, Self::SPAN | Self::SAMPLE | Self::LOSS | Self::BLOCKING | Self::DETAIL)
     }
 }
 

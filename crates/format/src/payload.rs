@@ -41,6 +41,7 @@ pub fn kind_of(record: &Record) -> Kind {
         Record::Sample(_) => Kind::SAMPLE,
         Record::Loss(_) => Kind::LOSS,
         Record::Blocking(_) => Kind::BLOCKING,
+        Record::Detail(_) => Kind::DETAIL,
     }
 }
 
@@ -72,6 +73,7 @@ impl Encoder {
             Record::Total(total) => self.add(total, interval),
             Record::Counter(counter) => self.add(counter, interval),
             Record::Histogram(histogram) => self.add(histogram, interval),
+            Record::Detail(detail) => self.add(detail, interval),
             Record::Span(span) => self.add(span, interval),
             Record::Sample(sample) => self.add(sample, interval),
             Record::Loss(loss) => self.add(loss, interval),
@@ -132,6 +134,7 @@ pub fn decode(header: &ChunkHeader, stored: &[u8]) -> (Vec<Record>, bool) {
         Kind::SAMPLE => values(&plain, Record::Sample),
         Kind::LOSS => values(&plain, Record::Loss),
         Kind::BLOCKING => values(&plain, Record::Blocking),
+        Kind::DETAIL => values(&plain, Record::Detail),
         Kind::ROLLUP => values::<Sum>(&plain, Record::from),
         _ => (Vec::new(), false),
     }

@@ -32,6 +32,11 @@ const COMPRESSIONS: &[Compression] = &[
         open: |input| Ok(Box::new(lzma_rust2::XzReader::new_mem_limit(input, true, XZ_MEMORY_LIMIT_KIB))),
     },
     Compression {
+        name: "lzma",
+        signatures: &[b"\x5d\0\0"],
+        open: |input| Ok(Box::new(lzma_rust2::LzmaReader::new_mem_limit(input, XZ_MEMORY_LIMIT_KIB, None)?)),
+    },
+    Compression {
         name: "bzip2",
         signatures: &[b"BZh"],
         open: |input| Ok(Box::new(bzip2::read::MultiBzDecoder::new(input))),

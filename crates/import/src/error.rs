@@ -1,5 +1,7 @@
 use std::io;
 
+use crate::text::LONGEST_LINE;
+
 /// The message is whole: it names the file, the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read {file}: {cause}")]
@@ -12,21 +14,38 @@ pub struct Error {
 pub enum Cause {
     #[error("there is no such file. Check the name, or make a capture with `waitscope record -o FILE`")]
     Missing,
-    #[error("it is a folder. Name the capture files in it instead")]
+    #[error("it is a folder with no file that can be read. Name captures, SQL traces or AWR reports")]
     Folder,
     #[error(
-        "permission denied. Captures have mode 0600 because they hold SQL text, so read it as the user \
+        "permission denied. Captures have mode 0600, and traces 0640, because they hold SQL text. Read it as the user \
          who recorded it, or have them hand it over with chown"
     )]
     PermissionDenied,
     #[error("it is empty. Check that the recording or the copy that made it succeeded")]
     Empty,
     #[error(
-        "it is not a waitscope capture{}. Give a file made by `waitscope record -o FILE`",
-        looks_like.map(|what| format!(", and looks like {what}")).unwrap_or_default()
+        "{}. Give a capture made by `waitscope record -o FILE`, an Oracle SQL trace, or an AWR or Statspack report",
+        looks_like.map_or("its format is not known".to_owned(), |what| format!("it looks like {what}"))
     )]
     Unrecognised { looks_like: Option<&'static str> },
-    #[error("it is a tar archive. Unpack it with `tar -xf`, and name the captures in it")]
+    #[error("it is {0}, and tkprof's layout is only for SQL traces. Choose another --format")]
+    NotATrace(&'static str),
+    #[error(
+        "it has the title of an AWR or Statspack report, but neither DB time nor a table of events could be read. \
+         If it was pasted and lost its line breaks, give the file that Oracle wrote"
+    )]
+    NoProfile,
+    #[error("it is longer than {} MiB, which no AWR report is. Give each report in a file of its own", limit >> 20)]
+    ReportTooLong { limit: usize },
+    #[error("it has a line of over {} MiB, which no trace has. Check that the file is not damaged", LONGEST_LINE >> 20)]
+    LineTooLong,
+    #[error("the statement at line {line} goes on for over {} MiB. Check the file there for damage", limit >> 20)]
+    StatementTooLong { line: u64, limit: usize },
+    #[error(
+        "line {line} has a recursive depth of over {limit}, which Oracle never reaches. Check the file there for damage"
+    )]
+    TooDeep { line: u64, limit: u64 },
+    #[error("it is a tar archive. Unpack it with `tar -xf`, and name the files in it")]
     Tar,
     #[error("it is compressed or archived more than {limit} times over. Unpack the outer layers first")]
     NestedTooDeeply { limit: usize },
@@ -47,6 +66,14 @@ pub enum Cause {
 }
 
 impl Cause {
+    /// Whether the file is sound, and just not of a kind that is read.
+    pub fn is_of_format(&self) -> bool {
+        matches!(
+            self,
+            Self::Empty | Self::Unrecognised { .. } | Self::NotATrace(_) | Self::NoProfile | Self::Tar
+        )
+    }
+
     /// Whether sound content would fail in this way if it ended early.
     pub(crate) fn may_come_of_a_cut(&self) -> bool {
         matches!(

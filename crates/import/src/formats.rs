@@ -2,21 +2,39 @@
 
 use std::io::Read;
 
-use waitscope_format::{Reader, Resolution};
+use waitscope_format::Reader;
 use waitscope_model::Record;
 
-use crate::Cause;
+use crate::{Cause, Options, awr, statements::Statements, trace};
 
-type Sink<'a> = &'a mut dyn FnMut(Record);
-
-pub struct Format {
-    /// Is given the start of a file.
-    pub recognises: fn(&[u8]) -> bool,
-    pub read: fn(&mut dyn Read, Resolution, Sink) -> Result<(), Cause>,
+/// All that the reader of one file is given.
+pub struct Job<'a> {
+    pub name: &'a str,
+    /// The same for copies of one file.
+    pub id: u64,
+    pub options: Options,
+    pub statements: &'a mut Statements,
+    pub sink: &'a mut dyn FnMut(Record),
+    /// A trace is summed into this, if it is given, and makes no records.
+    pub tkprof: Option<&'a mut trace::Summary>,
 }
 
-pub const FORMATS: &[Format] = &[Format { recognises: waitscope_format::is_capture, read: read_capture }];
+pub struct Format {
+    pub name: &'static str,
+    /// Is given the start of a file.
+    pub recognises: fn(&[u8]) -> bool,
+    /// Is given the whole file, and its start again.
+    pub read: fn(&mut dyn Read, &[u8], &mut Job) -> Result<(), Cause>,
+}
 
-fn read_capture(input: &mut dyn Read, resolution: Resolution, sink: Sink) -> Result<(), Cause> {
-    Ok(Reader::new(input, resolution).try_for_each(|record| record.map(&mut *sink))?)
+pub const TRACE: &str = "a SQL trace";
+
+pub const FORMATS: &[Format] = &[
+    Format { name: "a capture", recognises: waitscope_format::is_capture, read: read_capture },
+    Format { name: TRACE, recognises: trace::recognises, read: trace::read },
+    Format { name: "an AWR or Statspack report", recognises: awr::recognises, read: awr::read },
+];
+
+fn read_capture(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
+    Ok(Reader::new(input, job.options.resolution).try_for_each(|record| record.map(&mut *job.sink))?)
 }

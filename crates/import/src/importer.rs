@@ -3,11 +3,12 @@
 use std::fs::File;
 use std::io::Read;
 
-use waitscope_model::{Interval, Loss, LossKind, Nanos, Record};
+use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 
 use crate::compression::{self, UntilFault};
-use crate::formats::FORMATS;
-use crate::{Cause, Error, Resolution, archive, lookalikes};
+use crate::formats::{FORMATS, Format, Job, TRACE};
+use crate::statements::Statements;
+use crate::{Cause, Error, Options, archive, lookalikes, text, trace};
 
 /// How much of an input is looked at to recognise it.
 const HEAD_LEN: u64 = 128 << 10;
@@ -41,7 +42,9 @@ impl Place<'_> {
 }
 
 pub struct Importer<'a> {
-    resolution: Resolution,
+    options: Options,
+    statements: &'a mut Statements,
+    tkprof: Option<&'a mut trace::Summary>,
     sink: &'a mut dyn FnMut(Record),
     /// An instant of the last source, at which a warning does not widen it.
     instant: Nanos,
@@ -50,8 +53,13 @@ pub struct Importer<'a> {
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(resolution: Resolution, sink: &'a mut dyn FnMut(Record)) -> Self {
-        Self { resolution, sink, instant: 0, warnings: Vec::new(), unlisted_warnings: 0 }
+    pub fn new(
+        options: Options,
+        statements: &'a mut Statements,
+        tkprof: Option<&'a mut trace::Summary>,
+        sink: &'a mut dyn FnMut(Record),
+    ) -> Self {
+        Self { options, statements, tkprof, sink, instant: 0, warnings: Vec::new(), unlisted_warnings: 0 }
     }
 
     pub fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
@@ -64,17 +72,50 @@ impl<'a> Importer<'a> {
             let mut decoder = (compression.open)(input).map_err(|error| place.error(error))?;
             self.read_packed(&mut decoder, compression.name, place)
         } else if archive::is_zip(&head) {
+            // An archive of reports makes a timeline, as a folder does.
+            self.options.many = true;
             archive::read_zip(self, input, place)
+        } else if let Some(encoding) = text::wide_encoding(&head) {
+            self.read_packed(&mut text::narrowed(input, encoding), "UTF-16", place)
         } else if lookalikes::is_tar(&head) {
             // A capture inside would otherwise be taken for a damaged one.
             Err(place.error(Cause::Tar))
         } else if let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&head)) {
-            let resolution = self.resolution;
-            (format.read)(input, resolution, &mut |record| self.emit(record))
-                .map_err(|cause| place.error(cause))
+            self.read_format(format, input, &head, &place.name).map_err(|cause| place.error(cause))
         } else {
             Err(place.error(Cause::Unrecognised { looks_like: lookalikes::looks_like(&head) }))
         }
+    }
+
+    fn read_format(
+        &mut self,
+        format: &Format,
+        input: &mut dyn Read,
+        head: &[u8],
+        name: &str,
+    ) -> Result<(), Cause> {
+        if self.tkprof.is_some() && format.name != TRACE {
+            return Err(Cause::NotATrace(format.name));
+        }
+        let Self { options, statements, tkprof, sink, instant, .. } = self;
+        let sink = &mut |mut record: Record| {
+            match &mut record {
+                Record::Source(source) => *instant = source.start,
+                Record::Entity(entity) => {
+                    if let Entity::Statement(statement) = &mut **entity {
+                        statement.example.take_if(|_| options.redact);
+                    }
+                }
+                other => *instant = other.interval().map_or(*instant, |interval| interval.end),
+            }
+            sink(record);
+        };
+        let id = xxhash_rust::xxh3::xxh3_64(head);
+        (format.read)(
+            input,
+            head,
+            &mut Job { name, id, options: *options, statements, sink, tkprof: tkprof.as_deref_mut() },
+        )
     }
 
     /// Reads what `decoder` unpacks, as far as it gets.
@@ -117,21 +158,17 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn report_warnings(self) {
+    pub fn report_warnings(mut self) {
         let interval = Interval::new(self.instant, self.instant);
         let rest = (self.unlisted_warnings > 0).then(|| {
             format!("Further parts of the archive that were not read whole: {}.", self.unlisted_warnings)
         });
-        for note in self.warnings.into_iter().chain(rest) {
+        let notes = self.warnings.into_iter().chain(rest);
+        if let Some(summary) = &mut self.tkprof {
+            return summary.report.warnings.extend(notes);
+        }
+        for note in notes {
             (self.sink)(Record::Loss(Loss { interval, kind: LossKind::Damage, count: 1, note: Some(note) }));
         }
-    }
-
-    fn emit(&mut self, record: Record) {
-        self.instant = match &record {
-            Record::Source(source) => source.start,
-            other => other.interval().map_or(self.instant, |interval| interval.end),
-        };
-        (self.sink)(record);
     }
 }

@@ -1,34 +1,81 @@
 //! Opens any input as a stream of records, recognising it by its content.
 
 mod archive;
+mod awr;
 mod compression;
 mod error;
+mod folder;
 mod formats;
 mod importer;
 mod lookalikes;
+mod statements;
+mod text;
+mod trace;
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
 
 pub use error::{Cause, Error};
+pub use folder::{Listing, list};
+pub use trace::Summary as TkprofSummary;
 pub use waitscope_format::Resolution;
 use waitscope_model::Record;
 
 use crate::importer::{Importer, Place};
+use crate::statements::Statements;
 
-/// Gives every record of the file at `path` to `sink`. `-` is standard input.
-///
-/// What could be read only in part ends in `Loss` records, not in an error.
-pub fn read(path: &Path, resolution: Resolution, sink: &mut dyn FnMut(Record)) -> Result<(), Error> {
-    let mut importer = Importer::new(resolution, sink);
-    if path == Path::new("-") {
-        importer.read(&mut io::stdin().lock(), &Place::new("standard input"))?;
-    } else {
-        let place = Place::new(&path.to_string_lossy());
-        let file = File::open(path).map_err(|error| place.error(error))?;
-        importer.read(&mut &file, &place.backed_by(&file))?;
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub resolution: Resolution,
+    /// Leave out every literal and bind value.
+    pub redact: bool,
+    /// There are several inputs, so that reports of one period each can make a timeline.
+    pub many: bool,
+}
+
+/// Reads files that go into one report, whose statements are grouped together.
+pub struct Import<'a> {
+    options: Options,
+    statements: Statements,
+    /// If it is set, traces are summed into it and make no records, and other files are refused.
+    pub tkprof: Option<TkprofSummary>,
+    /// Is told of each piece read from a file, by its length.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+}
+
+impl Import<'_> {
+    pub fn new(options: Options) -> Self {
+        Self { options, statements: Statements::new(options.redact), tkprof: None, progress: &|_| {} }
     }
-    importer.report_warnings();
-    Ok(())
+
+    /// Gives every record of the file at `path` to `sink`. `-` is standard input.
+    ///
+    /// What could be read only in part ends in `Loss` records, not in an error.
+    pub fn read(&mut self, path: &Path, sink: &mut dyn FnMut(Record)) -> Result<(), Error> {
+        let progress = self.progress;
+        let mut importer = Importer::new(self.options, &mut self.statements, self.tkprof.as_mut(), sink);
+        if path == Path::new("-") {
+            importer.read(&mut Watched(io::stdin().lock(), progress), &Place::new("standard input"))?;
+        } else {
+            let place = Place::new(&path.to_string_lossy());
+            let file = File::open(path).map_err(|error| place.error(error))?;
+            importer.read(&mut Watched(&file, progress), &place.backed_by(&file))?;
+        }
+        importer.report_warnings();
+        Ok(())
+    }
+}
+
+/// Reads one file by itself, as [`Import::read`] does.
+pub fn read(path: &Path, resolution: Resolution, sink: &mut dyn FnMut(Record)) -> Result<(), Error> {
+    Import::new(Options { resolution, redact: false, many: false }).read(path, sink)
+}
+
+struct Watched<'a, R>(R, &'a dyn Fn(u64));
+
+impl<R: Read> Read for Watched<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&length| self.1(length as u64))
+    }
 }

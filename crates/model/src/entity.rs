@@ -55,6 +55,16 @@ pub struct Session {
     pub application: Option<String>,
     /// It applies another server's log, so the instance falls behind while it cannot keep up.
     pub replays: bool,
+    /// Tells it from an earlier session with the same `pid`.
+    #[serde(default)]
+    pub serial: Option<u32>,
+    /// Oracle's names for what it is doing, besides its module, which is the `application`.
+    #[serde(default)]
+    pub service: Option<String>,
+    #[serde(default)]
+    pub action: Option<String>,
+    #[serde(default)]
+    pub client_id: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

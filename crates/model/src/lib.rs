@@ -9,6 +9,7 @@
 
 mod blocking;
 mod cause;
+mod detail;
 mod entity;
 mod histogram;
 mod loss;
@@ -16,9 +17,11 @@ pub mod probe;
 mod record;
 mod source;
 mod time;
+pub mod tkprof;
 
 pub use blocking::*;
 pub use cause::*;
+pub use detail::*;
 pub use entity::*;
 pub use histogram::*;
 pub use loss::*;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Blocking, CauseId, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId,
+    Blocking, CauseId, Detail, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId,
     StatementId,
 };
 
@@ -18,6 +18,7 @@ pub enum Record {
     Counter(Counter),
     Loss(Loss),
     Blocking(Box<Blocking>),
+    Detail(Box<Detail>),
 }
 
 impl Record {
@@ -32,6 +33,7 @@ impl Record {
             Self::Counter(counter) => Some(counter.interval),
             Self::Loss(loss) => Some(loss.interval),
             Self::Blocking(blocking) => Some(Interval::new(blocking.at, blocking.at)),
+            Self::Detail(detail) => Some(detail.interval),
         }
     }
 }
@@ -39,6 +41,12 @@ impl Record {
 impl From<Source> for Record {
     fn from(source: Source) -> Self {
         Self::Source(Box::new(source))
+    }
+}
+
+impl From<Detail> for Record {
+    fn from(detail: Detail) -> Self {
+        Self::Detail(Box::new(detail))
     }
 }
 
@@ -137,6 +145,12 @@ pub struct Span {
 impl Span {
     /// The attribute of a call that was kept for taking longer than its value, in nanoseconds.
     pub const OVER_LIMIT: &str = "over limit";
+    /// Where an execution stands in a trace, and how many rows it gave or changed.
+    pub const FILE: &str = "file";
+    pub const LINE: &str = "line";
+    pub const ROWS: &str = "rows";
+    /// One for each bind variable, in order. A null is empty.
+    pub const BIND: &str = "bind";
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -145,7 +159,8 @@ pub struct SpanTime {
     pub state: Option<State>,
     pub cause: Option<CauseId>,
     pub accuracy: Accuracy,
-    pub nanos: Nanos,
+    /// Negative as in a [`Total`].
+    pub nanos: i64,
     pub count: Option<u64>,
 }
 

@@ -26,6 +26,9 @@ pub struct Source {
     /// What the totals of the [`Breakdown::Main`](crate::Breakdown) are keyed by.
     pub dimensions: Vec<Dimension>,
     pub wait_counts: WaitCounts,
+    /// The clock shows the host's local time, as if that were UTC.
+    #[serde(default)]
+    pub zone_is_unknown: bool,
 }
 
 impl Source {
@@ -46,6 +49,9 @@ pub enum Dimension {
     Statement,
     /// States come from the scheduler, so rows have parts.
     State,
+    Service,
+    Action,
+    ClientId,
 }
 
 /// What [`Total::count`](crate::Total) counts.

@@ -36,6 +36,7 @@ pub fn source(host: &Host, about: &About, start: Nanos, cpus: usize) -> Source {
             Dimension::Statement,
             Dimension::State,
         ],
+        zone_is_unknown: false,
         wait_counts: WaitCounts::Blocked,
     }
 }

@@ -61,14 +61,15 @@ function treeItem({ when, head, omitted, command }, position) {
 /**
  * @param {Nested} statement
  * @param {number} whole
+ * @param {boolean} estimated
  * @returns {TableLine}
  */
-function nestedLine(statement, whole) {
+function nestedLine(statement, whole, estimated) {
   return {
     key: statement.id,
     label: [html("code", {}, statement.text)],
-    item: { ...statement, estimated: true, share: shareOf(statement.inclusive_s, whole) },
-    children: statement.children.map((child) => nestedLine(child, whole)),
+    item: { ...statement, estimated, share: shareOf(statement.inclusive_s, whole) },
+    children: statement.children.map((child) => nestedLine(child, whole, estimated)),
   };
 }
 
@@ -80,6 +81,12 @@ function nestedLine(statement, whole) {
 function mainWay(parts) {
   const isMost = parts.length > 0 && parts[0].seconds * 2 > sumOf(parts.map((part) => part.seconds));
   return isMost ? [parts[0].name, ...mainWay(parts[0].parts)] : [];
+}
+
+/** @param {SlowCall} call */
+function placeInTrace({ file, line, binds }) {
+  const values = binds.length > 0 && html("code", {}, binds.map((value) => value || "NULL").join(", "));
+  return html("p", { class: "note" }, `Line ${line} of ${file}`, values && ", with binds ", values);
 }
 
 /** @param {SlowCall} call */
@@ -126,7 +133,7 @@ function drawCalls(about, calls, most) {
     item: call,
     label: [html("code", {}, call.text ?? "(no statement)")],
     mix: call.profile,
-    detail: (path) => [waterfall(call), profileTable(about, call.profile, path)],
+    detail: (path) => [call.line === null ? waterfall(call) : placeInTrace(call), profileTable(about, call.profile, path)],
   }));
   const more = html(
     "button",
@@ -138,13 +145,16 @@ function drawCalls(about, calls, most) {
 }
 
 /** @param {Page} page */
-function drawCauses({ about, whole, causes: { findings, trees, procedures, calls } }) {
+function drawCauses({ about, whole, causes: { findings, trees, procedures, calls, sheets } }) {
   show("findings", ...findings.map(findingItem));
   show("no-findings", !findings.length && about.no_findings);
   show("trees", ...trees.map(treeItem));
   for (const { id } of procedures) openPaths.add(`procedures/${id}`);
-  const lines = procedures.map((statement) => nestedLine(statement, whole.db_time_s));
+  const lines = procedures.map((statement) => nestedLine(statement, whole.db_time_s, !about.is_trace));
   show("procedures", table(about.columns.procedures, lines, "procedures"));
+  show("procedures-title", about.call_tree_title);
+  byId("procedures-note").hidden = about.is_trace;
+  drawSheets(sheets);
   openPaths.add("calls/0");
   drawCalls(about, calls, 8);
   for (const [id, list] of Object.entries({ trees, procedures, calls }))

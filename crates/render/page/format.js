@@ -89,7 +89,7 @@ const FORMATS = { seconds: formatSeconds, count: formatCount, bytes: formatBytes
 function formatColumn(column, item) {
   const value = readColumn(column, item);
   if (value === null || column.unit === "bar") return "";
-  if (column.unit === "text") return String(value);
+  if (column.unit === "text" || column.unit === "figure") return String(value);
   return (column.key === "seconds" && item.estimated ? "~" : "") + FORMATS[column.unit](Number(value));
 }
 

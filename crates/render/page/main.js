@@ -30,7 +30,7 @@ function drawFrame({ about, whole, statements, sessions, roles }) {
     .some(hasEstimate);
   show(
     "notes",
-    ...[isEstimated && about.estimate_note, about.waits_note, about.cost].map((it) => (it ? note(it) : null)),
+    ...[...about.notes, isEstimated && about.estimate_note, about.waits_note, about.cost].map((it) => (it ? note(it) : null)),
   );
 
   for (const [id, list] of Object.entries({ statements, sessions, roles })) {

@@ -102,7 +102,7 @@ function rowsOf(cells) {
  * @param {Sums} sums
  * @param {Statement} statement
  */
-function statementFigures({ cells, counters }, { callers }) {
+function statementFigures({ cells, counters }, { callers, children, counts_nested: countsNested }) {
   const begun = (counters.Executions ?? 0) + (counters.Unfinished ?? 0);
   if (!cells.length && !begun) return null;
   return {
@@ -111,12 +111,15 @@ function statementFigures({ cells, counters }, { callers }) {
     executions: counters.Executions ?? null,
     unfinished: counters.Unfinished ?? 0,
     hidden_executions: counters.HiddenExecutions ?? 0,
-    per_execution_s: callers.length ? null : shareOf(secondsOf(cells), begun),
+    per_execution_s: children.length || (callers.length && !countsNested) ? null : shareOf(secondsOf(cells), begun),
     buffers_hit: counters.BuffersHit ?? null,
     buffers_read: counters.BuffersRead ?? null,
     temp_bytes: counters.TempBytes ?? null,
     wal_bytes: counters.WalBytes ?? null,
     latency: null,
+    per_block_s: null,
+    idle_s: null,
+    sheets: [],
   };
 }
 

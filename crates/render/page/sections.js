@@ -89,6 +89,7 @@ function statementLine(about, statement) {
         statement,
       ),
       ...(profile.length ? [profileTable(about, profile, path)] : []),
+      ...statementSheets(statement.sheets),
     ],
   };
 }
@@ -132,7 +133,8 @@ function drawFigure(id, value, format, caption) {
 function drawSections(about, { whole, statements, sessions, roles }) {
   const busy = roles.total_s ?? 0;
   const cpus = about.cpus === null ? "" : `, on ${about.cpus} CPU${about.cpus === 1 ? "" : "s"}`;
-  drawFigure("db-time", whole.db_time_s, formatSeconds, `DB time, in ${formatSeconds(whole.duration_s)}`);
+  const length = about.is_trace ? whole.db_time_s + whole.idle_s : whole.duration_s;
+  drawFigure("db-time", whole.db_time_s, formatSeconds, length ? `DB time, in ${formatSeconds(length)}` : "DB time");
   drawFigure(
     "active",
     shareOf(whole.db_time_s, whole.duration_s),

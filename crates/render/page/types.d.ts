@@ -29,7 +29,17 @@ type Statement = {
   seconds: number;
   profile: Row[];
   callers: string[];
+  children: Nested[];
+  /** Its executions within other statements are counted. */
+  counts_nested: boolean;
+  sheets: Sheet[];
 };
+
+interface Sheet {
+  title: string;
+  columns: Column[];
+  items: Item[];
+}
 
 interface Finding {
   kind: string;
@@ -63,7 +73,7 @@ interface Stretch extends RowName {
   parts: Part[];
 }
 
-type SlowCall = { text: string | null; seconds: number; profile: Row[]; timeline: Stretch[] };
+type SlowCall = { text: string | null; seconds: number; profile: Row[]; timeline: Stretch[]; file: string | null; line: number | null; binds: string[] };
 
 type Session = {
   process: string;
@@ -81,7 +91,7 @@ type Role = { role: string; seconds: number; busy_s: number; busy_profile: Row[]
 interface Column {
   key: string;
   title: string;
-  unit: "text" | "seconds" | "count" | "bytes" | "share" | "bar";
+  unit: "text" | "figure" | "seconds" | "count" | "bytes" | "share" | "bar";
   help: string;
 }
 
@@ -157,6 +167,9 @@ interface About {
   time_range: string;
   filters: string[];
   warnings: string[];
+  notes: string[];
+  is_trace: boolean;
+  call_tree_title: string;
   cpus: number | null;
   cost: string | null;
   estimate_note: string;
@@ -178,7 +191,7 @@ interface About {
 
 interface Page extends View {
   about: About;
-  causes: { findings: Finding[]; trees: Tree[]; procedures: Nested[]; calls: SlowCall[] };
+  causes: { findings: Finding[]; trees: Tree[]; procedures: Nested[]; calls: SlowCall[]; sheets: Sheet[] };
   timeline: Timeline | null;
   series: Series | null;
 }

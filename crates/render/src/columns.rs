@@ -1,17 +1,17 @@
 //! Every column, described once for the terminal and the page.
 
-use std::cmp::Reverse;
-
 use serde::Serialize;
 use serde_json::{Value, json};
-use waitscope_analysis::{Nested, Report, SessionReport, SlowCall, StatementReport};
+use waitscope_analysis::{SessionReport, SlowCall, StatementReport};
 
-use crate::units::{seconds, shortened};
+use crate::units::seconds;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Unit {
     Text,
+    /// Text that stands to the right, as figures do.
+    Figure,
     Seconds,
     Count,
     Bytes,
@@ -35,7 +35,7 @@ impl Column {
     }
 }
 
-const fn column(key: &'static str, title: &'static str, unit: Unit, help: &'static str) -> Column {
+pub(crate) const fn column(key: &'static str, title: &'static str, unit: Unit, help: &'static str) -> Column {
     Column { key, title, unit, help }
 }
 
@@ -69,7 +69,12 @@ pub(crate) const STATEMENTS: &[Column] = &[
     TIME,
     SHARE,
     EXECUTIONS,
-    column("per_execution_s", "Per exec", Unit::Seconds, "DB time per execution, with its workers' time"),
+    column(
+        "per_execution_s",
+        "Per exec",
+        Unit::Seconds,
+        "DB time per execution, with that of its workers and the statements that it ran",
+    ),
     column("latency.p50_s", "p50", Unit::Seconds, "Half of the calls took at most this long"),
     column("latency.p95_s", "p95", Unit::Seconds, "95% of the calls took at most this long"),
     column("latency.p99_s", "p99", Unit::Seconds, "99% of the calls took at most this long"),
@@ -78,8 +83,17 @@ pub(crate) const STATEMENTS: &[Column] = &[
 
 /// Shown under a statement, where they are known.
 pub(crate) const STATEMENT_FACTS: &[Column] = &[
+    column("sql_id", "sql_id", Unit::Text, "Oracle's id for the first text of the statement"),
+    column(
+        "variants",
+        "variants",
+        Unit::Count,
+        "Texts that differ only in their literals, in the whole input",
+    ),
     column("buffers_hit", "buffers hit", Unit::Count, "Blocks found in the server's cache"),
     column("buffers_read", "buffers read", Unit::Count, "Blocks read from the operating system"),
+    column("per_block_s", "per block", Unit::Seconds, "Own elapsed time for each block visited"),
+    column("idle_s", "between calls", Unit::Seconds, "Time from its calls to the next ones"),
     column("temp_bytes", "temp", Unit::Bytes, "Written to temporary files"),
     column("wal_bytes", "WAL", Unit::Bytes, "Written to the log"),
     column("unfinished", "unfinished", Unit::Count, "Executions still running when the recording ended"),
@@ -93,7 +107,12 @@ pub(crate) const STATEMENT_FACTS: &[Column] = &[
 ];
 
 pub(crate) const SESSIONS: &[Column] = &[
-    column("process", "Pid", Unit::Text, "The pid that the database shows, and the host's if it differs"),
+    column(
+        "process",
+        "Pid",
+        Unit::Text,
+        "The pid that the database shows, and the host's if it differs. In Oracle, SID.SERIAL",
+    ),
     column("user", "User", Unit::Text, "The database user"),
     column("database", "Database", Unit::Text, "The database connected to"),
     column("application", "Application", Unit::Text, "The latest application name"),
@@ -111,6 +130,9 @@ pub(crate) const SESSIONS: &[Column] = &[
 
 pub(crate) const SESSION_FACTS: &[Column] = &[
     column("client", "client", Unit::Text, "The client's address"),
+    column("service", "service", Unit::Text, "The latest service name"),
+    column("action", "action", Unit::Text, "The latest action name"),
+    column("client_id", "client id", Unit::Text, "The latest client identifier"),
     column("worker", "role", Unit::Text, "The kind of worker, and the session that it acts for"),
 ];
 
@@ -138,20 +160,12 @@ pub(crate) const SLOW_CALLS: &[Column] = &[
     column("note", "", Unit::Text, ""),
 ];
 
-/// The statements that ran others and were run by none, largest first.
-pub(crate) fn procedures(report: &Report) -> Vec<Nested> {
-    let is_outermost =
-        |it: &&StatementReport| !it.children.is_empty() && (it.callers.is_empty() || it.executions.is_some());
-    let nested = |it: &StatementReport| Nested {
-        id: it.id.clone(),
-        text: shortened(&it.text, 200),
-        seconds: it.seconds,
-        inclusive_s: it.inclusive_s,
-        children: it.children.clone(),
-    };
-    let mut list: Vec<_> = report.statements.iter().filter(is_outermost).map(nested).collect();
-    list.sort_by_key(|it| Reverse(it.inclusive_s));
-    list
+/// A statement's JSON, without what would only repeat another fact.
+pub(crate) fn statement_item(statement: &StatementReport) -> Value {
+    let mut item = json!(statement);
+    item["variants"] = json!(statement.variants.filter(|&count| count > 1));
+    item["query_id"] = json!(statement.query_id.as_ref().filter(|_| statement.sql_id.is_none()));
+    item
 }
 
 pub(crate) fn call_item(call: &SlowCall) -> Value {
@@ -169,6 +183,7 @@ pub(crate) fn call_item(call: &SlowCall) -> Value {
 pub(crate) fn session_item(session: &SessionReport) -> Value {
     let mut item = json!(session);
     item["process"] = json!(match (session.pid, session.host_pid) {
+        (Some(sid), _) if session.serial.is_some() => format!("{sid}.{}", session.serial.unwrap_or(0)),
         (Some(pid), Some(host_pid)) if pid != host_pid => format!("{pid} (host {host_pid})"),
         (Some(pid), _) => pid.to_string(),
         (None, Some(host_pid)) => format!("(host {host_pid})"),

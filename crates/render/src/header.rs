@@ -34,6 +34,12 @@ fn instance(source: &SourceReport) -> String {
 
 pub(crate) fn time_range(report: &Report) -> String {
     let length = seconds(report.duration_s.as_f64());
+    if report.duration_s.0 == 0 && !report.profile.is_empty() {
+        return "The input does not say which period it covers".to_owned();
+    }
+    if report.from.is_none() && report.sources.len() > 1 {
+        return format!("{length}, at times that not every input gives");
+    }
     let (Some(from), Some(to)) = (report.from, report.to) else {
         let [from, to] = [report.from_offset_s, report.to_offset_s].map(|offset| seconds(offset.as_f64()));
         return format!("{from} to {to} after the start, {length}");
@@ -41,7 +47,19 @@ pub(crate) fn time_range(report: &Report) -> String {
     let local = |time: WallTime| time.zone.to_datetime(time.instant);
     let to_format = if local(from).date() == local(to).date() { "%T" } else { "%F %T" };
     let zone = if from.zone.seconds() == 0 { String::new() } else { from.zone.to_string() };
-    format!("{} to {} UTC{zone}, {length}", local(from).strftime("%F %T"), local(to).strftime(to_format))
+    let zone = if from.zone_is_unknown { "local time".to_owned() } else { format!("UTC{zone}") };
+    format!("{} to {} {zone}, {length}", local(from).strftime("%F %T"), local(to).strftime(to_format))
+}
+
+pub(crate) fn call_tree_title(report: &Report) -> &'static str {
+    if report.span_s.is_some() { "Recursive calls" } else { "Inside procedures and triggers" }
+}
+
+/// Whether two texts differ only in their spaces and a last semicolon.
+pub(crate) fn is_same_sql(a: &str, b: &str) -> bool {
+    let [a, b] =
+        [a, b].map(|sql| sql.trim_end_matches([';', ' ', '\n']).split_whitespace().collect::<String>());
+    a == b
 }
 
 pub(crate) fn waits_note(report: &Report) -> Option<&'static str> {

@@ -8,10 +8,10 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use waitscope_analysis::timeline::{Owner, Series, Timeline};
-use waitscope_analysis::{Blocked, BlockingTree, Finding, Report, Seconds};
+use waitscope_analysis::{Blocked, BlockingTree, Finding, Report, Seconds, StatementReport};
 
 use crate::escape::{is_unprintable, write_json};
-use crate::{columns, header};
+use crate::{columns, header, sheets};
 
 /// How many of a list the page shows by their whole time. Those with a series come on top.
 const MOST_LISTED: usize = 500;
@@ -33,6 +33,7 @@ const SCRIPT: &str = concat!(
     include_str!("../page/dom.js"),
     include_str!("../page/recompute.js"),
     include_str!("../page/table.js"),
+    include_str!("../page/sheets.js"),
     include_str!("../page/sections.js"),
     include_str!("../page/causes.js"),
     include_str!("../page/chart.js"),
@@ -74,7 +75,7 @@ fn listing<'a, T>(
     report: &'a Report,
     all: &[T],
     weigh: fn(&T) -> (Seconds, Owner),
-    item: fn(&T) -> Value,
+    item: impl Fn(&T) -> Value,
 ) -> Listing<'a> {
     let mut ranked: Vec<_> = all.iter().collect();
     ranked.sort_by_key(|it| Reverse(weigh(it).0));
@@ -87,7 +88,16 @@ fn listing<'a, T>(
     Listing { left_out: all.len() - entries.len(), entries, total_s: all.iter().map(|it| weigh(it).0).sum() }
 }
 
-fn with_short_sql(mut statement: Value) -> Value {
+fn statement_item(whole: &StatementReport, report: &Report) -> Value {
+    let mut statement = columns::statement_item(whole);
+    statement["sheets"] = json!(sheets::of_statement(whole, report, false));
+    statement["counts_nested"] = json!(!whole.calls.is_empty());
+    statement["example"] =
+        json!(whole.example.as_ref().filter(|example| !header::is_same_sql(example, &whole.text)));
+    // The sheets hold these.
+    for field in ["calls", "plans", "waits", "errors"] {
+        statement[field].take();
+    }
     for field in ["text", "example"] {
         if let Value::String(sql) = &mut statement[field]
             && let Some((end, _)) = sql.char_indices().nth(MOST_CHARACTERS_OF_SQL)
@@ -126,7 +136,8 @@ fn causes(report: &Report) -> Value {
     json!({
         "findings": report.findings.iter().map(finding).collect::<Value>(),
         "trees": report.blocking.iter().take(MOST_TREES).map(tree).collect::<Value>(),
-        "procedures": columns::procedures(report).into_iter().take(MOST_LISTED).collect::<Vec<_>>(),
+        "procedures": report.call_tree.iter().take(MOST_LISTED).collect::<Vec<_>>(),
+        "sheets": sheets::periods(report).into_iter().chain(sheets::of_instance(report, false)).collect::<Vec<_>>(),
         "calls": report.slow_calls.iter().take(MOST_CALLS).map(columns::call_item).collect::<Value>(),
     })
 }
@@ -138,6 +149,9 @@ fn page(report: &Report) -> Page<'_> {
             "time_range": header::time_range(report),
             "filters": report.filters,
             "warnings": report.warnings,
+            "notes": report.notes,
+            "is_trace": report.span_s.is_some(),
+            "call_tree_title": header::call_tree_title(report),
             "cpus": report.cpus,
             "cost": report.cost.as_ref().map(header::cost),
             "estimate_note": header::ESTIMATE_NOTE,
@@ -168,7 +182,7 @@ fn page(report: &Report) -> Page<'_> {
             report,
             &report.statements,
             |it| (it.seconds, it.owner),
-            |it| with_short_sql(json!(it)),
+            |it| statement_item(it, report),
         ),
         sessions: listing(report, &report.sessions, |it| (it.db_time_s, it.owner), columns::session_item),
         roles: listing(report, &report.background_roles, |it| (it.busy_s, it.owner), |it| json!(it)),

@@ -8,6 +8,7 @@ mod display;
 mod lists;
 mod misquoted;
 mod normalizer;
+mod oracle;
 mod postgres;
 mod secrets;
 mod templates;
@@ -20,4 +21,5 @@ pub use secrets::without_secrets;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Dialect {
     Postgres,
+    Oracle,
 }

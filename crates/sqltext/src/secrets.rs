@@ -45,7 +45,7 @@ const PAIRS: &[(&[&str], &[&str])] = &[
 
 /// The statement with its literals, or `None` if they may include a password.
 pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<String> {
-    let Dialect::Postgres = dialect;
+    let (Dialect::Postgres | Dialect::Oracle) = dialect;
     if may_hold_secret(sql, truncated) {
         return None;
     }

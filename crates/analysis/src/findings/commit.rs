@@ -7,14 +7,25 @@ use super::{
     group::{Group, time},
     slice::Slice,
 };
+use crate::units::plural;
 use crate::{RowKind, party_name};
 
 pub(super) const RULE: Rule = Rule {
-    claim: |slice, _| {
-        (slice.is_blocked() && slice.kinds().any(|kind| kind == RowKind::Commit)).then(String::new)
+    claim: |slice, facts| {
+        let is_statement = |at: usize| {
+            facts.report.statements[at].text.get(..6).is_some_and(|it| it.eq_ignore_ascii_case("commit"))
+        };
+        let waits = slice.is_blocked() && slice.kinds().any(|kind| kind == RowKind::Commit);
+        (waits || commits_each_row(facts) && slice.statement.is_some_and(is_statement)).then(String::new)
     },
     describe,
 };
+
+fn commits_each_row(facts: &Facts) -> bool {
+    const MANY: u64 = 20;
+    let (commits, rows) = facts.details.commits;
+    commits >= MANY && (commits / 2..=commits.saturating_mul(2)).contains(&rows)
+}
 
 /// The process that speaks for a synchronous standby.
 fn sender(slice: &Slice) -> Option<String> {
@@ -40,7 +51,15 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
             .to_owned(),
     };
     let device = draft.culprit.clone().unwrap_or_default();
-    if remote.0 * 2 > group.time().0 {
+    if commits_each_row(facts) {
+        let (commits, rows) = facts.details.commits;
+        draft.text = format!(
+            "A commit per row cost {amount}: {} for {} changed.",
+            plural(commits as usize, "commit"),
+            plural(rows as usize, "row")
+        );
+        draft.next = "Commit once for each batch of rows, or at the end of the work.".to_owned();
+    } else if remote.0 * 2 > group.time().0 {
         let sender = group.largest(sender).unwrap_or_default();
         draft.text =
             format!("Commits waited {amount} for a synchronous standby to answer, through {sender}.");
@@ -62,6 +81,10 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     } else {
         draft.gravity = Gravity::Ordinary;
     }
-    let evidence = [group.rows(), group.symptoms(), group.steps("At the device", facts, Slice::stage)];
+    let waits = group
+        .waits(facts)
+        .filter(|_| place.is_none() && !commits_each_row(facts))
+        .map(|waits| format!("There were {waits}."));
+    let evidence = [waits, group.rows(), group.symptoms(), group.steps("At the device", facts, Slice::stage)];
     Draft { evidence: evidence.into_iter().flatten().collect(), ..draft }
 }

@@ -33,9 +33,9 @@ pub(super) fn blame_heavy_statements<'a>(slices: Vec<Slice<'a>>, report: &Report
     let mut used = IndexMap::<Option<usize>, i128>::default();
     slices
         .iter()
-        .filter(|slice| runs(slice))
+        .filter(|slice| runs(slice) && slice.habit.is_none())
         .for_each(|slice| *used.entry(slice.statement).or_default() += slice.nanos);
-    let all = used.values().sum::<i128>() as f64;
+    let all = slices.iter().filter(|slice| runs(slice)).map(|slice| slice.nanos).sum::<i128>() as f64;
     let share_if_heavy = |(at, nanos): (Option<usize>, i128)| {
         let statement = Some(&report.statements[at?]).filter(|it| !it.placeholder)?;
         // A nested statement's executions are not counted.
@@ -83,10 +83,13 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let others = group.time_where(|slice| slice.statement != Some(at));
     let executions =
         statement.executions.zip(statement.per_execution_s).filter(|&(executions, _)| executions > 0);
+    let has_workers = facts.report.sessions.iter().any(|session| session.leader_pid.is_some());
     let evidence = [
         Some(format!("It ran on the CPU for {}.", time(running))),
+        statement.per_block_s.map(|each| format!("It took {} per block.", time(each))),
         executions.map(|(executions, each)| {
-            format!("Executions: {}, of {} each.", count(executions as f64), time(each))
+            let summed = if has_workers { " of DB time, with any parallel workers'" } else { "" };
+            format!("Executions: {}, each with {}{summed}.", count(executions as f64), time(each))
         }),
         busy,
         (others.0 * 50 > group.time().0)

@@ -6,6 +6,7 @@ use super::{
     slice::Slice,
 };
 use crate::units::bytes;
+use crate::{IndexMap, Seconds};
 
 pub(super) const THROTTLED: Rule = Rule {
     claim: |slice, facts| Some(format!("{} {}", key(slice, facts)?, facts.name(slice.throttle()?))),
@@ -53,6 +54,23 @@ fn throttled(group: &Group, facts: &Facts) -> Draft {
     }
 }
 
+/// From a trace, which has only their numbers.
+fn objects(group: &Group, facts: &Facts) -> Option<String> {
+    let waits =
+        facts.report.waits.iter().filter(|wait| group.0.iter().any(|slice| slice.row.name == wait.name));
+    let mut objects = IndexMap::<u32, Seconds>::default();
+    for segment in waits.flat_map(|wait| &wait.segments) {
+        segment
+            .object
+            .into_iter()
+            .for_each(|object| objects.entry(object).or_default().0 += segment.seconds.0);
+    }
+    objects.sort_by(|_, a, _, b| b.cmp(a));
+    let notable = objects.iter().take(3).filter(|(_, it)| it.0 * 50 >= group.time().0);
+    let items: Vec<_> = notable.map(|(object, &it)| format!("{object} {}", time(it))).collect();
+    (!items.is_empty()).then(|| format!("Objects, by obj#: {}.", items.join(", ")))
+}
+
 fn unthrottled(group: &Group, facts: &Facts) -> Draft {
     let (reads, place) = (reads(group), group.largest(Slice::place));
     let is_slow = place.is_some_and(|place| facts.is_slow(place, reads));
@@ -64,11 +82,13 @@ fn unthrottled(group: &Group, facts: &Facts) -> Draft {
     let spilled = spiller.and_then(|at| facts.report.statements[at].temp_bytes).filter(|&size| size > 0);
     let peer = place.and_then(|place| facts.quickest_peer(place, reads));
     let evidence = [
-        group.waits().map(|waits| format!("There were {waits}.")),
+        group.waits(facts).map(|waits| format!("There were {waits}.")),
+        group.rows().filter(|_| place.is_none()),
         peer.map(|(peer, each)| format!("On {}, the same takes {}.", facts.name(peer), time(each))),
         spilled.map(|size| format!("That statement wrote {} of temporary files.", bytes(size as f64))),
         group.steps("At the device", facts, Slice::stage),
         group.steps("Files", facts, Slice::file),
+        objects(group, facts),
         group.symptoms(),
     ];
     let slowly = each.as_ref().filter(|_| is_slow).map(|each| format!(" at {each} each")).unwrap_or_default();

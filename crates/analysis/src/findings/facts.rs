@@ -3,7 +3,9 @@
 use rustc_hash::FxHashMap;
 use waitscope_model::{Party, Step};
 
-use super::{cpu, group::quoted, slice::Slice};
+use super::{cpu, group::quoted, habits, outliers, slice::Slice};
+use crate::catalog::Catalog;
+use crate::details::Details;
 use crate::profile::{Names, Profile};
 use crate::sums::Sums;
 use crate::timeline::Owner;
@@ -12,7 +14,11 @@ use crate::{Report, Seconds};
 pub(crate) struct Facts<'a> {
     pub(super) report: &'a Report,
     names: &'a Names,
-    /// All DB time, and a standby's lock waits.
+    sums: &'a Sums,
+    pub(super) details: &'a Details,
+    pub(super) tails: Vec<outliers::Tail<'a>>,
+    pub(super) lacks_cpu: bool,
+    /// All DB time, a standby's lock waits, and a trace's time between calls.
     pub(super) slices: Vec<Slice<'a>>,
     /// From a source that measures its statements apart from its DB time.
     pub(super) separate_statements: Option<Vec<Slice<'a>>>,
@@ -42,25 +48,33 @@ fn slices<'a>(
         waits: cell.waits.unwrap_or(0),
         statement,
         heavy: None,
+        habit: None,
         is_replay: false,
     })
 }
 
 impl<'a> Facts<'a> {
-    pub fn new(report: &'a Report, sums: &'a Sums, names: &'a Names) -> Self {
+    pub fn new(report: &'a Report, sums: &'a Sums, catalog: &'a Catalog) -> Self {
+        let (names, details) = (&catalog.names, &sums.details);
+        let tails = outliers::tails(details, names);
         let of_statement = |(at, statement): (usize, &'a crate::StatementReport)| {
             let Owner::Statement(position) = statement.owner else { return None };
-            Some(slices(
-                &sums.statements.get(&position)?.profile,
-                Some(at).filter(|_| position.is_some()),
-                names,
-            ))
+            let mut own =
+                slices(&sums.statements.get(&position)?.profile, position.and(Some(at)), names).collect();
+            if let Some(details) = position.and_then(|position| sums.statement_details.get(&position)) {
+                habits::mark(&mut own, Some(at), statement.variants, details, &tails);
+            }
+            Some(own)
         };
         let by_statement: Vec<_> =
             report.statements.iter().enumerate().filter_map(of_statement).flatten().collect();
         let (mut all, separate_statements) = match report.statements_sum_to_db_time {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
-            false => (slices(&sums.profile, None, names).collect(), Some(by_statement)),
+            false => {
+                let mut all = slices(&sums.profile, None, names).collect();
+                habits::mark(&mut all, None, None, details, &[]);
+                (all, Some(by_statement))
+            }
         };
         let replay: Vec<_> = slices(&sums.replay, None, names).collect();
         for wait in replay.iter().filter(|slice| slice.is_lock_wait()) {
@@ -83,7 +97,26 @@ impl<'a> Facts<'a> {
             *heads.entry(slice.head().map(|(party, _)| head_id(party)).unwrap_or_default()).or_default() +=
                 slice.nanos;
         }
-        Self { report, names, slices: all, separate_statements, replay, latencies, heads }
+        let lacks_cpu = sums.lacks_cpu(catalog);
+        Self {
+            report,
+            names,
+            sums,
+            details,
+            tails,
+            lacks_cpu,
+            slices: all,
+            separate_statements,
+            replay,
+            latencies,
+            heads,
+        }
+    }
+
+    /// By its position in the report's list.
+    pub(super) fn details_of(&self, at: usize) -> Option<&'a Details> {
+        let Owner::Statement(position) = self.report.statements[at].owner else { return None };
+        self.sums.statement_details.get(&position?)
     }
 
     pub(super) fn name(&self, step: &Step) -> String {

@@ -29,7 +29,7 @@ impl<'a> Group<'a> {
     }
 
     pub fn db_time(&self) -> Seconds {
-        self.time_where(|slice| !slice.is_replay)
+        self.time_where(|slice| !slice.is_replay && !slice.is_between_calls())
     }
 
     pub fn time_where(&self, wanted: impl Fn(&Slice) -> bool) -> Seconds {
@@ -85,8 +85,10 @@ impl<'a> Group<'a> {
     }
 
     /// Such as `1,200 waits of 4.00 ms`, of those that waited for no other process.
-    pub fn waits(&self) -> Option<String> {
-        let own = || self.0.iter().filter(|slice| slice.head().is_none());
+    pub fn waits(&self, facts: &Facts) -> Option<String> {
+        // The time of outliers has gone to another finding, and their number has not.
+        let has_outliers = |slice: &Slice| facts.tails.iter().any(|tail| tail.is_of(slice.row));
+        let own = || self.0.iter().filter(|slice| slice.head().is_none() && !has_outliers(slice));
         let (nanos, count) =
             (own().map(|it| it.nanos).sum::<i128>(), own().map(|it| it.waits).fold(0, u64::saturating_add));
         Some(format!(
@@ -101,7 +103,12 @@ impl<'a> Group<'a> {
             let statement = &facts.report.statements[at];
             Hurt { id: statement.id.clone(), text: shortened(&statement.text, 200), seconds }
         };
-        self.by(|slice| slice.statement).into_iter().take(MOST_HURT).map(hurt).collect()
+        self.by(|slice| slice.statement)
+            .into_iter()
+            .filter(|(_, time)| time.0 > 0)
+            .take(MOST_HURT)
+            .map(hurt)
+            .collect()
     }
 
     /// Such as `, most of it in "SELECT 1"`, if that is so.

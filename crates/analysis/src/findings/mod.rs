@@ -3,15 +3,19 @@
 //! DB time is cut into slices, each of one statement, row and cause. The first rule that claims a slice
 //! gets it, so root causes come before their symptoms, and no second is in two findings.
 
+mod client;
 mod commit;
 mod cpu;
 mod cpu_queue;
 mod disk;
 mod facts;
 mod group;
+mod habits;
 mod lock;
 mod memory;
 mod other;
+mod outliers;
+mod parse;
 mod replay;
 mod slice;
 
@@ -23,7 +27,7 @@ use serde::Serialize;
 use slice::Slice;
 use waitscope_model::SECOND;
 
-use crate::{IndexMap, Seconds};
+use crate::{IndexMap, RowKind, Seconds};
 
 const MOST_FINDINGS: usize = 5;
 
@@ -77,7 +81,11 @@ struct Rule {
     describe: fn(&Group, &Facts) -> Draft,
 }
 
-const RULES: [Rule; 11] = [
+const RULES: [Rule; 15] = [
+    client::ROW_BY_ROW,
+    client::THINKING,
+    parse::RULE,
+    outliers::RULE,
     memory::RULE,
     cpu_queue::QUOTA,
     cpu_queue::STEAL,
@@ -107,6 +115,15 @@ fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
     let share = time.share_of(facts.report.db_time_s).unwrap_or(0.0);
     let sessions = time.share_of(facts.report.duration_s).unwrap_or(f64::INFINITY);
     let lasts = |seconds: f64| time.0 as f64 >= seconds * SECOND as f64;
+    if facts.report.span_s.is_some() && gravity != Gravity::Always {
+        // A trace is made because someone waited, however few sessions it has. A sleep dilutes the rest.
+        let awake =
+            facts.report.profile.iter().filter(|row| row.kind != RowKind::Sleep).map(|row| row.seconds).sum();
+        let least = if gravity == Gravity::Ordinary { 0.15 } else { 0.05 };
+        return gravity != Gravity::Harmless
+            && lasts(0.01)
+            && time.share_of(awake).is_none_or(|share| share >= least);
+    }
     match gravity {
         Gravity::Harmless => false,
         Gravity::Ordinary => share >= 0.15 && sessions >= 0.5,

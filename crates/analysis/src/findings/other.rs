@@ -1,45 +1,72 @@
 //! `latch`, `network`, `unaccounted` and `wait`: large rows that no other rule explains.
 
-use super::{Draft, Facts, Gravity, Rule, group::Group, slice::Slice};
+use super::{
+    Draft, Facts, Gravity, Rule,
+    group::{Group, time},
+    slice::Slice,
+};
 use crate::{RowKind, party_name};
 
 /// A delay that was asked for is no fault.
 pub(super) const RULE: Rule = Rule {
     claim: |slice, _| {
-        (slice.is_blocked() && slice.row.kind != RowKind::Sleep)
+        (slice.is_blocked() && !matches!(slice.row.kind, RowKind::Sleep | RowKind::Idle))
             .then(|| format!("{} {}", slice.row.class, slice.row.name))
     },
     describe,
 };
 
+fn per_block(group: &Group, facts: &Facts) -> String {
+    let each = group.largest(|slice| slice.statement).and_then(|at| facts.report.statements[at].per_block_s);
+    each.map(|each| format!(", at {} per block", time(each))).unwrap_or_default()
+}
+
 fn describe(group: &Group, facts: &Facts) -> Draft {
     let (row, amount, mostly_in) = (group.0[0].row, group.amount(facts), group.mostly_in(facts));
-    let name = &row.name;
+    let (name, has_parts) = (&row.name, group.0[0].state.is_some());
+    let look_up = "Look this event up in the server's reference, and find the statements that wait for it.";
     let (kind, text, next) = match row.kind {
         RowKind::Latch => (
             "latch",
             format!("Sessions waited {amount} for the server's internal lock {name}{mostly_in}."),
-            "Look at what its holders were doing, under this row of the profile.",
+            if has_parts {
+                "Look at what its holders were doing, under this row of the profile."
+            } else {
+                look_up
+            },
         ),
         RowKind::Network => (
             "network",
             format!("Calls waited {amount} for the client or the network, in {name}{mostly_in}."),
             "Check how much these statements send or receive, and whether the client keeps up.",
         ),
+        RowKind::Unaccounted if facts.lacks_cpu => (
+            "unaccounted",
+            format!(
+                "CPU was not reported, so {amount} is unaccounted{mostly_in}{}.",
+                per_block(group, facts)
+            ),
+            "Compare the time per block with a run that was quick. A cached block takes microseconds; much more means work on each, such as decryption or decompression.",
+        ),
+        RowKind::Unaccounted if facts.report.span_s.is_some() && facts.report.waits.is_empty() => (
+            "unaccounted",
+            format!("The trace has no waits, so {amount} is unaccounted{mostly_in}."),
+            "Trace again with waits: level 8, or waits=>true.",
+        ),
         RowKind::Unaccounted => (
             "unaccounted",
             format!("The source cannot explain {amount}{mostly_in}."),
-            "Read the warnings. Without scheduler data, this is often time queued for a CPU.",
+            "Read the warnings. Without scheduler data, this is often time queued for a CPU, or I/O that the server does not time.",
         ),
         _ => (
             "wait",
             format!("Sessions spent {amount} in \"{name}\"{mostly_in}."),
-            "Look at the parts of this row of the profile.",
+            if has_parts { "Look at the parts of this row of the profile." } else { look_up },
         ),
     };
     let holder = |slice: &Slice| slice.head().map(|(party, _)| party_name(party));
     let evidence =
-        [group.waits().map(|waits| format!("There were {waits}.")), group.listing("Waited for", holder)];
+        [group.waits(facts).map(|waits| format!("There were {waits}.")), group.listing("Waited for", holder)];
     let evidence = evidence.into_iter().flatten().collect();
     Draft { kind, gravity: Gravity::Ordinary, text, culprit: None, evidence, next: next.to_owned() }
 }

@@ -2,6 +2,7 @@
 
 use waitscope_model::{Party, Stage, State, Step};
 
+use super::habits::Habit;
 use crate::{RowKind, RowName};
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,7 @@ pub(super) struct Slice<'a> {
     /// Positions in the report's list: whose time it is, and whose use of the CPU is behind it.
     pub statement: Option<usize>,
     pub heavy: Option<usize>,
+    pub habit: Option<Habit>,
     /// It is a standby's replay that waited for a lock, which is no DB time.
     pub is_replay: bool,
 }
@@ -23,6 +25,11 @@ impl<'a> Slice<'a> {
     pub fn is_blocked(&self) -> bool {
         self.state
             .map_or(!matches!(self.row.kind, RowKind::Cpu | RowKind::CpuQueue), |it| it == State::Blocked)
+    }
+
+    /// Of a trace. It is no DB time.
+    pub fn is_between_calls(&self) -> bool {
+        self.habit.is_some() && self.row.kind == RowKind::Idle
     }
 
     pub fn is_lock_wait(&self) -> bool {

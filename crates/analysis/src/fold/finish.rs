@@ -5,9 +5,12 @@ use std::collections::BTreeMap;
 use waitscope_model::WaitCounts;
 
 use super::Fold;
+use crate::catalog::is_trace;
 use crate::coverage::Range;
 use crate::window::Epoch;
-use crate::{Error, Filter, Report, Seconds, SourceReport, findings, sessions, statements, warnings};
+use crate::{
+    Error, Filter, Report, Seconds, SourceReport, findings, periods, sessions, statements, warnings,
+};
 
 impl Fold {
     pub fn finish(mut self) -> Result<Report, Error> {
@@ -25,6 +28,8 @@ impl Fold {
         let losses = lasting_losses.list_with(std::mem::take(&mut sums.passing_losses));
         let cpus_by_host: BTreeMap<_, _> = sources().map(|source| (&source.host, source.cpus)).collect();
         let in_order = catalog.sources.values().all(|it| it.shift.instant(it.source.start) >= epoch.start);
+        let (statements, call_tree) = statements::list(&mut sums, &catalog);
+        let (profile, idle) = (sums.profile.rows(&catalog.names), sums.idle.rows(&catalog.names));
         let mut report = Report {
             schema: 1,
             from: epoch.wall_time(covered.start).filter(|_| sources().all(|it| it.clock.is_some())),
@@ -36,21 +41,32 @@ impl Fold {
             average_active_sessions: sums.profile.seconds().share_of(duration_s),
             cpus: cpus_by_host.into_values().try_fold(0u32, |sum, cpus| sum.checked_add(cpus?)),
             idle_s: sums.idle.seconds(),
+            span_s: sources()
+                .all(is_trace)
+                .then(|| Seconds(sums.profile.seconds().0 + sums.idle.seconds().0)),
             background_s: sums.background.seconds(),
             filters: filter.arguments(),
             sources: sources().map(SourceReport::from).collect(),
             warnings: Vec::new(),
+            notes: Vec::new(),
             findings: Vec::new(),
             cost: sums.cost(&catalog, warnings::lost_events(&losses)),
             losses,
             counts_only_blocked_waits: sources().any(|source| source.wait_counts == WaitCounts::Blocked),
             statements_sum_to_db_time: !sums.unsplit.values().any(|it| it.has_statement_breakdown),
-            profile: sums.profile.rows(&catalog.names),
-            idle: sums.idle.rows(&catalog.names),
+            waits: sums
+                .details
+                .waits
+                .list(&catalog.names, |name| Some(profile.iter().find(|row| row.name == name)?.seconds)),
+            statistics: sums.statistics.list(duration_s, sums.coverage.stretches().count()),
+            periods: periods::list(&sums, &catalog, epoch),
+            profile,
+            idle,
             background: sums.background.rows(&catalog.names),
             background_roles: sessions::roles(&sums, &catalog),
             sessions: sessions::list(&sums, &catalog),
-            statements: statements::list(&mut sums, &catalog),
+            statements,
+            call_tree,
             blocking: sums.blocking.list(&sums.coverage, epoch),
             slow_calls: sums.slow_calls.list(&catalog, epoch),
             slow_calls_omitted: sums.slow_calls.omitted,
@@ -60,21 +76,25 @@ impl Fold {
                 .and_then(|it| it.finish(&catalog.names, &union, window.range, in_order)),
         };
         report.warnings = [warnings::of_report(&report), caveats].concat();
-        report.findings = findings::list(&findings::Facts::new(&report, &sums, &catalog.names));
+        report.notes = warnings::notes(&report);
+        report.findings = findings::list(&findings::Facts::new(&report, &sums, &catalog));
         Ok(report)
     }
 
     /// The range of the records that the time filter took.
     fn covered(&self, epoch: Epoch) -> Result<Range, Error> {
         let nothing = Range { start: epoch.start, end: epoch.start };
+        let asked =
+            Filter { from: self.filter.from, to: self.filter.to, ..Filter::default() }.arguments().join(" ");
         let has_time = self.sums.coverage.has_totals() == self.recorded.has_totals();
         match self.sums.coverage.hull().filter(|&covered| has_time && !self.window.ended_before(covered)) {
             Some(covered) => Ok(covered),
             None if self.filter.times().next().is_none() => Ok(nothing),
+            None if self.missed_window && !self.sums.coverage.has_totals() => {
+                Err(Error::NarrowRange { asked })
+            }
             None => Err(Error::EmptyRange {
-                asked: Filter { from: self.filter.from, to: self.filter.to, ..Filter::default() }
-                    .arguments()
-                    .join(" "),
+                asked,
                 recorded: epoch.describe(self.recorded.hull().unwrap_or(nothing)),
             }),
         }
@@ -84,7 +104,7 @@ impl Fold {
     fn caveats(&self) -> Vec<String> {
         let instance = |source: usize| {
             let source = &self.catalog.sources[source].source;
-            Some((source.boot_id.as_ref()?, source.instance.as_ref()?, &source.host))
+            (!is_trace(source)).then_some((&source.boot_id, source.instance.as_ref()?, &source.host))
         };
         let has_totals = self.recorded.has_totals();
         let is_empty =
@@ -99,6 +119,7 @@ impl Fold {
                 self.sums.coverage.clash(instance).is_some(),
                 "Two recordings of one instance overlap, so the time that both hold is counted twice.",
             ),
+            (self.sums.lacks_cpu(&self.catalog), warnings::NO_CPU),
             (
                 self.sums.blurred,
                 "Some counters and latencies were kept for intervals that reach outside this time range, so \

@@ -2,7 +2,7 @@
 
 mod finish;
 
-use waitscope_model::{Breakdown, Dimension, Metric, Record, Source, SpanKind};
+use waitscope_model::{Breakdown, Dimension, Fact, Metric, Record, Source, SpanKind};
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
@@ -26,6 +26,8 @@ pub struct Fold {
     /// All that the input covers, whatever the filter.
     recorded: Coverage,
     lasting_losses: Losses,
+    /// A total reached into the time filter's range, but had its middle outside.
+    missed_window: bool,
     sums: Sums,
     error: Option<Error>,
 }
@@ -43,6 +45,7 @@ impl Fold {
             catalog: Catalog::default(),
             recorded: Coverage::default(),
             lasting_losses: Losses::default(),
+            missed_window: false,
             sums: Sums::default(),
             error: None,
         }
@@ -126,6 +129,12 @@ impl Fold {
             }
             return;
         }
+        // It holds for the whole input, whatever the filter.
+        if let Record::Detail(detail) = &record
+            && let Fact::Variants(count) = detail.fact
+        {
+            return self.catalog.add_variants(stretch.source, detail.subject, count);
+        }
         if let Record::Span(span) = &record
             && span.kind == SpanKind::Wait
         {
@@ -139,11 +148,12 @@ impl Fold {
         self.sums.blurred |=
             matches!(record, Record::Counter(_) | Record::Histogram(_)) && self.window.cuts(range);
         if !self.window.holds(range) {
+            self.missed_window |= is_total && self.window.range.overlap(range) > 0;
             return;
         }
         self.sums.coverage.add(stretch, range, is_total);
         if let Some(timeline) = self.sums.timeline.as_mut().filter(|_| is_total) {
-            timeline.cover(range);
+            timeline.cover(range, !self.catalog.sources[stretch.source].source.knows(Dimension::Statement));
         }
 
         let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
@@ -163,7 +173,20 @@ impl Fold {
             }
             Record::Histogram(histogram) => {
                 if let Some(who) = select(histogram.subject) {
-                    self.sums.add_histogram(who, histogram);
+                    self.sums.add_histogram(
+                        who,
+                        self.catalog.row_of(stretch.source, histogram.subject),
+                        histogram,
+                    );
+                }
+            }
+            Record::Detail(detail) => {
+                if let Some(place) = place(detail.subject) {
+                    self.sums.add_detail(
+                        place,
+                        self.catalog.row_of(stretch.source, detail.subject),
+                        (**detail).clone(),
+                    );
                 }
             }
             Record::Span(span) => {

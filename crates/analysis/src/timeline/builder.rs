@@ -48,8 +48,13 @@ impl Builder {
         }
     }
 
-    /// Notes a total's interval, even if the filter leaves its session or statement out.
-    pub fn cover(&mut self, range: Range) {
+    /// Notes a total's interval, even if the filter leaves its session or statement out. The first
+    /// `period` of a report sets the width, so that each such report has a bucket.
+    pub fn cover(&mut self, range: Range, is_period: bool) {
+        const MINUTE: i128 = 60 * SECOND as i128;
+        if is_period && self.span.is_none() && range.duration() > MINUTE {
+            self.width = (range.duration() + MINUTE / 2) / MINUTE * MINUTE;
+        }
         let bucket = self.bucket_for(range);
         self.hulls.entry(bucket).and_modify(|hull| *hull = hull.hull(range)).or_insert(range);
         self.totals += 1;
@@ -84,7 +89,8 @@ impl Builder {
     fn coarsen(&mut self) {
         let seconds = self.width / i128::from(SECOND);
         let factor =
-            WIDTHS_IN_SECONDS.iter().find(|&&next| next > seconds).map_or(2, |next| next / seconds) as Bucket;
+            WIDTHS_IN_SECONDS.iter().find(|&&next| next > seconds).map_or(2, |next| (next / seconds).max(2))
+                as Bucket;
         self.width *= i128::from(factor);
         self.span = self.span.map(|(first, last)| (first.div_euclid(factor), last.div_euclid(factor)));
         for (bucket, range) in std::mem::take(&mut self.hulls) {

@@ -57,7 +57,10 @@ fn covered(recording: &Recording, from: &str, to: &str) -> Option<[i128; 2]> {
 
 #[test]
 fn a_session_brings_its_workers_by_either_pid() {
-    assert_eq!([101, 9001, 102, 103].map(|pid| taken(|it| it.sessions = vec![pid])), [101, 101, 10, 100]);
+    assert_eq!(
+        [101, 9001, 102, 103].map(|pid| taken(|it| it.sessions = vec![pid.into()])),
+        [101, 101, 10, 100]
+    );
 }
 
 #[test]
@@ -81,7 +84,7 @@ fn a_value_that_matches_nothing_lists_the_choices() {
         said(with(|it| it.users = vec!["ann".into(), "eve".into()])),
         r#"--user "eve" matches nothing. Choose from: "ann", "bob""#
     );
-    assert!(said(with(|it| it.sessions = vec![7])).ends_with("101, 102, 103"));
+    assert!(said(with(|it| it.sessions = vec![7.into()])).ends_with("101, 102, 103"));
     assert!(
         said(with(|it| it.statements = vec!["delete".into()]))
             .contains(r#"3c6ef372fe94f82a "UPDATE accounts""#)

@@ -113,7 +113,7 @@ proptest! {
     fn users_partition_the_time_of_known_sessions(recording in recordings(live_source())) {
         let report = |filter| fold(&[&recording], filter).unwrap();
         let of_user = |user: &str| report(Filter { users: vec![user.into()], ..Filter::default() });
-        let known = report(Filter { sessions: vec![101, 102, 103], ..Filter::default() });
+        let known = report(Filter { sessions: [101, 102, 103].map(Into::into).to_vec(), ..Filter::default() });
         prop_assert_eq!(times(&known), sum_of_times(&[of_user("ann"), of_user("bob")]));
         let whole = recording.report();
         let unknown: Seconds = whole.sessions.iter().filter(|it| it.pid.is_none()).map(|it| it.db_time_s).sum();

@@ -39,6 +39,7 @@ fn described_source() -> Record {
         }),
         dimensions: vec![Time, Session, User, Database, Application, Statement, State],
         wait_counts: WaitCounts::Blocked,
+        ..Source::default()
     })
 }
 
@@ -131,7 +132,7 @@ fn entities() -> Vec<Record> {
         database: Some("shop".into()),
         client: Some("192.0.2.7".into()),
         application: Some("psql".into()),
-        replays: false,
+        ..Session::default()
     });
     let statement = Entity::Statement(Statement {
         id: StatementId(2),
@@ -223,7 +224,7 @@ fn events() -> Vec<Record> {
                     state: Some(State::Blocked),
                     cause: Some(CauseId(1)),
                     accuracy: Accuracy::Inferred,
-                    nanos: SECOND,
+                    nanos: SECOND as i64,
                     count: Some(1),
                 }],
             }))

@@ -158,13 +158,21 @@ impl SlowCalls {
 fn blocked(label: Option<LabelId>, caused: &Caused, nanos: Nanos, table: &mut CauseTable) -> SpanTime {
     let accuracy = if caused.exact { Accuracy::Exact } else { Accuracy::Inferred };
     let cause = table.id(&caused.steps);
-    SpanTime { label, state: Some(State::Blocked), cause, accuracy, nanos, count: label.map(|_| 0) }
+    SpanTime {
+        label,
+        state: Some(State::Blocked),
+        cause,
+        accuracy,
+        nanos: nanos as i64,
+        count: label.map(|_| 0),
+    }
 }
 
 /// Gives parts that sum to `time`.
 fn divide(time: &Time, trace: &Trace, mix: &QueueMix, table: &mut CauseTable) -> Vec<SpanTime> {
     let Time { label, state, nanos, count } = *time;
-    let whole = SpanTime { label, state, nanos, count: label.map(|_| 0), ..SpanTime::default() };
+    let whole =
+        SpanTime { label, state, nanos: nanos as i64, count: label.map(|_| 0), ..SpanTime::default() };
     let mut parts: Vec<SpanTime> = match state {
         Some(State::Blocked) => {
             let stretches = trace.stretches.iter().filter(|stretch| stretch.subject.1 == label);
@@ -177,7 +185,7 @@ fn divide(time: &Time, trace: &Trace, mix: &QueueMix, table: &mut CauseTable) ->
             let part = |(why, share): &(Option<_>, f64)| SpanTime {
                 cause: table.id(why.as_slice()),
                 accuracy: if why.is_some() { Accuracy::Sampled } else { Accuracy::Exact },
-                nanos: (nanos as f64 * share) as Nanos,
+                nanos: (nanos as f64 * share) as i64,
                 ..whole
             };
             mix.shares.iter().map(part).collect()
@@ -190,10 +198,10 @@ fn divide(time: &Time, trace: &Trace, mix: &QueueMix, table: &mut CauseTable) ->
         kept.nanos += if same { next.nanos } else { 0 };
         same
     });
-    let mut lengths: Vec<_> = parts.iter().map(|part| part.nanos).collect();
+    let mut lengths: Vec<_> = parts.iter().map(|part| part.nanos as Nanos).collect();
     let rest = crate::accounts::fit(&mut lengths, nanos);
-    parts.iter_mut().zip(lengths).for_each(|(part, nanos)| part.nanos = nanos);
-    parts.push(SpanTime { nanos: rest, ..whole });
+    parts.iter_mut().zip(lengths).for_each(|(part, nanos)| part.nanos = nanos as i64);
+    parts.push(SpanTime { nanos: rest as i64, ..whole });
     parts.retain(|part| part.nanos > 0);
     if let Some(first) = parts.first_mut().filter(|_| state == Some(State::Blocked)) {
         first.count = label.map(|_| count);

@@ -11,6 +11,7 @@ use super::profile;
 use super::screen::{FAINT, PLAIN, SQL, Screen};
 use super::table::Table;
 use crate::columns::{self, PROCEDURES, SLOW_CALLS};
+use crate::header;
 use crate::units::plural;
 
 const MOST_CHILDREN: usize = 6;
@@ -18,7 +19,7 @@ const MOST_CALLS: usize = 5;
 
 pub(super) fn procedures(screen: &mut Screen, report: &Report, top: usize) -> io::Result<()> {
     let mut items = Vec::new();
-    for caller in columns::procedures(report).iter().take(top) {
+    for caller in report.call_tree.iter().take(top) {
         items.push(nested_item(one_line(&caller.text), caller.seconds, caller.inclusive_s, report));
         add_children(&mut items, &caller.children, "", report);
     }
@@ -26,13 +27,13 @@ pub(super) fn procedures(screen: &mut Screen, report: &Report, top: usize) -> io
         return Ok(());
     }
     let table = Table::fit(PROCEDURES, items.iter(), WIDTH - 2);
-    screen.heading("Inside procedures and triggers")?;
+    screen.heading(header::call_tree_title(report))?;
     screen.header(2, &table)?;
     items.iter().try_for_each(|item| screen.item(2, &table, item, PLAIN))
 }
 
 fn nested_item(text: String, own: Seconds, inclusive: Seconds, report: &Report) -> Value {
-    json!({ "text": text, "seconds": own, "inclusive_s": inclusive, "share": inclusive.share_of(report.db_time_s), "estimated": true })
+    json!({ "text": text, "seconds": own, "inclusive_s": inclusive, "share": inclusive.share_of(report.db_time_s), "estimated": report.span_s.is_none() })
 }
 
 fn add_children(items: &mut Vec<Value>, children: &[Nested], margin: &str, report: &Report) {
@@ -51,7 +52,8 @@ fn add_children(items: &mut Vec<Value>, children: &[Nested], margin: &str, repor
 }
 
 pub(super) fn slow_calls(screen: &mut Screen, report: &Report, top: usize) -> io::Result<()> {
-    let slow: Vec<_> = report.slow_calls.iter().filter(|call| call.over_limit).collect();
+    let slow: Vec<_> =
+        report.slow_calls.iter().filter(|call| call.over_limit && call.line.is_none()).collect();
     // One for each statement tells more than several of the same.
     let mut shown: Vec<&SlowCall> = Vec::new();
     for call in &slow {
@@ -59,6 +61,7 @@ pub(super) fn slow_calls(screen: &mut Screen, report: &Report, top: usize) -> io
             shown.push(call);
         }
     }
+    // A trace's stand under their statements.
     if shown.is_empty() {
         return Ok(());
     }

@@ -14,7 +14,8 @@ use super::table::{Table, cell};
 use crate::columns::{
     self, Column, NESTED_PROFILE, ROLES, SESSION_FACTS, SESSIONS, STATEMENT_FACTS, STATEMENTS,
 };
-use crate::header::SEPARATE_STATEMENTS_NOTE;
+use crate::header::{self, SEPARATE_STATEMENTS_NOTE};
+use crate::sheets;
 use crate::units::{plural, seconds, share};
 
 const LINES_OF_SQL: usize = 3;
@@ -56,7 +57,10 @@ fn write_rest(
 
 pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io::Result<()> {
     let (shown, rest) = report.statements.split_at(top.min(report.statements.len()));
-    let items: Vec<_> = shown.iter().map(|it| with_share(json!(it), it.seconds, report.db_time_s)).collect();
+    let items: Vec<_> = shown
+        .iter()
+        .map(|it| with_share(columns::statement_item(it), it.seconds, report.db_time_s))
+        .collect();
     let profiles: Vec<_> = shown.iter().map(|it| profile::main_items(&it.profile, it.seconds)).collect();
     let table = Table::fit(STATEMENTS, items.iter(), WIDTH - 2);
     let profile_table = Table::fit(NESTED_PROFILE, profiles.iter().flatten(), WIDTH - 4);
@@ -72,7 +76,9 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
         screen.item(2, &table, &items[position], BOLD)?;
         let ending = if statement.truncated { " … (truncated)" } else { "" };
         screen.excerpt(4, SQL, &(one_line(&statement.text) + ending), LINES_OF_SQL)?;
-        if let Some(example) = statement.example.as_ref().filter(|&example| *example != statement.text) {
+        if let Some(example) =
+            statement.example.as_ref().filter(|example| !header::is_same_sql(example, &statement.text))
+        {
             screen.excerpt(4, FAINT, &format!("e.g. {}", one_line(example)), LINES_OF_SQL)?;
         }
         let caller = |id: &String| report.statements.iter().find(|it| it.id == *id);
@@ -82,6 +88,12 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
         }
         write_details(screen, facts(STATEMENT_FACTS, &items[position]))?;
         profile::write_items(screen, 4, &profile_table, &profiles[position])?;
+        // A statement that hardly counts is not worth a screen.
+        if position == 0 || statement.seconds.share_of(report.db_time_s) >= Some(0.02) {
+            sheets::of_statement(statement, report, true)
+                .iter()
+                .try_for_each(|sheet| super::sheets::under_statement(screen, sheet))?;
+        }
         if position + 1 < report.statements.len() {
             screen.blank()?;
         }

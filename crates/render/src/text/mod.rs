@@ -6,6 +6,7 @@ mod layout;
 mod lists;
 mod profile;
 mod screen;
+mod sheets;
 mod table;
 
 use std::io::{self, BufWriter, Write};
@@ -38,6 +39,15 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
         screen.heading("Where DB time went")?;
         profile::write(screen, &report.profile, report.db_time_s, most_rows)?;
     }
+    let idle = |screen: &mut Screen| {
+        screen.heading(&format!("Idle between calls, not DB time: {}", seconds(report.idle_s.as_f64())))?;
+        profile::write(screen, &report.idle, report.idle_s, most_rows)
+    };
+    // The user of a traced session waited for this too.
+    if !report.idle.is_empty() && report.span_s.is_some() {
+        idle(screen)?;
+    }
+    crate::sheets::periods(report).iter().try_for_each(|sheet| sheets::section(screen, sheet))?;
     if !report.blocking.is_empty() {
         findings::blocking(screen, report)?;
     }
@@ -49,13 +59,13 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
     if !report.sessions.is_empty() {
         lists::sessions(screen, report, options.top)?;
     }
-    if !report.idle.is_empty() {
-        screen.heading(&format!("Idle between calls, not DB time: {}", seconds(report.idle_s.as_f64())))?;
-        profile::write(screen, &report.idle, report.idle_s, most_rows)?;
+    if !report.idle.is_empty() && report.span_s.is_none() {
+        idle(screen)?;
     }
     if !report.background_roles.is_empty() {
         lists::background(screen, report, options.top)?;
     }
+    crate::sheets::of_instance(report, true).iter().try_for_each(|sheet| sheets::section(screen, sheet))?;
     closing(screen, report)?;
     out.flush()
 }
@@ -83,7 +93,13 @@ fn load(report: &Report) -> String {
         return "No DB time: no session was inside a call.".into();
     }
     let mut line = format!("DB time {}", seconds(report.db_time_s.as_f64()));
-    if let Some(active) = report.average_active_sessions {
+    if let Some(span) = report.span_s {
+        line += &format!(
+            " + between calls {} = {} traced",
+            seconds(report.idle_s.as_f64()),
+            seconds(span.as_f64())
+        );
+    } else if let Some(active) = report.average_active_sessions {
         let active = if active > 0.0 && active < 0.005 { "<0.01".into() } else { three_digits(active) };
         line += &format!(": {active} average active sessions");
         line.extend(report.cpus.map(|cpus| format!(" on {}", plural(cpus as usize, "CPU"))));
@@ -97,8 +113,9 @@ fn closing(screen: &mut Screen, report: &Report) -> io::Result<()> {
         header::waits_note(report).map(str::to_owned),
         report.cost.as_ref().map(header::cost),
     ];
-    if notes.iter().any(Option::is_some) {
+    let notes: Vec<_> = report.notes.iter().chain(notes.iter().flatten()).collect();
+    if !notes.is_empty() {
         screen.blank()?;
     }
-    notes.iter().flatten().try_for_each(|note| screen.paragraph(0, FAINT, note))
+    notes.iter().try_for_each(|note| screen.paragraph(0, FAINT, note))
 }

@@ -18,7 +18,7 @@ pub(super) type Line = Vec<(Style, String)>;
 pub(super) fn cell(column: &Column, item: &Value) -> Option<String> {
     let value = column.read(item);
     Some(match column.unit {
-        Unit::Text => printable(value.as_str()?),
+        Unit::Text | Unit::Figure => printable(value.as_str()?),
         Unit::Seconds if column.key == "seconds" && item["estimated"] == true => {
             format!("~{}", units::seconds(value.as_f64()?))
         }

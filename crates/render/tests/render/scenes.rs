@@ -89,10 +89,10 @@ fn hold_up(it: &mut Recording, head: Party, text: &str) {
         label: Some(LabelId(1)),
         state: Some(Blocked),
         cause,
-        nanos: 600 * MILLISECOND,
+        nanos: 600 * MILLISECOND as i64,
         ..SpanTime::default()
     };
-    let awake = SpanTime { state: Some(OnCpu), nanos: 400 * MILLISECOND, ..SpanTime::default() };
+    let awake = SpanTime { state: Some(OnCpu), nanos: 400 * MILLISECOND as i64, ..SpanTime::default() };
     let attributes = vec![(Span::OVER_LIMIT.into(), "1".into())];
     let call = Span {
         interval: it.now,

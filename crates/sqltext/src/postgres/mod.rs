@@ -6,3 +6,4 @@ mod lexer;
 mod quotes;
 
 pub use blocks::tokenize;
+pub use keywords::keyword;

@@ -1,0 +1,102 @@
+//! Marks the time that goes to an application's habits, which only a source that sees every call shows.
+
+use std::sync::LazyLock;
+
+use waitscope_model::{CallSums, Phase};
+
+use super::{outliers, slice::Slice};
+use crate::details::Details;
+use crate::{RowKind, RowName};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Habit {
+    /// Parsing texts that differ only in their literals.
+    Literals,
+    Parsing,
+    RowByRow,
+    /// Waits far longer than the others of their event.
+    Outlier,
+    RoundTrip,
+    Pause,
+}
+
+const MANY_VARIANTS: u64 = 10;
+const MANY_FETCHES: i64 = 50;
+/// Drivers fetch 10 or 15 rows at a time unless told otherwise.
+const FEW_ROWS: i64 = 20;
+
+static BETWEEN_CALLS: LazyLock<RowName> =
+    LazyLock::new(|| RowName::new("between calls", "Idle", RowKind::Idle));
+
+/// Moves up to `budget` of the slices that are `wanted` into new ones with the habit. Gives what it moved.
+pub(super) fn carve(
+    slices: &mut Vec<Slice>,
+    habit: Habit,
+    budget: i128,
+    wanted: impl Fn(&Slice) -> bool,
+) -> i128 {
+    let mut left = budget.max(0);
+    for at in 0..slices.len() {
+        let slice = slices[at];
+        let nanos = slice.nanos.min(left);
+        if nanos > 0 && slice.habit.is_none() && wanted(&slice) {
+            slices[at].nanos -= nanos;
+            slices.push(Slice { habit: Some(habit), nanos, waits: 0, ..slice });
+            left -= nanos;
+        }
+    }
+    budget.max(0) - left
+}
+
+/// Their waits for disks and locks stay with those causes.
+fn carve_calls(slices: &mut Vec<Slice>, habit: Habit, calls: CallSums) {
+    let cpu = if calls.cpu > 0 { calls.cpu.min(calls.elapsed) } else { calls.elapsed };
+    let mut left =
+        i128::from(calls.elapsed) - carve(slices, habit, cpu.into(), |slice| slice.row.kind == RowKind::Cpu);
+    for kind in [RowKind::Latch, RowKind::Unaccounted] {
+        left -= carve(slices, habit, left, |slice| slice.row.kind == kind);
+    }
+}
+
+fn fetches_row_by_row(details: &Details) -> bool {
+    let (fetches, executions) = (details.phase(Phase::Fetch), details.phase(Phase::Execute).count);
+    fetches.count >= MANY_FETCHES.max(executions.saturating_mul(10))
+        && fetches.rows / fetches.count < FEW_ROWS
+}
+
+/// `slices` are of one statement, or of a source that does not tell statements apart.
+pub(super) fn mark<'a>(
+    slices: &mut Vec<Slice<'a>>,
+    statement: Option<usize>,
+    variants: Option<u64>,
+    details: &Details,
+    tails: &[outliers::Tail],
+) {
+    let parses = details.phase(Phase::Parse);
+    let has_literals = variants >= Some(MANY_VARIANTS) && parses.misses >= MANY_VARIANTS as i64;
+    carve_calls(slices, if has_literals { Habit::Literals } else { Habit::Parsing }, parses);
+    let is_row_by_row = fetches_row_by_row(details);
+    if is_row_by_row {
+        carve_calls(slices, Habit::RowByRow, details.phase(Phase::Fetch));
+    }
+    tails.iter().for_each(|tail| tail.mark(slices, details));
+
+    let trips = details.round_trips.1.min(details.idle);
+    for (habit, nanos) in [
+        (if is_row_by_row { Habit::RowByRow } else { Habit::RoundTrip }, trips),
+        (Habit::Pause, details.idle - trips),
+    ] {
+        let slice = Slice {
+            row: &BETWEEN_CALLS,
+            state: None,
+            steps: &[],
+            nanos,
+            waits: 0,
+            statement,
+            heavy: None,
+            habit: Some(habit),
+            is_replay: false,
+        };
+        slices.extend((nanos != 0).then_some(slice));
+    }
+}

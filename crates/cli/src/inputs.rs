@@ -1,0 +1,108 @@
+//! Reading the files and folders that a view is given.
+
+use std::{
+    io::{self, IsTerminal},
+    path::{Path, PathBuf},
+    sync::OnceLock,
+    time::{Duration, Instant},
+};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use waitscope_analysis::units::plural;
+use waitscope_import::{Error, Import, Options, Resolution, TkprofSummary};
+use waitscope_model::Record;
+
+use crate::exit::Usage;
+
+/// A shorter run shows no progress bar.
+const PATIENCE: Duration = Duration::from_millis(300);
+const MOST_SKIPS_NAMED: usize = 5;
+
+pub struct Inputs {
+    /// Each with whether it was found in a folder, where other files may lie too.
+    files: Vec<(PathBuf, bool)>,
+    pub warnings: Vec<String>,
+    pub tkprof: Option<TkprofSummary>,
+}
+
+pub enum Piece {
+    Record(Record),
+    EndOfFile,
+}
+
+impl Inputs {
+    pub fn find(paths: &[PathBuf]) -> Result<Self> {
+        if paths.iter().any(|path| path == Path::new("-")) && io::stdin().is_terminal() {
+            return Err(Usage(
+                "- means standard input, but nothing is piped in. Name a file instead".to_owned(),
+            )
+            .into());
+        }
+        let (mut files, mut warnings) = (Vec::new(), Vec::new());
+        for path in paths {
+            if path.is_dir() {
+                let listing = waitscope_import::list(path)?;
+                files.extend(listing.files.into_iter().map(|file| (file, true)));
+                let copies = listing
+                    .copies
+                    .iter()
+                    .map(|copy| format!("{}: another file holds the same", copy.display()));
+                warnings.extend(skipped(copies.collect()));
+            } else {
+                files.push((path.clone(), false));
+            }
+        }
+        Ok(Self { files, warnings, tkprof: None })
+    }
+
+    pub fn read(
+        &mut self,
+        resolution: Resolution,
+        redact: bool,
+        mut take: impl FnMut(Piece),
+    ) -> Result<(), Error> {
+        let size = self.files.iter().map(|(file, _)| file.metadata().map_or(0, |it| it.len())).sum();
+        let (started, bar, counter) = (Instant::now(), OnceLock::new(), ProgressBar::hidden());
+        let progress = |bytes| {
+            counter.inc(bytes);
+            if started.elapsed() > PATIENCE {
+                bar.get_or_init(|| new_bar(size)).set_position(counter.position());
+            }
+        };
+        let mut import = Import::new(Options { resolution, redact, many: self.files.len() > 1 });
+        (import.progress, import.tkprof) = (&progress, self.tkprof.take());
+        let mut refused = Vec::new();
+        let result = self.files.iter().try_for_each(|(file, is_found)| {
+            match import.read(file, &mut |record| take(Piece::Record(record))) {
+                Err(error) if *is_found && error.cause.is_of_format() => refused.push(error),
+                result => result?,
+            }
+            take(Piece::EndOfFile);
+            Ok(())
+        });
+        self.tkprof = import.tkprof;
+        bar.get().inspect(|bar| bar.finish_and_clear());
+        if refused.len() == self.files.len() {
+            return Err(refused.swap_remove(0));
+        }
+        let reason = |error: &Error| {
+            format!("{}: {}", error.file, error.cause.to_string().split(". ").next().unwrap_or_default())
+        };
+        self.warnings.extend(skipped(refused.iter().map(reason).collect()));
+        result
+    }
+}
+
+fn skipped(mut reasons: Vec<String>) -> Vec<String> {
+    let rest = reasons.split_off(reasons.len().min(MOST_SKIPS_NAMED));
+    let rest = (!rest.is_empty()).then(|| format!("{} for such reasons", plural(rest.len(), "more file")));
+    reasons.into_iter().chain(rest).map(|reason| format!("Skipped {reason}.")).collect()
+}
+
+/// It is drawn only on a terminal. A pipe has no size.
+fn new_bar(size: u64) -> ProgressBar {
+    let template = if size > 0 { "Reading {wide_bar} {bytes} of {total_bytes}" } else { "Reading: {bytes}" };
+    ProgressBar::new(size)
+        .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))
+}

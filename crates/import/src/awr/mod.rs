@@ -1,0 +1,73 @@
+//! AWR and Statspack reports, as text or HTML, from 10g to 23ai.
+//!
+//! Either form is first cut into tables, and all that follows knows only those.
+
+mod events;
+mod figures;
+mod heading;
+mod histograms;
+mod html;
+mod layouts;
+mod paste;
+mod plain;
+mod records;
+mod rows;
+mod statistics;
+mod table;
+mod top_sql;
+
+use std::io::Read;
+
+use table::Document;
+
+use crate::{Cause, formats::Job, text};
+
+/// The largest real ones have a few megabytes.
+const LONGEST: usize = 64 << 20;
+const TITLES: [&str; 2] = ["WORKLOAD REPOSITORY", "STATSPACK report for"];
+/// Reports under the same title that hold no profile of one period.
+const RELATIVES: [(&str, &str); 3] = [
+    ("REPOSITORY COMPARE PERIOD", "an AWR comparison of two periods, where a report of each is needed"),
+    ("REPOSITORY SQL Report", "an AWR report on one statement"),
+    ("STATSPACK SQL report", "a Statspack report on one statement"),
+];
+
+pub fn recognises(head: &[u8]) -> bool {
+    let head = text::decoded(head);
+    TITLES.iter().any(|title| head.contains(title)) || events::has_profile(&document(&head))
+}
+
+fn document(content: &str) -> Document {
+    match html::read(content) {
+        Some(Ok(document)) => document,
+        Some(Err(bare_text)) => plain::read(&bare_text),
+        None => plain::read(content),
+    }
+}
+
+/// A spool file may hold one report after another.
+fn reports(content: &str) -> Vec<&str> {
+    let mut starts: Vec<_> = (TITLES.iter().flat_map(|title| content.match_indices(title)))
+        .map(|(at, _)| content[..at].rfind('\n').map_or(at, |end| end + 1))
+        .collect();
+    starts.sort_unstable();
+    starts.dedup();
+    let bounds: Vec<_> = [0].into_iter().chain(starts.into_iter().skip(1)).chain([content.len()]).collect();
+    bounds.windows(2).map(|pair| &content[pair[0]..pair[1]]).collect()
+}
+
+pub fn read(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
+    let mut bytes = Vec::new();
+    if input.take(LONGEST as u64).read_to_end(&mut bytes)? == LONGEST {
+        return Err(Cause::ReportTooLong { limit: LONGEST });
+    }
+    let content = text::decoded(&bytes);
+    if let Some(&(_, what)) = RELATIVES.iter().find(|(title, _)| content.contains(title)) {
+        return Err(Cause::Unrecognised { looks_like: Some(what) });
+    }
+    let (pieces, mut any) = (reports(&content), false);
+    for piece in &pieces {
+        any |= records::write(&document(piece), pieces.len() > 1, job);
+    }
+    if any { Ok(()) } else { Err(Cause::NoProfile) }
+}

@@ -1,0 +1,126 @@
+//! Text as people have it: in any encoding, and changed by mail programs, editors and web pages.
+
+use std::io::{self, Read};
+
+use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memchr::memchr2;
+
+use crate::Cause;
+
+/// A paste that lost its line breaks is one line.
+pub const LONGEST_LINE: usize = 16 << 20;
+const BLOCK: usize = 256 << 10;
+
+/// If the text that starts with `head` is in UTF-16.
+pub fn wide_encoding(head: &[u8]) -> Option<&'static Encoding> {
+    let pairs = || head.chunks_exact(2).take(64);
+    let is_ascii_with =
+        |zero: usize| pairs().filter(|pair| pair[zero] == 0 && pair[1 - zero] >= b'\t').count() > 48;
+    match Encoding::for_bom(head) {
+        Some((encoding, 2)) => Some(encoding),
+        _ => [(1, UTF_16LE), (0, UTF_16BE)].into_iter().find(|&(zero, _)| is_ascii_with(zero)).map(|it| it.1),
+    }
+}
+
+pub fn narrowed<'a>(input: impl Read + 'a, encoding: &'static Encoding) -> impl Read + 'a {
+    DecodeReaderBytesBuilder::new().encoding(Some(encoding)).strip_bom(true).build(input)
+}
+
+/// UTF-8 if it is valid, and else Windows-1252.
+pub fn decoded(bytes: &[u8]) -> String {
+    str::from_utf8(bytes)
+        .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), Into::into)
+}
+
+/// Gives each line without its ending, and whether it had one.
+pub fn for_each_line(
+    input: &mut dyn Read,
+    mut take: impl FnMut(&[u8], bool) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    let (mut buffer, mut filled, mut searched) = (vec![0; BLOCK], 0, 0);
+    let mut after_return = false;
+    loop {
+        if filled == buffer.len() {
+            if filled >= LONGEST_LINE {
+                return Err(Cause::LineTooLong);
+            }
+            buffer.resize(2 * filled, 0);
+        }
+        let read = match input.read(&mut buffer[filled..]) {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+            result => result?,
+        };
+        if read == 0 {
+            return if filled > 0 { take(&buffer[..filled], false) } else { Ok(()) };
+        }
+        filled += read;
+        let mut start = 0;
+        while let Some(length) = memchr2(b'\n', b'\r', &buffer[searched..filled]) {
+            let end = searched + length;
+            // Any returns before a line feed belong to it, and a return alone ends a line too.
+            if end > start || !after_return {
+                take(&buffer[start..end], true)?;
+            }
+            after_return = buffer[end] == b'\r';
+            (start, searched) = (end + 1, end + 1);
+        }
+        buffer.copy_within(start..filled, 0);
+        filled -= start;
+        searched = filled;
+    }
+}
+
+/// Undoes typographic quotes, dashes and spaces, and the commonest entities of a web page.
+pub fn plain(line: &[u8]) -> Vec<u8> {
+    if line.is_ascii() && !line.contains(&b'&') {
+        return line.to_vec();
+    }
+    let entities = [
+        ("&nbsp;", " "),
+        ("&#39;", "'"),
+        ("&#039;", "'"),
+        ("&quot;", "\""),
+        ("&gt;", ">"),
+        ("&lt;", "<"),
+        ("&amp;", "&"),
+    ];
+    let text = entities.iter().fold(decoded(line), |text, (entity, plain)| text.replace(entity, plain));
+    let undo = |character| match character {
+        '\u{2018}' | '\u{2019}' | '\u{201a}' | '\u{2032}' | '\u{b4}' => Some('\''),
+        '\u{201c}' | '\u{201d}' | '\u{201e}' | '\u{2033}' => Some('"'),
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => Some('-'),
+        '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{3000}' => Some(' '),
+        '\u{feff}' | '\u{200b}' | '\u{ad}' => None,
+        other => Some(other),
+    };
+    text.chars().filter_map(undo).collect::<String>().into_bytes()
+}
+
+/// The rest of the line after a number such as `12 `, `12:` or `12.`, and that number.
+pub fn after_line_number(line: &[u8]) -> Option<(u64, &[u8])> {
+    let line = line.trim_ascii_start();
+    let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let number = str::from_utf8(&line[..digits]).ok()?.parse().ok()?;
+    match line[digits..] {
+        [] => Some((number, &[])),
+        [b':' | b'.' | b')' | b'|', b' ' | b'\t', ref rest @ ..]
+        | [b' ' | b'\t' | b':' | b'|', ref rest @ ..] => Some((number, rest)),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_kind_of_line_ending_ends_one_line() {
+        let mut lines = Vec::new();
+        let take = |line: &[u8], ended| Ok(lines.push((decoded(line), ended)));
+        for_each_line(&mut &b"a\r\n\r\nb\rc\r\r\nd\n\ne"[..], take).unwrap();
+        let texts: Vec<_> = lines.iter().map(|(text, _)| &text[..]).collect();
+        assert_eq!(texts, ["a", "", "b", "c", "d", "", "e"]);
+        assert_eq!(lines.iter().filter(|(_, ended)| !ended).count(), 1);
+    }
+}

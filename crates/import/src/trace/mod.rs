@@ -1,0 +1,82 @@
+//! Oracle's extended SQL trace (event 10046), from 9i to 23ai.
+
+mod accounts;
+mod context;
+mod cursors;
+mod executions;
+mod labels;
+mod ledger;
+mod line;
+mod paste;
+mod plans;
+mod process;
+mod reader;
+mod records;
+mod tkprof;
+
+use std::io::Read;
+
+use context::Context;
+use line::Line;
+use memchr::memmem;
+use reader::{Listener, Reader};
+pub use tkprof::Summary;
+
+use crate::{Cause, formats::Job, lookalikes, text};
+
+/// Other dumps may stand between a header and the first call, so a header is enough.
+pub fn recognises(head: &[u8]) -> bool {
+    let is_own = |piece: &&[u8]| {
+        matches!(
+            line::leniently(piece),
+            Some(Line::Call(_) | Line::Wait(_) | Line::Introduction(_) | Line::Cursorless(..))
+        )
+    };
+    let has_own = |line: &[u8]| {
+        let line = text::plain(line);
+        let (before, pieces) = paste::split(&line);
+        (paste::Margin::of(before).is_some() || pieces.len() > 2) && pieces.iter().any(is_own)
+    };
+    let has = |words: &str| memmem::find(head, words.as_bytes()).is_some();
+    has("Oracle process number:") || head.split(|&byte| byte == b'\n' || byte == b'\r').any(has_own)
+}
+
+pub fn read(input: &mut dyn Read, head: &[u8], job: &mut Job) -> Result<(), Cause> {
+    match job.tkprof.take() {
+        Some(summary) => {
+            let mut counter = tkprof::Counter::new(summary, job.statements, job.options.redact);
+            read_lines(input, head, &mut counter).map(|reader| counter.finish(job.name, &reader))
+        }
+        None => {
+            let mut recorder = records::Recorder::new(job);
+            read_lines(input, head, &mut recorder).map(|reader| recorder.finish(&reader))
+        }
+    }
+}
+
+fn read_lines(input: &mut dyn Read, head: &[u8], listener: &mut impl Listener) -> Result<Reader, Cause> {
+    let mut reader = Reader::default();
+    text::for_each_line(input, |line, is_ended| reader.take(line, is_ended, listener))?;
+    reader.finish(listener)?;
+    if reader.has_trace() {
+        Ok(reader)
+    } else {
+        Err(Cause::Unrecognised { looks_like: Some(lookalikes::other_trace(head)) })
+    }
+}
+
+fn warnings(name: &str, reader: &Reader, context: &Context) -> Vec<String> {
+    let ending = match (context.hit_size_limit, reader.is_cut) {
+        (true, _) => Some("reached its size limit (MAX_DUMP_FILE_SIZE)"),
+        (_, true) => Some("is cut off in the middle of a line or statement"),
+        _ => context.continues_elsewhere.then_some("continues in another file"),
+    };
+    let unread = reader.unread.map(|(count, first)| {
+        format!("Lines of {name} that were not understood: {count}. The first is line {first}.")
+    });
+    ending
+        .map(|how| format!("The trace {name} {how}. It was read as far as it goes."))
+        .into_iter()
+        .chain(unread)
+        .collect()
+}
