@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use waitscope_model::{Metric, Session, Work};
 
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, is_trace};
 use crate::profile::{Cell, CellKey, Profile};
 use crate::sums::{Counters, Sums};
 use crate::timeline::Owner;
@@ -36,7 +36,8 @@ pub struct SessionReport {
     pub db_time_s: Seconds,
     /// All time between calls, in a transaction or not.
     pub idle_s: Seconds,
-    pub idle_in_transaction_s: Seconds,
+    /// A trace does not tell.
+    pub idle_in_transaction_s: Option<Seconds>,
     pub executions: Option<u64>,
     pub profile: Vec<Row>,
     pub idle: Vec<Row>,
@@ -141,7 +142,8 @@ fn report(
         applications: applications.into_iter().collect(),
         db_time_s: sums.profile.seconds(),
         idle_s: sums.idle.seconds(),
-        idle_in_transaction_s: Seconds(sums.in_transaction),
+        idle_in_transaction_s: (!catalog.sources.values().all(|it| is_trace(&it.source)))
+            .then_some(Seconds(sums.in_transaction)),
         executions: sums.counters.get(Metric::Executions),
         profile: sums.profile.rows(&catalog.names),
         idle: sums.idle.rows(&catalog.names),

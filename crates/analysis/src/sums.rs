@@ -15,7 +15,7 @@ use crate::slow_calls::SlowCalls;
 use crate::statements::StatementSums;
 use crate::timeline::{Builder, Measure, Owner};
 use crate::warnings::Losses;
-use crate::{Cost, IndexMap, Seconds};
+use crate::{Cost, IndexMap, RowKind, Seconds};
 
 /// A record's place: where it came from, its time, and whom it is about.
 #[derive(Clone, Copy)]
@@ -89,7 +89,10 @@ impl Sums {
         let (cell, work) = (Cell::of(total, origin.wait_counts), total.key.work);
         let knows_statements = origin.knows(Dimension::Statement);
         if let Some(statement) = who.statement.filter(|_| work == Work::Idle && is_trace(origin)) {
-            self.statement_details.entry(statement).or_default().idle += cell.amount;
+            let details = self.statement_details.entry(statement).or_default();
+            details.idle += cell.amount;
+            details.gaps +=
+                if catalog.names.row_name(key.row).kind == RowKind::Other { cell.amount } else { 0 };
             self.statements.entry(who.statement).or_default();
         }
         let session = who.session.map(|at| &catalog.sessions[at]);

@@ -60,7 +60,7 @@ impl Inputs {
         &mut self,
         resolution: Resolution,
         redact: bool,
-        mut take: impl FnMut(Piece),
+        mut take: impl FnMut(Piece) + Send,
     ) -> Result<(), Error> {
         let size = self.files.iter().map(|(file, _)| file.metadata().map_or(0, |it| it.len())).sum();
         let (started, bar, counter) = (Instant::now(), OnceLock::new(), ProgressBar::hidden());

@@ -59,7 +59,7 @@ impl Rollup {
                 sum.distribution.buckets.len() - before
             }
             (None, Bounds::Listed(bounds)) => added.buckets.len() + bounds.len(),
-            (None, Bounds::LogLinear) => added.buckets.len(),
+            (None, Bounds::LogLinear | Bounds::Microseconds) => added.buckets.len(),
         };
     }
 

@@ -3,9 +3,8 @@
 use std::io::Read;
 
 use waitscope_format::Reader;
-use waitscope_model::Record;
 
-use crate::{Cause, Options, awr, statements::Statements, trace};
+use crate::{Cause, Options, Sink, awr, statements::Statements, trace};
 
 /// All that the reader of one file is given.
 pub struct Job<'a> {
@@ -14,7 +13,7 @@ pub struct Job<'a> {
     pub id: u64,
     pub options: Options,
     pub statements: &'a mut Statements,
-    pub sink: &'a mut dyn FnMut(Record),
+    pub sink: &'a mut Sink<'a>,
     /// A trace is summed into this, if it is given, and makes no records.
     pub tkprof: Option<&'a mut trace::Summary>,
 }

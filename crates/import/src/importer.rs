@@ -8,7 +8,7 @@ use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 use crate::compression::{self, UntilFault};
 use crate::formats::{FORMATS, Format, Job, TRACE};
 use crate::statements::Statements;
-use crate::{Cause, Error, Options, archive, lookalikes, text, trace};
+use crate::{Cause, Error, Options, Sink, archive, lookalikes, text, trace};
 
 /// How much of an input is looked at to recognise it.
 const HEAD_LEN: u64 = 128 << 10;
@@ -45,7 +45,7 @@ pub struct Importer<'a> {
     options: Options,
     statements: &'a mut Statements,
     tkprof: Option<&'a mut trace::Summary>,
-    sink: &'a mut dyn FnMut(Record),
+    sink: &'a mut Sink<'a>,
     /// An instant of the last source, at which a warning does not widen it.
     instant: Nanos,
     warnings: Vec<String>,
@@ -57,7 +57,7 @@ impl<'a> Importer<'a> {
         options: Options,
         statements: &'a mut Statements,
         tkprof: Option<&'a mut trace::Summary>,
-        sink: &'a mut dyn FnMut(Record),
+        sink: &'a mut Sink<'a>,
     ) -> Self {
         Self { options, statements, tkprof, sink, instant: 0, warnings: Vec::new(), unlisted_warnings: 0 }
     }

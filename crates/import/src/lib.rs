@@ -25,6 +25,9 @@ use waitscope_model::Record;
 use crate::importer::{Importer, Place};
 use crate::statements::Statements;
 
+/// It may be called from another thread.
+pub type Sink<'a> = dyn FnMut(Record) + Send + 'a;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub resolution: Resolution,
@@ -52,7 +55,7 @@ impl Import<'_> {
     /// Gives every record of the file at `path` to `sink`. `-` is standard input.
     ///
     /// What could be read only in part ends in `Loss` records, not in an error.
-    pub fn read(&mut self, path: &Path, sink: &mut dyn FnMut(Record)) -> Result<(), Error> {
+    pub fn read(&mut self, path: &Path, sink: &mut Sink) -> Result<(), Error> {
         let progress = self.progress;
         let mut importer = Importer::new(self.options, &mut self.statements, self.tkprof.as_mut(), sink);
         if path == Path::new("-") {
@@ -68,7 +71,7 @@ impl Import<'_> {
 }
 
 /// Reads one file by itself, as [`Import::read`] does.
-pub fn read(path: &Path, resolution: Resolution, sink: &mut dyn FnMut(Record)) -> Result<(), Error> {
+pub fn read(path: &Path, resolution: Resolution, sink: &mut Sink) -> Result<(), Error> {
     Import::new(Options { resolution, redact: false, many: false }).read(path, sink)
 }
 

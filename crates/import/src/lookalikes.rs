@@ -46,6 +46,8 @@ const PHRASES: &[(&[&str], &str)] = &[
     (&["(CONNECT_DATA="], "an Oracle listener log or network configuration"),
     (&["<begin record>"], "latency histograms for PyLatencyMap"),
     (&[" : count distribution", "|@@", "value |-----"], "latency histograms from a tracing tool"),
+    (&["LAT(ms)", " MS QUERY", "event#=", "opiprs"], "events or stacks from a tracing tool"),
+    (&["Performance counter stats for"], "the output of perf stat"),
     (&["# Overhead", "# Samples:"], "the text of perf report"),
     (&["# captured on", " cpu-clock:", " cycles:"], "stack samples from perf script"),
 ];
@@ -96,8 +98,9 @@ fn text_name(head: &[u8]) -> Option<&'static str> {
     let spaced = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let by_phrase = PHRASES.iter().find(|(phrases, _)| phrases.iter().any(|phrase| spaced.contains(phrase)));
     let lines: Vec<_> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    let by_shape =
-        || SHAPES.iter().find(|(fits, _)| lines.iter().filter(|line| fits(line)).count() * 2 > lines.len());
+    let by_shape = || {
+        SHAPES.iter().find(|(fits, _)| lines.iter().filter(|line| fits(line)).count() * 5 > lines.len() * 2)
+    };
     by_phrase.map(|it| it.1).or_else(|| by_shape().map(|it| it.1))
 }
 
@@ -122,6 +125,8 @@ pub fn other_trace(head: &[u8]) -> &'static str {
     let has = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
     if has(OPTIMIZER) {
         "an optimizer trace (event 10053)"
+    } else if let Some(name) = text_name(head) {
+        name
     } else if has(&["(LGWR)", "(LG0"]) {
         "a trace of Oracle's log writer, with no calls or waits in it"
     } else {

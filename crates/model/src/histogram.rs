@@ -20,6 +20,8 @@ pub enum Bounds {
     LogLinear,
     /// Bucket `i` runs from element `i` up to element `i + 1`.
     Listed(Vec<Nanos>),
+    /// As `LogLinear`, but in microseconds, for a source that has no finer times.
+    Microseconds,
 }
 
 const STEP_BITS: u32 = 4;
@@ -27,12 +29,14 @@ const STEPS: u64 = 1 << STEP_BITS;
 
 impl Bounds {
     /// The bucket that holds `value`. Values outside listed bounds go to the nearest bucket.
+    #[inline]
     pub fn bucket_of(&self, value: Nanos) -> u16 {
         match self {
             Self::LogLinear => {
                 let shift = (value | STEPS).ilog2() - STEP_BITS;
                 (u64::from(shift) * STEPS + (value >> shift)) as u16
             }
+            Self::Microseconds => Self::LogLinear.bucket_of(value / 1000),
             Self::Listed(bounds) => {
                 let above = bounds.partition_point(|&bound| bound <= value);
                 above.min(bounds.len().saturating_sub(1)).saturating_sub(1) as u16
@@ -51,6 +55,7 @@ impl Bounds {
                 let scale = 1u64.checked_shl(shift as u32).unwrap_or(Nanos::MAX);
                 (bucket - shift * STEPS).saturating_mul(scale)
             }
+            Self::Microseconds => Self::LogLinear.lower_bound(bucket).saturating_mul(1000),
             Self::Listed(bounds) => bounds.get(bucket as usize).or(bounds.last()).copied().unwrap_or(0),
         }
     }
@@ -66,6 +71,7 @@ pub struct Distribution {
 }
 
 impl Distribution {
+    #[inline]
     pub fn record(&mut self, value: Nanos) {
         self.widen(Some((value, value)));
         self.add(self.bounds.bucket_of(value), 1);
@@ -113,6 +119,7 @@ impl Distribution {
         None
     }
 
+    #[inline]
     fn widen(&mut self, extremes: Option<(Nanos, Nanos)>) {
         self.extremes = match (self.extremes, extremes) {
             _ if self.buckets.is_empty() => extremes,
@@ -121,6 +128,7 @@ impl Distribution {
         };
     }
 
+    #[inline]
     fn add(&mut self, bucket: u16, count: u64) {
         match self.buckets.binary_search_by_key(&bucket, |&(bucket, _)| bucket) {
             Ok(at) => self.buckets[at].1 = self.buckets[at].1.saturating_add(count),

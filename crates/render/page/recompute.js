@@ -140,11 +140,12 @@ function foregroundFigures({ cells, counters }) {
  * @param {Sums} sums
  * @param {Session} session
  */
-function sessionFigures(sums, { application, applications }) {
+function sessionFigures(sums, { application, applications, idle_in_transaction_s: inTransaction }) {
   if (!sums.cells.length) return null;
   // The timeline does not say which name was in use when.
   return {
     ...foregroundFigures(sums),
+    ...(inTransaction === null && { idle_in_transaction_s: null }),
     application: applications.length > 1 ? `(one of ${applications.length})` : application,
   };
 }

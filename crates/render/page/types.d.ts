@@ -82,6 +82,7 @@ type Session = {
   applications: string[];
   db_time_s: number;
   idle_s: number;
+  idle_in_transaction_s: number | null;
   profile: Row[];
   idle: Row[];
 };

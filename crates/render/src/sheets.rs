@@ -167,7 +167,12 @@ fn execution(call: &SlowCall, has_many_files: bool) -> Option<Value> {
 pub(crate) fn of_statement(statement: &StatementReport, report: &Report, brief: bool) -> Vec<Sheet> {
     let is_notable = |wait: &&WaitReport| {
         let row = statement.profile.iter().find(|row| row.name == wait.name);
-        wait.count > 1 && row.is_some_and(|row| row.seconds.share_of(statement.seconds) >= Some(0.1))
+        // The histogram of all statements would say the same.
+        let is_nearly_all =
+            report.waits.iter().any(|all| all.name == wait.name && all.count / 10 * 9 <= wait.count);
+        !is_nearly_all
+            && wait.count > 1
+            && row.is_some_and(|row| row.seconds.share_of(statement.seconds) >= Some(0.1))
     };
     let own = report.slow_calls.iter().filter(|call| call.statement.as_ref() == Some(&statement.id));
     let executions = own.take(MOST_EXECUTIONS).filter_map(|call| execution(call, report.sources.len() > 1));

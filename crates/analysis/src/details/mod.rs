@@ -49,6 +49,8 @@ pub(crate) struct Details {
     pub commits: (u64, u64),
     /// Between its calls and the next.
     pub idle: i128,
+    /// The part of `idle` that no wait covers.
+    pub gaps: i128,
     pub waits: Waits,
     plans: Vec<QueryPlan>,
     errors: BTreeMap<String, (u64, u64)>,

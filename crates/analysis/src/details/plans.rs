@@ -35,7 +35,7 @@ impl From<&QueryPlan> for PlanReport {
             let [query, disk, written] = [0, 1, 2].map(|at| step.blocks.map(|blocks| blocks[at]));
             StepReport {
                 depth: step.depth,
-                operation: step.operation.clone(),
+                operation: step.operation.split_whitespace().collect::<Vec<_>>().join(" "),
                 object: step.object,
                 rows: step.rows,
                 estimated_rows: step.estimates.map(|[.., rows]| rows),

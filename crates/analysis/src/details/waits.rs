@@ -50,15 +50,15 @@ pub(crate) struct Waits {
     segments: BTreeMap<u32, BTreeMap<SegmentId, (u64, i128)>>,
 }
 
-/// A source's own buckets are kept. Ours are many, and are joined to one for each power of two.
+/// A source's own buckets are kept. Ours are many, and are joined to one for each power of two of microseconds.
 fn histogram(distribution: &Distribution) -> Vec<Bucket> {
     let mut counts = BTreeMap::<(Nanos, Nanos), u64>::new();
     for &(bucket, count) in &distribution.buckets {
         let range = distribution.bounds.range_of(bucket);
-        let key = match (&distribution.bounds, range.start.checked_ilog2()) {
+        let key = match (&distribution.bounds, (range.start / 1000).checked_ilog2()) {
             (Bounds::Listed(_), _) => (range.start, range.end),
-            (_, Some(power @ 10..)) => (1 << power, (1u64 << power).saturating_mul(2)),
-            _ => (0, 1 << 10),
+            (_, Some(power)) => (1000 << power, (1000u64 << power).saturating_mul(2)),
+            _ => (0, 1000),
         };
         let sum = counts.entry(key).or_default();
         *sum = sum.saturating_add(count);

@@ -62,7 +62,14 @@ impl<'a> Facts<'a> {
             let mut own =
                 slices(&sums.statements.get(&position)?.profile, position.and(Some(at)), names).collect();
             if let Some(details) = position.and_then(|position| sums.statement_details.get(&position)) {
-                habits::mark(&mut own, Some(at), statement.variants, details, &tails);
+                habits::mark(
+                    &mut own,
+                    Some(at),
+                    statement.variants,
+                    details,
+                    &tails,
+                    !report.waits.is_empty(),
+                );
             }
             Some(own)
         };
@@ -72,7 +79,7 @@ impl<'a> Facts<'a> {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
             false => {
                 let mut all = slices(&sums.profile, None, names).collect();
-                habits::mark(&mut all, None, None, details, &[]);
+                habits::mark(&mut all, None, None, details, &[], true);
                 (all, Some(by_statement))
             }
         };

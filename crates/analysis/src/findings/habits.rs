@@ -71,6 +71,7 @@ pub(super) fn mark<'a>(
     variants: Option<u64>,
     details: &Details,
     tails: &[outliers::Tail],
+    has_waits: bool,
 ) {
     let parses = details.phase(Phase::Parse);
     let has_literals = variants >= Some(MANY_VARIANTS) && parses.misses >= MANY_VARIANTS as i64;
@@ -81,10 +82,12 @@ pub(super) fn mark<'a>(
     }
     tails.iter().for_each(|tail| tail.mark(slices, details));
 
-    let trips = details.round_trips.1.min(details.idle);
+    // Where waits are traced, a gap is lines that are missing, and not the client's doing.
+    let waited = details.idle - if has_waits { details.gaps } else { 0 };
+    let trips = details.round_trips.1.min(waited);
     for (habit, nanos) in [
         (if is_row_by_row { Habit::RowByRow } else { Habit::RoundTrip }, trips),
-        (Habit::Pause, details.idle - trips),
+        (Habit::Pause, waited - trips),
     ] {
         let slice = Slice {
             row: &BETWEEN_CALLS,

@@ -120,8 +120,12 @@ fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
         let awake =
             facts.report.profile.iter().filter(|row| row.kind != RowKind::Sleep).map(|row| row.seconds).sum();
         let least = if gravity == Gravity::Ordinary { 0.15 } else { 0.05 };
+        let is_felt = lasts(0.1)
+            || lasts(0.01)
+                && facts.report.span_s.and_then(|span| time.share_of(span))
+                    >= Some(if gravity == Gravity::Ordinary { 0.05 } else { 0.0 });
         return gravity != Gravity::Harmless
-            && lasts(0.01)
+            && is_felt
             && time.share_of(awake).is_none_or(|share| share >= least);
     }
     match gravity {

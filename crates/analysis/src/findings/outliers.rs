@@ -53,7 +53,7 @@ pub(super) fn tails<'a>(details: &'a Details, names: &'a Names) -> Vec<Tail<'a>>
         let tail = Tail { row, name: names.row_name(row), all, median: all.quantile(0.5)? };
         let (slow, share) = beyond(all, tail.limit());
         // One long wait for a lock is a matter for that rule, and coarse buckets hide the slow end.
-        let can_tell = all.bounds == Bounds::LogLinear
+        let can_tell = !matches!(all.bounds, Bounds::Listed(_))
             && !matches!(tail.name.kind, RowKind::Idle | RowKind::Lock | RowKind::Sleep);
         (can_tell && all.count() >= MANY_WAITS && slow as f64 <= all.count() as f64 * FEW && share >= MUCH)
             .then_some(tail)

@@ -88,8 +88,14 @@ pub fn of(document: &Document) -> (Vec<Shares>, usize) {
 }
 
 impl Shares {
-    pub fn distribution(&self) -> Option<Distribution> {
-        let waits = self.waits.filter(|&waits| waits > 0.0)?;
+    /// `counted` is the number of waits that the event's own row has.
+    pub fn distribution(&self, counted: Option<f64>) -> Option<Distribution> {
+        let printed = self.waits.filter(|&waits| waits > 0.0)?;
+        // A narrow column cuts the K or M off.
+        let waits = [1.0, 1e3, 1e6]
+            .map(|scale| printed * scale)
+            .into_iter()
+            .find(|&waits| counted.is_none_or(|it| waits * 30.0 > it))?;
         let (mut buckets, mut counted) = (Vec::new(), 0);
         for (bucket, below) in (0..).zip(self.below.values().chain(&[100.0])) {
             let count = ((waits * below / 100.0).round() as u64).saturating_sub(counted);

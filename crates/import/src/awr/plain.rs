@@ -223,7 +223,19 @@ fn fill_with_statements(table: &mut Table, columns: &[Range<usize>], body: &[Str
     table.headers.push("sqltext".to_owned());
     for (row, text) in table.rows.iter_mut().zip(texts) {
         row.is_cut = text.get(LINES_OF_SQL - 1).is_some_and(|last| last.chars().count() + 2 >= width);
-        row.cells
-            .push(text.iter().map(|line| format!("{line:width$}")).collect::<String>().trim().to_owned());
+        row.cells.push(
+            text.iter()
+                .fold((String::new(), false), |(joined, is_short), line| {
+                    (join(joined, is_short, line), line.chars().count() < width)
+                })
+                .0,
+        );
     }
+}
+
+/// A line that is short of the width lost a space at its end, or had two spaces made one within it.
+fn join(mut before: String, is_short: bool, line: &str) -> String {
+    let is_one_word = before.ends_with([':', '_', '.']) || line.starts_with(['_', '.', '$', '#']);
+    before.extend((is_short && !is_one_word).then_some(' '));
+    before + line
 }

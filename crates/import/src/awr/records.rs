@@ -203,7 +203,9 @@ impl Writer<'_, '_> {
                 .iter()
                 .chain(&events.background)
                 .find(|event| event.is_named(&shares.name, shares.is_cut));
-            if let Some((event, distribution)) = named.zip(shares.distribution()) {
+            if let Some((event, distribution)) =
+                named.and_then(|event| Some((event, shares.distribution(event.waits)?)))
+            {
                 let subject = Subject { label: Some(self.label(event.wait())), ..Subject::default() };
                 self.emit(Record::Histogram(Histogram { interval: self.interval, subject, distribution }));
             }

@@ -49,8 +49,18 @@ fn leading_number(text: &str) -> Option<u32> {
     text.trim_start().split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
 }
 
+pub fn is_header(line: &[u8]) -> bool {
+    let line = decoded(line);
+    let is_key =
+        |key: &str| key.len() < 40 && key.starts_with(char::is_uppercase) && !key.contains(char::is_numeric);
+    let is_keyed = line.split_once(':').is_some_and(|(key, _)| is_key(key)) && !line.contains('=');
+    let starts =
+        ["Trace file ", "Dump file ", "ORACLE_HOME", "With the ", "Redo thread", "Oracle", "Version "];
+    is_keyed || line.ends_with(" options") || starts.iter().any(|start| line.starts_with(start))
+}
+
 impl Context {
-    pub fn header(&mut self, line: &[u8]) -> bool {
+    pub fn header(&mut self, line: &[u8]) {
         let line = decoded(line);
         let value = |key: &str| line.strip_prefix(key).map(|rest| rest.trim().to_owned());
         let version = line
@@ -68,15 +78,7 @@ impl Context {
             ] {
                 *field = value(key).or(field.take());
             }
-            let is_keyed = line.split_once(':').is_some_and(|(key, _)| {
-                key.len() < 40 && key.starts_with(char::is_uppercase) && !key.contains(char::is_numeric)
-            });
-            let starts = ["Trace file ", "Dump file ", "ORACLE_HOME", "With the ", "Redo thread", "Oracle "];
-            return is_keyed && !line.contains('=')
-                || line.ends_with(" options")
-                || starts.iter().any(|start| line.starts_with(start));
         }
-        true
     }
 
     pub fn marker(&mut self, marker: &[u8]) {

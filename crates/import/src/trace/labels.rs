@@ -8,6 +8,7 @@ use crate::text::decoded;
 
 /// Far more than Oracle has.
 const MOST_LABELS: usize = 4000;
+const RECENT: usize = 32;
 
 pub const CLIENT: u16 = 0;
 pub const BETWEEN_CALLS: u16 = 1;
@@ -22,6 +23,8 @@ struct Traits {
 
 pub struct Labels {
     by_name: FxHashMap<Box<[u8]>, u16>,
+    /// By the length of the name, which is quicker than its hash.
+    recent: [(Vec<u8>, u16); RECENT],
     traits: Vec<Traits>,
     /// Entities that are not yet written.
     pub news: Vec<Record>,
@@ -33,7 +36,12 @@ pub fn id(label: u16) -> LabelId {
 
 impl Default for Labels {
     fn default() -> Self {
-        let mut labels = Self { by_name: FxHashMap::default(), traits: Vec::new(), news: Vec::new() };
+        let mut labels = Self {
+            by_name: FxHashMap::default(),
+            recent: Default::default(),
+            traits: Vec::new(),
+            news: Vec::new(),
+        };
         labels.of(oracle::CLIENT_WAIT.as_bytes());
         for name in ["Unaccounted between calls", "Recursive calls", "Other waits"] {
             labels.add(Wait { name: name.to_owned(), class: "Other".to_owned(), kind: WaitKind::Other });
@@ -45,6 +53,16 @@ impl Default for Labels {
 impl Labels {
     #[inline]
     pub fn of(&mut self, name: &[u8]) -> u16 {
+        let slot = name.len() % RECENT;
+        if self.recent[slot].0 != name || name.is_empty() {
+            let label = self.look_up(name);
+            name.clone_into(&mut self.recent[slot].0);
+            self.recent[slot].1 = label;
+        }
+        self.recent[slot].1
+    }
+
+    fn look_up(&mut self, name: &[u8]) -> u16 {
         match self.by_name.get(name) {
             Some(&label) => label,
             None if self.by_name.len() >= MOST_LABELS || name.len() > 200 => OTHER_WAITS,

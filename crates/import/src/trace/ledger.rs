@@ -2,11 +2,15 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use waitscope_model::{
-    CallSums, Counter, Detail, Distribution, Entity, Fact, Histogram, Interval, Metric, Nanos, Phase, Record,
-    SECOND, SessionId, State, Statement, StatementId, StatementName, Subject, Total, TotalKey, Work,
+    CallSums, Counter, Detail, Entity, Fact, Histogram, Interval, Metric, Nanos, Phase, Record, SECOND,
+    SessionId, State, Statement, StatementId, StatementName, Subject, Total, TotalKey, Work,
 };
 
-use super::labels::{self, Labels};
+use super::{
+    labels::{self, Labels},
+    lengths::Lengths,
+    sums::Sums,
+};
 use crate::statements::{Known, Statements};
 
 /// Of sums, before they are written.
@@ -50,6 +54,10 @@ pub struct Entry {
 }
 
 impl Entry {
+    fn emptied(self) -> Self {
+        Self { sums: CallSums::default(), waited: 0, ..self }
+    }
+
     #[inline]
     pub fn add(&mut self, other: &Self) {
         self.during = self.during.hull(other.during);
@@ -59,16 +67,16 @@ impl Entry {
 }
 
 /// Counts and time by file and object, in a key's waits.
-type Segments = FxHashMap<(Key, Option<u32>, Option<u32>), (Interval, u64, Nanos)>;
+type Segments = Sums<(Key, Option<u32>, Option<u32>), (Interval, u64, Nanos)>;
 
 #[derive(Default)]
 pub struct Ledger {
     pub labels: Labels,
     /// Where seconds are counted from. Without it, all time is summed together.
     pub origin: Option<Nanos>,
-    sums: FxHashMap<Key, Entry>,
+    sums: Sums<Key, Entry>,
     /// Of waits, and of executions.
-    histograms: FxHashMap<Key, (Interval, Distribution)>,
+    histograms: Sums<Key, (Interval, Lengths)>,
     segments: Segments,
     /// Each nest's outermost statement, the rest of it, and its depth.
     nests: Vec<(Known, Node, u8)>,
@@ -105,7 +113,7 @@ impl Ledger {
 
     #[inline]
     pub fn post(&mut self, entry: Entry) {
-        self.sums.entry(entry.key).and_modify(|known| known.add(&entry)).or_insert(entry);
+        self.sums.of(entry.key, || entry.emptied()).add(&entry);
     }
 
     /// The length of one wait, or with no label, of one execution.
@@ -120,10 +128,9 @@ impl Ledger {
     ) {
         let at = Interval::new(end.saturating_sub(1), end);
         let key = self.key(session, statement, label.map_or(Slot::Unaccounted, Slot::Wait), at);
-        let (during, distribution) =
-            self.histograms.entry(key).or_insert_with(|| (at, Distribution::default()));
+        let (during, lengths) = self.histograms.of(key, || (at, Lengths::around(nanos)));
         *during = during.hull(at);
-        distribution.record(nanos);
+        lengths.record(nanos);
     }
 
     #[inline]
@@ -136,7 +143,7 @@ impl Ledger {
         [file, object]: [Option<u32>; 2],
     ) {
         let key = (self.key(session, statement, Slot::Wait(label), during), file, object);
-        let sums = self.segments.entry(key).or_insert((during, 0, 0));
+        let sums = self.segments.of(key, || (during, 0, 0));
         *sums = (sums.0.hull(during), sums.1 + 1, sums.2.saturating_add(during.duration()));
     }
 
@@ -201,22 +208,20 @@ impl Ledger {
 
     pub fn write(&mut self, table: &Statements, sink: &mut dyn FnMut(Record)) {
         self.labels.news.drain(..).for_each(&mut *sink);
-        let mut entries: Vec<_> = self.sums.drain().map(|(_, entry)| entry).collect();
-        entries.sort_unstable_by_key(|entry| (entry.during, entry.key.session, entry.key.node));
-        for entry in entries {
+        for (_, entry) in self.sums.take() {
             self.introduce(entry.key.node, false, table, sink);
             self.write_entry(&entry, sink);
         }
         let label = |slot| if let Slot::Wait(label) = slot { Some(label) } else { None };
-        for (key, (interval, distribution)) in std::mem::take(&mut self.histograms) {
+        for (key, (interval, lengths)) in self.histograms.take() {
             self.introduce(key.node, false, table, sink);
             sink(Record::Histogram(Histogram {
                 interval,
                 subject: subject(key.session, key.node, label(key.slot)),
-                distribution,
+                distribution: lengths.into(),
             }));
         }
-        for ((key, file, object), (interval, count, nanos)) in std::mem::take(&mut self.segments) {
+        for ((key, file, object), (interval, count, nanos)) in self.segments.take() {
             self.introduce(key.node, false, table, sink);
             let fact = Fact::Segment { file, object, count, nanos };
             sink(Detail { interval, subject: subject(key.session, key.node, label(key.slot)), fact }.into());

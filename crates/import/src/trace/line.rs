@@ -19,12 +19,12 @@ pub struct Call {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Wait<'a> {
+pub struct WaitOf<Text> {
     pub cursor: u64,
-    pub name: &'a [u8],
+    pub name: Text,
     pub nanos: Nanos,
     /// All that follows its length.
-    pub parameters: &'a [u8],
+    pub parameters: Text,
     pub end: Option<Nanos>,
 }
 
@@ -42,15 +42,15 @@ pub struct Introduction {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Line<'a> {
+pub enum LineOf<Text> {
     Call(Call),
-    Wait(Wait<'a>),
+    Wait(WaitOf<Text>),
     /// A call with no cursor, by its name: one on a LOB, or the execution of a remote procedure.
-    Cursorless(&'a [u8], Call),
-    RemoteCall(&'a [u8]),
+    Cursorless(Text, Call),
+    RemoteCall(Text),
     /// The statement's text follows.
     Introduction(Introduction),
-    Stat(u64, &'a [u8]),
+    Stat(u64, Text),
     Binds(Option<u64>),
     TransactionEnd {
         commits_changes: bool,
@@ -60,46 +60,75 @@ pub enum Line<'a> {
         code: u64,
     },
     /// What follows `***`.
-    Marker(&'a [u8]),
+    Marker(Text),
     /// It says nothing that is used.
     Filler,
 }
 
-/// The digits that `text` starts with, and the rest.
+pub type Wait<'a> = WaitOf<&'a [u8]>;
+pub type Line<'a> = LineOf<&'a [u8]>;
+
+impl<Text: Copy> LineOf<Text> {
+    /// The same line, with its texts held in another way.
+    #[inline(always)]
+    pub fn map<Other>(&self, mut hold: impl FnMut(Text) -> Other) -> LineOf<Other> {
+        match *self {
+            Self::Call(call) => LineOf::Call(call),
+            Self::Wait(WaitOf { cursor, name, nanos, parameters, end }) => {
+                LineOf::Wait(WaitOf { cursor, name: hold(name), nanos, parameters: hold(parameters), end })
+            }
+            Self::Cursorless(name, call) => LineOf::Cursorless(hold(name), call),
+            Self::RemoteCall(text) => LineOf::RemoteCall(hold(text)),
+            Self::Introduction(introduction) => LineOf::Introduction(introduction),
+            Self::Stat(cursor, text) => LineOf::Stat(cursor, hold(text)),
+            Self::Binds(cursor) => LineOf::Binds(cursor),
+            Self::TransactionEnd { commits_changes } => LineOf::TransactionEnd { commits_changes },
+            Self::Error { cursor, code } => LineOf::Error { cursor, code },
+            Self::Marker(text) => LineOf::Marker(hold(text)),
+            Self::Filler => LineOf::Filler,
+        }
+    }
+}
+
+/// The digits that `text` starts with, and the rest. Too many give the largest number.
 #[inline(always)]
 pub fn number(text: &[u8]) -> Option<(u64, &[u8])> {
+    // Most figures have one digit.
+    if let [digit @ b'0'..=b'9', b',' | b' ', ..] = *text {
+        return Some((u64::from(digit - b'0'), &text[1..]));
+    }
     let (mut value, mut length) = (0u64, 0);
     // Cursor numbers and times are long, so they are taken eight digits at once.
-    while let Some(word) =
-        text[length..].first_chunk().map(|bytes| u64::from_le_bytes(*bytes)).filter(|_| length < 16)
-    {
-        let digits = word ^ 0x3030_3030_3030_3030;
+    loop {
+        let digits = word_at(text, length) ^ 0x3030_3030_3030_3030;
         let count = ((digits.wrapping_add(0x7676_7676_7676_7676) | digits) & 0x8080_8080_8080_8080)
             .trailing_zeros() as usize
             / 8;
-        if count == 0 {
-            break;
-        }
-        let digits = digits << (64 - 8 * count);
-        let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
-        value = value * POWERS[count] + (fours & 0xffff) * 10_000 + (fours >> 32);
+        let digits = digits.unbounded_shl(64 - 8 * count as u32);
+        let pairs = digits.wrapping_mul(10).wrapping_add(digits >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = pairs.wrapping_mul(100).wrapping_add(pairs >> 16) & 0x0000_ffff_0000_ffff;
+        value = value.saturating_mul(POWERS[count]).saturating_add((fours & 0xffff) * 10_000 + (fours >> 32));
         length += count;
         if count < 8 {
-            return Some((value, &text[length..]));
+            return (length > 0).then(|| (value, &text[length..]));
         }
     }
-    while let Some(digit @ b'0'..=b'9') = text.get(length) {
-        value = value.saturating_mul(10).saturating_add(u64::from(digit - b'0'));
-        length += 1;
+}
+
+/// Eight bytes, with zeros past the end.
+#[inline(always)]
+fn word_at(text: &[u8], at: usize) -> u64 {
+    match (text[at..].first_chunk(), text.last_chunk()) {
+        (Some(&bytes), _) => u64::from_le_bytes(bytes),
+        (None, Some(&last)) => u64::from_le_bytes(last).unbounded_shr(8 * (at + 8 - text.len()) as u32),
+        (None, None) => text[at..].iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
     }
-    (length > 0).then(|| (value, &text[length..]))
 }
 
 const POWERS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
 
 #[inline(always)]
-fn after<'a>(text: &'a [u8], key: &[u8]) -> Option<(u64, &'a [u8])> {
+pub fn after<'a>(text: &'a [u8], key: &[u8]) -> Option<(u64, &'a [u8])> {
     number(text.strip_prefix(key)?)
 }
 
@@ -169,19 +198,25 @@ fn written_call(phase: Phase, text: &[u8]) -> Option<Line<'_>> {
     let (elapsed, mut rest) = after(rest, b",e=")?;
     let sums = CallSums { count: 1, cpu: length(cpu)?, elapsed: length(elapsed)?, ..CallSums::default() };
     let mut call = Call { cursor, phase, sums, depth: 0, optimizer_goal: 0, plan_hash: None, end: None };
-    let mut take = |key: &[u8]| {
-        after(rest, key).filter(|it| it.0 < 1 << 62).map(|(value, after)| (rest = after, value as i64).1)
-    };
+    // A macro, so that each key is compared as a constant.
+    macro_rules! take {
+        ($key:literal) => {
+            after(rest, $key).filter(|&(value, _)| value < 1 << 62).map(|(value, after)| {
+                rest = after;
+                value as i64
+            })
+        };
+    }
     if phase == Phase::Close {
-        (call.depth, _) = (take(b",dep=")? as u64, take(b",type=")?);
+        (call.depth, _) = (take!(b",dep=")? as u64, take!(b",type=")?);
     } else {
         let sums = &mut call.sums;
-        (sums.disk, sums.query, sums.current) = (take(b",p=")?, take(b",cr=")?, take(b",cu=")?);
-        (sums.misses, sums.rows) = (take(b",mis=")?, take(b",r=")?);
-        (call.depth, call.optimizer_goal) = (take(b",dep=")? as u64, take(b",og=")? as u8);
-        call.plan_hash = take(b",plh=").map(|hash| hash as u64);
+        (sums.disk, sums.query, sums.current) = (take!(b",p=")?, take!(b",cr=")?, take!(b",cu=")?);
+        (sums.misses, sums.rows) = (take!(b",mis=")?, take!(b",r=")?);
+        (call.depth, call.optimizer_goal) = (take!(b",dep=")? as u64, take!(b",og=")? as u8);
+        call.plan_hash = take!(b",plh=").map(|hash| hash as u64);
     }
-    call.end = Some(instant(take(b",tim=")? as u64)?);
+    call.end = Some(instant(take!(b",tim=")? as u64)?);
     rest.is_empty().then_some(Line::Call(call))
 }
 

@@ -6,12 +6,15 @@ mod cursors;
 mod executions;
 mod labels;
 mod ledger;
+mod lengths;
 mod line;
 mod paste;
 mod plans;
 mod process;
 mod reader;
 mod records;
+mod relay;
+mod sums;
 mod tkprof;
 
 use std::io::Read;
@@ -54,10 +57,16 @@ pub fn read(input: &mut dyn Read, head: &[u8], job: &mut Job) -> Result<(), Caus
     }
 }
 
-fn read_lines(input: &mut dyn Read, head: &[u8], listener: &mut impl Listener) -> Result<Reader, Cause> {
+fn read_lines(
+    input: &mut dyn Read,
+    head: &[u8],
+    listener: &mut (impl Listener + Send),
+) -> Result<Reader, Cause> {
     let mut reader = Reader::default();
-    text::for_each_line(input, |line, is_ended| reader.take(line, is_ended, listener))?;
-    reader.finish(listener)?;
+    relay::through(listener, |relay| {
+        text::for_each_line(input, |line, is_ended| reader.take(line, is_ended, relay))?;
+        reader.finish(relay)
+    })?;
     if reader.has_trace() {
         Ok(reader)
     } else {

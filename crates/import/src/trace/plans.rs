@@ -1,9 +1,9 @@
 //! Plans, from `STAT` lines.
 
-use memchr::{memchr, memmem};
+use memchr::memchr;
 use waitscope_model::{PlanStep, QueryPlan};
 
-use super::line::{field, number};
+use super::line::{after, field};
 use crate::text::decoded;
 
 const MOST_STEPS: usize = 5000;
@@ -17,15 +17,30 @@ pub struct PlanLines {
     operations: Vec<u8>,
 }
 
-/// Reads `key=number` pairs in their order, and passes over any other words.
-fn figures(mut text: &[u8], mut take: impl FnMut(&[u8], u64)) {
-    while let Some(equals) = memchr(b'=', text) {
-        let key = text[..equals].rsplit(|byte| !byte.is_ascii_lowercase()).next().unwrap_or_default();
-        text = &text[equals + 1..];
-        if let Some((value, rest)) = number(text) {
-            take(key, value);
-            text = rest;
-        }
+/// The number of `key=` at the start of `text`, which it moves on. Failing that, anywhere in `whole`.
+#[inline(always)]
+fn next(text: &mut &[u8], key: &str, whole: &[u8]) -> Option<u64> {
+    let Some((value, rest)) = after(text, key.as_bytes()) else {
+        return field(whole, key.trim_matches([' ', '(', '=']));
+    };
+    *text = rest;
+    Some(value)
+}
+
+/// What a step's operation has in parentheses after it. 9i names some figures differently.
+fn read_statistics(whole: &[u8], step: &mut PlanStep) {
+    let text = &mut &whole[..];
+    let Some(query) = next(text, "(cr=", whole) else { return };
+    let disk = next(text, " pr=", whole).or_else(|| field(whole, "r"));
+    let written = next(text, " pw=", whole).or_else(|| field(whole, "w"));
+    step.blocks = Some([query, disk.unwrap_or(0), written.unwrap_or(0)]);
+    step.starts = if text.starts_with(b" time=") { None } else { next(text, " str=", whole) };
+    step.nanos = next(text, " time=", whole).map(|microseconds| microseconds.saturating_mul(1000));
+    *text = text.strip_prefix(b" us").unwrap_or(text);
+    if *text != b")" {
+        step.estimates = (|| {
+            Some([next(text, " cost=", whole)?, next(text, " size=", whole)?, next(text, " card=", whole)?])
+        })();
     }
 }
 
@@ -36,7 +51,7 @@ impl PlanLines {
 
     /// Whether the line starts another plan than the one being gathered.
     pub fn is_ended_by(&self, cursor: u64, line: &[u8]) -> bool {
-        let id = line.strip_prefix(b" id=").and_then(number).map(|(id, _)| id).or_else(|| field(line, "id"));
+        let id = next(&mut &line[..], " id=", line);
         self.steps.last().is_some_and(|&(last, ..)| cursor != self.cursor || id <= Some(last))
     }
 
@@ -45,32 +60,17 @@ impl PlanLines {
         let text = &line[quote + 1..];
         let text = &text[..memchr::memrchr(b'\'', text).unwrap_or(text.len())];
         let (operation, statistics) = text.split_at(
-            memchr::memrchr(b'(', text)
-                .filter(|&at| memmem::find(&text[at..], b"cr=") == Some(1))
-                .unwrap_or(text.len()),
+            memchr::memrchr(b'(', text).filter(|&at| text[at..].starts_with(b"(cr=")).unwrap_or(text.len()),
         );
-        let (mut step, mut id, mut parent) = (PlanStep::default(), 0, 0);
-        figures(&line[..quote], |key, value| match key {
-            b"id" => id = value,
-            b"pid" => parent = value,
-            b"cnt" => (step.rows, step.first_rows, step.most_rows) = (value, value, value),
-            b"obj" => step.object = u32::try_from(value).ok().filter(|&object| object != 0),
-            _ => {}
-        });
-        figures(statistics, |key, value| match key {
-            b"cr" => step.blocks.get_or_insert_default()[0] = value,
-            b"pr" | b"r" => step.blocks.get_or_insert_default()[1] = value,
-            b"pw" | b"w" => step.blocks.get_or_insert_default()[2] = value,
-            b"time" => step.nanos = Some(value.saturating_mul(1000)),
-            b"str" => step.starts = Some(value),
-            b"cost" => step.estimates.get_or_insert_default()[0] = value,
-            b"size" => step.estimates.get_or_insert_default()[1] = value,
-            b"card" => step.estimates.get_or_insert_default()[2] = value,
-            _ => {}
-        });
+        let (whole, text) = (&line[..quote], &mut &line[..quote]);
+        let (id, rows) = (next(text, " id=", whole).unwrap_or(0), next(text, " cnt=", whole).unwrap_or(0));
+        let (parent, _) = (next(text, " pid=", whole).unwrap_or(0), next(text, " pos=", whole));
+        let object = next(text, " obj=", whole).and_then(|it| u32::try_from(it).ok()).filter(|&it| it != 0);
+        let mut step = PlanStep { rows, first_rows: rows, most_rows: rows, object, ..PlanStep::default() };
+        read_statistics(statistics, &mut step);
         step.depth =
             self.steps.iter().rfind(|(known, ..)| *known == parent).map_or(0, |(.., above)| above.depth + 1);
-        self.operations.extend(operation.trim_ascii_end());
+        self.operations.extend(operation.strip_suffix(b" ").unwrap_or(operation));
         self.steps.push((id, self.operations.len(), step));
         self.cursor = cursor;
     }

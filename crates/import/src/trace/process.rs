@@ -5,7 +5,10 @@
 use rustc_hash::FxHashMap;
 use waitscope_model::{CallSums, Interval, Nanos, SessionId};
 
-use super::ledger::{Entry, Key, Ledger, Slot};
+use super::{
+    ledger::{Entry, Key, Ledger, Slot},
+    sums::Sums,
+};
 use crate::statements::Known;
 
 /// Past this many, those alike are summed.
@@ -105,27 +108,18 @@ impl Process {
     fn compact_waits(&mut self) {
         // The latest may be of a child that has yet to end.
         let latest = self.waits.split_off(self.waits.len() - MANY / 4);
-        let older = self.waits.split_off(FIRST_WAITS);
+        let older = &self.waits[FIRST_WAITS..];
         let span = older[0].during.hull(older[older.len() - 1].during);
-        let (step, mut positions) = (span.duration() / 256 + 1, FxHashMap::default());
-        for wait in older {
-            let key = (
-                wait.cursor,
-                wait.session,
-                wait.statement,
-                wait.label,
-                wait.during.start.saturating_sub(span.start) / step,
-            );
-            let position = *positions.entry(key).or_insert(self.waits.len());
-            match self.waits.get_mut(position) {
-                Some(sum) => {
-                    (sum.during, sum.nanos) =
-                        (sum.during.hull(wait.during), sum.nanos.saturating_add(wait.nanos));
-                    sum.count += wait.count;
-                }
-                None => self.waits.push(wait),
-            }
+        // A power of two, which spares a division for each wait.
+        let step_bits = (span.duration() / 128 + 1).ilog2();
+        let mut sums = Sums::default();
+        for wait in self.waits.drain(FIRST_WAITS..) {
+            let key = (wait.cursor, wait.session, wait.statement, wait.label, wait.during.start >> step_bits);
+            let sum = sums.of(key, || PendingWait { nanos: 0, count: 0, ..wait });
+            (sum.during, sum.nanos) = (sum.during.hull(wait.during), sum.nanos.saturating_add(wait.nanos));
+            sum.count += wait.count;
         }
+        self.waits.extend(sums.take().into_iter().map(|(_, sum)| sum));
         self.waits.extend(latest);
         self.next_compaction = 2 * self.waits.len();
     }

@@ -2,6 +2,7 @@
 //! repairs what a paste did, and counts what it cannot read.
 
 use super::{
+    context,
     line::{self, Introduction, Line},
     paste::{self, Margin},
 };
@@ -20,8 +21,8 @@ pub trait Listener {
     fn statement(&mut self, introduction: &Introduction, text: &[u8], is_cut: bool, number: u64);
     /// Each value is followed by a NUL.
     fn binds(&mut self, cursor: u64, values: &[u8]);
-    /// A line that is none of a trace's own, such as one of a header. Gives whether it is understood.
-    fn header(&mut self, line: &[u8]) -> bool;
+    /// A line that is none of a trace's own, such as one of a header.
+    fn header(&mut self, line: &[u8]);
 }
 
 #[derive(Clone, Copy, Default)]
@@ -81,6 +82,11 @@ impl Reader {
 
     #[inline(always)]
     fn accept(&mut self, line: &Line, listener: &mut impl Listener) -> Result<(), Cause> {
+        // A time stamp may fall among the lines of binds.
+        if let (State::Binds(_), Line::Marker(_)) = (&self.state, line) {
+            listener.line(line, self.lines);
+            return Ok(());
+        }
         if let State::Binds(cursor) = std::mem::take(&mut self.state) {
             cursor.inspect(|&cursor| listener.binds(cursor, &self.gathered));
         }
@@ -173,7 +179,9 @@ impl Reader {
         }
         if matches!(self.state, State::Binds(_)) {
             self.take_bind(stripped);
-        } else if !bare.trim_ascii().is_empty() && !listener.header(bare.trim_ascii()) {
+        } else if context::is_header(bare.trim_ascii()) {
+            listener.header(bare.trim_ascii());
+        } else if !bare.trim_ascii().is_empty() {
             self.note_unread(false);
         }
         Ok(())

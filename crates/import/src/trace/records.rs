@@ -287,7 +287,7 @@ impl Listener for Recorder<'_, '_> {
         }
     }
 
-    fn header(&mut self, line: &[u8]) -> bool {
-        self.context.header(line)
+    fn header(&mut self, line: &[u8]) {
+        self.context.header(line);
     }
 }

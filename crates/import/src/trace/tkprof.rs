@@ -26,7 +26,7 @@ const MOST_ERRORS: usize = 100;
 pub struct Summary {
     pub report: Tkprof,
     aggregates: bool,
-    takes: Box<dyn Fn(&Session) -> bool>,
+    takes: Box<dyn Fn(&Session) -> bool + Send>,
     /// By text, user and plan.
     positions: FxHashMap<(u64, u32, Option<u64>), usize>,
     /// The position of each section's first appearance.
@@ -39,7 +39,7 @@ pub struct Summary {
 
 impl Summary {
     /// With `aggregates`, equal statements make one section. Only the sessions that it `takes` count.
-    pub fn new(aggregates: bool, takes: impl Fn(&Session) -> bool + 'static) -> Self {
+    pub fn new(aggregates: bool, takes: impl Fn(&Session) -> bool + Send + 'static) -> Self {
         let (report, positions, order, texts) = Default::default();
         Self {
             report,
@@ -137,19 +137,20 @@ impl<'a> Counter<'a> {
     }
 
     fn call(&mut self, call: &Call) {
-        let (key, is_taken) = self.enter(call.cursor);
-        let Some(open) = self.cursors.get_mut(&key).filter(|_| call.phase != Phase::Close) else {
-            self.summary.left_out += u64::from(is_taken && call.phase != Phase::Close);
+        if call.phase == Phase::Close {
             return;
-        };
+        }
+        let (key, is_taken) = self.enter(call.cursor);
+        // A child is taken off its parent even if it is left out itself.
         let levels = self.children.entry(self.context.process).or_default();
         let (depth, mut own) = (call.depth.min(DEEPEST) as usize, call.sums);
         levels.resize(levels.len().max(depth + 1), CallSums::default());
         levels.drain(depth + 1..).for_each(|children| own -= children);
         levels[depth] += call.sums;
-        if !is_taken {
+        let Some(open) = self.cursors.get_mut(&key).filter(|_| is_taken) else {
+            self.summary.left_out += u64::from(is_taken);
             return;
-        }
+        };
         for figure in [&mut own.cpu, &mut own.elapsed, &mut own.disk, &mut own.query, &mut own.current] {
             *figure = (*figure).max(0);
         }
@@ -289,7 +290,7 @@ impl Listener for Counter<'_> {
 
     fn binds(&mut self, _: u64, _: &[u8]) {}
 
-    fn header(&mut self, line: &[u8]) -> bool {
-        self.context.header(line)
+    fn header(&mut self, line: &[u8]) {
+        self.context.header(line);
     }
 }

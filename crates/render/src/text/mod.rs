@@ -51,7 +51,11 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
     if !report.blocking.is_empty() {
         findings::blocking(screen, report)?;
     }
-    if !report.statements.is_empty() {
+    // One entry for all of the time would only repeat the profile.
+    if report.statements.iter().any(|it| !it.placeholder)
+        || report.statements.len() > 1
+        || report.span_s.is_some()
+    {
         lists::statements(screen, report, options.top)?;
     }
     calls::procedures(screen, report, options.top)?;
