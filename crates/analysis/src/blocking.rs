@@ -76,11 +76,14 @@ impl Episodes {
     pub fn add(&mut self, source: usize, at: Instant, tree: Blocking) {
         let goes_on = |Episode { source: own, latest: (seen, earlier), .. }: &&mut Episode| {
             (*own, earlier.head.pid, &earlier.head.prepared) == (source, tree.head.pid, &tree.head.prepared)
-                && at - seen <= LONGEST_GAP
-                && earlier
-                    .transaction_age
-                    .zip(tree.transaction_age)
-                    .is_none_or(|(before, now)| i128::from(now) - i128::from(before) > (at - seen) * 3 / 4)
+                && match earlier.transaction_age.zip(tree.transaction_age) {
+                    // It is the same transaction if it aged as the clock went on.
+                    Some((before, now)) => {
+                        (at - seen - (i128::from(now) - i128::from(before))).abs()
+                            < LONGEST_GAP.min(at - seen) / 4
+                    }
+                    None => at - seen <= LONGEST_GAP,
+                }
         };
         if let Some(episode) = self.0.iter_mut().rfind(goes_on) {
             if waited(&tree) >= waited(&episode.widest.1) {

@@ -90,5 +90,13 @@ pub(crate) fn notes(report: &Report) -> Vec<String> {
         is_negative(&report.profile) || report.statements.iter().any(|it| is_negative(&it.profile));
     let note = "Unaccounted is negative where CPU and waits overlap: CPU that is used during a wait is counted in both, \
                 and CPU time is measured more coarsely than elapsed time.";
-    overlaps.then(|| note.to_owned()).into_iter().collect()
+    let is_numbered =
+        |lock: &str| lock.rsplit_once("relation ").is_some_and(|(_, name)| name.parse::<u32>().is_ok());
+    let lacks_names =
+        report.blocking.iter().flat_map(|tree| &tree.waiters).any(|waiter| is_numbered(&waiter.lock));
+    let notes = [
+        (overlaps, note),
+        (lacks_names, "Relations have their names where a recording was made with --connect."),
+    ];
+    notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect()
 }

@@ -138,7 +138,13 @@ struct files_struct {
     struct fdtable *fdt;
 };
 
+struct task_io_accounting {
+    u64 syscr;
+    u64 syscw;
+};
+
 struct task_struct {
+    struct task_io_accounting ioac;
     struct sched_entity se;
     struct sched_info sched_info;
     unsigned int __state;

@@ -17,7 +17,7 @@ pub enum Cause {
     #[error("it is a folder with no file that can be read. Name captures, SQL traces or AWR reports")]
     Folder,
     #[error(
-        "permission denied. Captures have mode 0600, and traces 0640, because they hold SQL text. Read it as the user \
+        "permission denied. Captures have mode 0600, and traces 0640, because they hold SQL text, so read it as the user \
          who recorded it, or have them hand it over with chown"
     )]
     PermissionDenied,

@@ -117,7 +117,10 @@ mod tests {
     #[test]
     fn every_kind_of_line_ending_ends_one_line() {
         let mut lines = Vec::new();
-        let take = |line: &[u8], ended| Ok(lines.push((decoded(line), ended)));
+        let take = |line: &[u8], ended| {
+            lines.push((decoded(line), ended));
+            Ok(())
+        };
         for_each_line(&mut &b"a\r\n\r\nb\rc\r\r\nd\n\ne"[..], take).unwrap();
         let texts: Vec<_> = lines.iter().map(|(text, _)| &text[..]).collect();
         assert_eq!(texts, ["a", "", "b", "c", "d", "", "e"]);

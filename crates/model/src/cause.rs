@@ -62,6 +62,8 @@ pub enum Step {
     Steal,
     /// The CPU was idle, and took this long to wake.
     IdleCpu,
+    /// The last process waited for one before it in the chain.
+    Deadlock,
 }
 
 /// Where an I/O spent its time.

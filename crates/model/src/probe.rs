@@ -17,6 +17,9 @@ pub struct Plan {
     /// as it enters one, so that its blocker can be looked up while it waits.
     pub lock_class: u8,
     pub lock_word: u32,
+    /// Holds a pointer, and at this offset from that, 64 bits that change with each wait for a lock.
+    /// They tell a new wait from one that was only woken, as for a deadlock check.
+    pub lock_stamp: (u64, u16),
     pub nesting: Option<Nesting>,
     /// Holds the process's own number, in 32 bits.
     pub own_pid: u64,

@@ -27,6 +27,7 @@ const MOST_TASKS: u32 = 1 << 18;
 pub struct Recording {
     host: Host,
     about: About,
+    only_pid: Option<u32>,
     probes: Probes,
     accounts: Accounts,
     limit: CostLimit,
@@ -66,6 +67,7 @@ impl Recording {
             cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
             accounts: Accounts::new(instance, only_pid, options, causes),
             limit: CostLimit::new(options.max_cost),
+            only_pid,
             duration: options.duration,
             outage: None,
             spent: [0; 2],
@@ -98,7 +100,7 @@ impl Recording {
             self.probes.losses().map(|(kind, count)| if kind == LossKind::TaskTableFull { 0 } else { count });
         let failed = |cause, at: Nanos| Error::Write { cause, seconds: (at - start) / SECOND };
         let mut writer = Writer::new(output).map_err(|cause| failed(cause, start))?;
-        let source = server::source(&self.host, &self.about, start, self.cpus);
+        let source = server::source(&self.host, &self.about, self.only_pid, start, self.cpus);
         writer.write(source.into()).and_then(|()| writer.flush()).map_err(|cause| failed(cause, start))?;
         notify(Notice::Attached { processes: self.accounts.processes() });
 

@@ -9,11 +9,11 @@ use waitscope_sql::RelationNames;
 
 use crate::causes::Relations;
 
-pub fn source(host: &Host, about: &About, start: Nanos, cpus: usize) -> Source {
+pub fn source(host: &Host, about: &About, only_pid: Option<u32>, start: Nanos, cpus: usize) -> Source {
     let (wall, monotonic) = (jiff::ZonedDateTime::now(), monotonic_now());
     Source {
         id: RandomState::new().hash_one(start),
-        method: "live, light".to_owned(),
+        method: only_pid.map_or("live, light".to_owned(), |pid| format!("live, light, only process {pid}")),
         host: host.name(),
         boot_id: host.boot_id(),
         kernel: host.kernel(),

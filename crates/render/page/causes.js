@@ -133,7 +133,10 @@ function drawCalls(about, calls, most) {
     item: call,
     label: [html("code", {}, call.text ?? "(no statement)")],
     mix: call.profile,
-    detail: (path) => [call.line === null ? waterfall(call) : placeInTrace(call), profileTable(about, call.profile, path)],
+    detail: (path) => [
+      call.line === null ? waterfall(call) : placeInTrace(call),
+      profileTable(about, call.profile, path),
+    ],
   }));
   const more = html(
     "button",

@@ -30,7 +30,9 @@ function drawFrame({ about, whole, statements, sessions, roles }) {
     .some(hasEstimate);
   show(
     "notes",
-    ...[...about.notes, isEstimated && about.estimate_note, about.waits_note, about.cost].map((it) => (it ? note(it) : null)),
+    ...[...about.notes, isEstimated && about.estimate_note, about.waits_note, about.cost].map((it) =>
+      it ? note(it) : null,
+    ),
   );
 
   for (const [id, list] of Object.entries({ statements, sessions, roles })) {

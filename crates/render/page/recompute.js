@@ -111,7 +111,8 @@ function statementFigures({ cells, counters }, { callers, children, counts_neste
     executions: counters.Executions ?? null,
     unfinished: counters.Unfinished ?? 0,
     hidden_executions: counters.HiddenExecutions ?? 0,
-    per_execution_s: children.length || (callers.length && !countsNested) ? null : shareOf(secondsOf(cells), begun),
+    per_execution_s:
+      children.length || (callers.length && !countsNested) ? null : shareOf(secondsOf(cells), begun),
     buffers_hit: counters.BuffersHit ?? null,
     buffers_read: counters.BuffersRead ?? null,
     temp_bytes: counters.TempBytes ?? null,

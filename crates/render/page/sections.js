@@ -134,7 +134,12 @@ function drawSections(about, { whole, statements, sessions, roles }) {
   const busy = roles.total_s ?? 0;
   const cpus = about.cpus === null ? "" : `, on ${about.cpus} CPU${about.cpus === 1 ? "" : "s"}`;
   const length = about.is_trace ? whole.db_time_s + whole.idle_s : whole.duration_s;
-  drawFigure("db-time", whole.db_time_s, formatSeconds, length ? `DB time, in ${formatSeconds(length)}` : "DB time");
+  drawFigure(
+    "db-time",
+    whole.db_time_s,
+    formatSeconds,
+    length ? `DB time, in ${formatSeconds(length)}` : "DB time",
+  );
   drawFigure(
     "active",
     shareOf(whole.db_time_s, whole.duration_s),

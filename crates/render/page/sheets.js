@@ -16,5 +16,8 @@ function statementSheets(sheets) {
 
 /** @param {Sheet[]} sheets */
 function drawSheets(sheets) {
-  show("sheets", ...sheets.map((sheet) => html("section", {}, html("h2", {}, sheet.title), sheetTable(sheet))));
+  show(
+    "sheets",
+    ...sheets.map((sheet) => html("section", {}, html("h2", {}, sheet.title), sheetTable(sheet))),
+  );
 }

@@ -73,7 +73,15 @@ interface Stretch extends RowName {
   parts: Part[];
 }
 
-type SlowCall = { text: string | null; seconds: number; profile: Row[]; timeline: Stretch[]; file: string | null; line: number | null; binds: string[] };
+type SlowCall = {
+  text: string | null;
+  seconds: number;
+  profile: Row[];
+  timeline: Stretch[];
+  file: string | null;
+  line: number | null;
+  binds: string[];
+};
 
 type Session = {
   process: string;

@@ -121,7 +121,7 @@ mod tests {
                 "begin for i in ?..? loop x := ?; end loop; end",
             ),
             (r"select 'a\' from t where n = 'secret", "select ? ..."),
-            ("alter user scott identified by \"tiger\"", "alter user scott identified by ?"),
+            ("alter user scott identified by \"tiger\"", "alter user scott identified by ? ..."),
         ] {
             assert_eq!(Normalizer::new(Dialect::Oracle).normalize(sql.as_bytes(), false).text(), shown);
         }

@@ -6,6 +6,7 @@ use super::{
     Draft, Facts, Gravity, Rule,
     group::{Group, time},
     slice::Slice,
+    stall,
 };
 use crate::units::plural;
 use crate::{RowKind, party_name};
@@ -71,13 +72,14 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
             format!("Commits cost {amount} because the log's writes to {device} were {}.", facts.name(limit));
         draft.next = "Raise or remove the cgroup's limit. This is throttling, and not the device.".to_owned();
     } else if let Some((place, each)) = place.and_then(|place| Some((place, facts.latency(place, false)?))) {
-        draft.text = format!(
-            "Commits cost {amount} waiting for the log on {device}, where a write or flush takes {}.",
-            time(each)
-        );
-        if !facts.is_slow(place, false) {
+        let stall = stall::of(group, place, each, facts);
+        if stall.is_some() {
+            draft.next = stall::NEXT.to_owned();
+        } else if !facts.is_slow(place, false) {
             draft.gravity = Gravity::Ordinary;
         }
+        let slowness = stall.unwrap_or_else(|| format!("where a write or flush takes {}", time(each)));
+        draft.text = format!("Commits cost {amount} waiting for the log on {device}, {slowness}.");
     } else {
         draft.gravity = Gravity::Ordinary;
     }
@@ -85,6 +87,6 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
         .waits(facts)
         .filter(|_| place.is_none() && !commits_each_row(facts))
         .map(|waits| format!("There were {waits}."));
-    let evidence = [waits, group.rows(), group.symptoms(), group.steps("At the device", facts, Slice::stage)];
+    let evidence = [waits, group.rows(), group.symptoms(), group.steps("By stage", facts, Slice::stage)];
     Draft { evidence: evidence.into_iter().flatten().collect(), ..draft }
 }

@@ -4,6 +4,7 @@ use super::{
     Draft, Facts, Gravity, Rule,
     group::{Group, time},
     slice::Slice,
+    stall,
 };
 use crate::units::bytes;
 use crate::{IndexMap, Seconds};
@@ -86,12 +87,18 @@ fn unthrottled(group: &Group, facts: &Facts) -> Draft {
         group.rows().filter(|_| place.is_none()),
         peer.map(|(peer, each)| format!("On {}, the same takes {}.", facts.name(peer), time(each))),
         spilled.map(|size| format!("That statement wrote {} of temporary files.", bytes(size as f64))),
-        group.steps("At the device", facts, Slice::stage),
+        group.steps("By stage", facts, Slice::stage),
         group.steps("Files", facts, Slice::file),
         objects(group, facts),
         group.symptoms(),
     ];
-    let slowly = each.as_ref().filter(|_| is_slow).map(|each| format!(" at {each} each")).unwrap_or_default();
+    let stall = place.and_then(|place| stall::of(group, place, facts.latency(place, reads)?, facts));
+    let slowly = stall
+        .as_ref()
+        .map(|stall| format!(", {stall}"))
+        .or(each.filter(|_| is_slow).map(|each| format!(" at {each} each")))
+        .unwrap_or_default();
+    let is_slow = is_slow || stall.is_some();
     let (kind, text, next) = match (reads, is_slow, spilled) {
         (true, true, _) => (
             "slow-device",
@@ -121,6 +128,6 @@ fn unthrottled(group: &Group, facts: &Facts) -> Draft {
         text,
         culprit,
         evidence: evidence.into_iter().flatten().collect(),
-        next: next.to_owned(),
+        next: if stall.is_some() { stall::NEXT } else { next }.to_owned(),
     }
 }

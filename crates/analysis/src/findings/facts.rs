@@ -150,8 +150,10 @@ impl<'a> Facts<'a> {
     /// The quickest of the other devices that did enough of the same to tell.
     pub(super) fn quickest_peer(&self, place: &Step, reads: bool) -> Option<(&'a Step, Seconds)> {
         const ENOUGH_WAITS: i128 = 20;
-        let peers = self.latencies.iter().filter(|((other, same), (_, waits))| {
-            *other != place && *same == reads && *waits >= ENOUGH_WAITS
+        /// Shorter waits only met a request that was under way.
+        const SHORTEST_REQUEST: i128 = 30_000;
+        let peers = self.latencies.iter().filter(|((other, same), (nanos, waits))| {
+            *other != place && *same == reads && *waits >= ENOUGH_WAITS && *nanos >= SHORTEST_REQUEST * waits
         });
         peers
             .map(|((other, _), (nanos, waits))| (*other, Seconds(nanos / waits)))

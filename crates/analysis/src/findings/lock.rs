@@ -20,6 +20,25 @@ pub(super) const RULE: Rule = Rule {
     describe,
 };
 
+pub(super) const DEADLOCK: Rule = Rule {
+    claim: |slice, _| (slice.steps.last() == Some(&Step::Deadlock)).then(String::new),
+    describe: deadlock,
+};
+
+fn deadlock(group: &Group, facts: &Facts) -> Draft {
+    let last = group.by(|slice| slice.head().map(|(party, _)| party_name(party)));
+    let names: Vec<_> = last.into_iter().map(|(name, _)| name).collect();
+    let who = if names.len() == 2 { names.join(" and ") } else { "several sessions".to_owned() };
+    Draft {
+        kind: "lock",
+        gravity: Gravity::Abnormal,
+        text: format!("Sessions waited {} in a deadlock: {who} waited for each other.", group.amount(facts)),
+        culprit: Some("deadlock".to_owned()),
+        evidence: [group.listing("They were", act), group.rows()].into_iter().flatten().collect(),
+        next: "Have these transactions take their locks in the same order. The server's log names the one that it cancelled.".to_owned(),
+    }
+}
+
 /// Where many take turns at a lock, none of them is the culprit.
 fn culprit<'a>(slice: &Slice<'a>, facts: &Facts) -> Option<&'a Party> {
     let (party, _) = slice.head().filter(|(party, _)| head_id(party) != (None, None))?;
@@ -56,7 +75,7 @@ fn oldest_statement(waiters: &[Blocked]) -> Option<crate::Seconds> {
 }
 
 fn describe_tree(tree: &BlockingTree) -> String {
-    let when = if tree.still_blocked { "At the end" } else { "At its worst" };
+    let when = if tree.still_blocked { "At the end" } else { "When it was seen at its worst" };
     let age = |what: &str, age: Option<_>| {
         age.map(|age| format!("; {what} was {} old", time(age))).unwrap_or_default()
     };
@@ -71,8 +90,31 @@ fn describe_tree(tree: &BlockingTree) -> String {
     )
 }
 
+/// A waiter that others queue behind, though they want something else.
+fn describe_middle(tree: &BlockingTree) -> Option<String> {
+    let has_others_behind = |it: &&Blocked| it.waiters.iter().any(|next| next.statement != it.statement);
+    let middle = tree.waiters.iter().filter(has_others_behind).max_by_key(|it| it.waiters.len())?;
+    let (behind, text) = (plural(middle.waiters.len(), "waiter"), quoted(&middle.statement.as_ref()?.text));
+    Some(format!("{behind} stood behind {}, which waited in {text}.", middle.process.name))
+}
+
+/// Those who time out and try again are briefly in each other's way, behind the same head.
+fn is_backwash(group: &Group, facts: &Facts) -> bool {
+    let victim = group.largest(|slice| slice.statement);
+    let same = facts
+        .slices
+        .iter()
+        .filter(|slice| slice.statement == victim && slice.is_lock_wait() && culprit(slice, facts).is_some());
+    group.time().0 * 8 < same.map(|slice| slice.nanos).sum()
+}
+
 fn describe(group: &Group, facts: &Facts) -> Draft {
-    let head = group.largest(|slice| culprit(slice, facts));
+    // What is left when the large heads have gone may still be nearly all one's.
+    let heads =
+        group.by(|slice| slice.head().map(|(party, _)| party).filter(|party| head_id(party) != (None, None)));
+    let head = group
+        .largest(|slice| culprit(slice, facts))
+        .or(heads.first().filter(|(_, own)| own.0 * 5 >= group.time().0 * 4).map(|it| it.0));
     let tree = head.and_then(|head| tree_of(head, facts));
     let replay = group.time_where(|slice| slice.is_replay);
     let victims = match (replay.0 > 0, group.db_time().0 > 0) {
@@ -115,6 +157,7 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let did_more = group.by(act).get(1).is_some_and(|(_, second)| second.0 * 10 >= group.time().0);
     let evidence = [
         tree.map(describe_tree),
+        tree.and_then(describe_middle),
         head.and_then(|head| {
             Some(format!("It is user {}, from {}.", head.user.as_ref()?, head.client.as_ref()?))
         }),
@@ -123,7 +166,11 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     ];
     Draft {
         kind: "lock",
-        gravity: if stalls_replay || tree.is_some_and(is_hang) { Gravity::Always } else { Gravity::Abnormal },
+        gravity: match head {
+            _ if stalls_replay || tree.is_some_and(is_hang) => Gravity::Always,
+            None if is_backwash(group, facts) => Gravity::Harmless,
+            _ => Gravity::Abnormal,
+        },
         text,
         culprit: head.map(party_name),
         evidence: evidence.into_iter().flatten().collect(),

@@ -18,6 +18,7 @@ mod outliers;
 mod parse;
 mod replay;
 mod slice;
+mod stall;
 
 use std::cmp::Reverse;
 
@@ -81,7 +82,7 @@ struct Rule {
     describe: fn(&Group, &Facts) -> Draft,
 }
 
-const RULES: [Rule; 15] = [
+const RULES: [Rule; 16] = [
     client::ROW_BY_ROW,
     client::THINKING,
     parse::RULE,
@@ -93,6 +94,7 @@ const RULES: [Rule; 15] = [
     disk::THROTTLED,
     disk::SLOW,
     cpu_queue::QUEUE,
+    lock::DEADLOCK,
     lock::RULE,
     disk::ORDINARY,
     cpu::RULE,

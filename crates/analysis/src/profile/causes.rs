@@ -67,6 +67,7 @@ impl Causes {
             Step::OwnLoad => "the database's own load".to_owned(),
             Step::CpuQuota(cgroup) => format!("CPU quota of cgroup {cgroup}"),
             Step::Steal => "hypervisor steal".to_owned(),
+            Step::Deadlock => "deadlock".to_owned(),
             Step::IdleCpu => "waking an idle CPU".to_owned(),
         }
     }
@@ -86,7 +87,7 @@ fn coarse(step: Step) -> Option<Step> {
 /// Such as `session 4711 (billing)`.
 pub fn party_name(party: &Party) -> String {
     let name = match (&party.prepared, party.pid, party.is_session) {
-        (Some(name), ..) => return format!("prepared transaction '{name}'"),
+        (Some(name), ..) => return format!("prepared transaction '{}'", name.replace('\'', "''")),
         (_, Some(pid), true) => format!("session {pid}"),
         (_, None, true) => "various sessions".to_owned(),
         (_, Some(pid), false) => format!("{} {pid}", party.role),

@@ -27,7 +27,15 @@ impl Slot {
             Some(Step::Device(_)) => "other",
             _ => "unknown",
         };
-        let known = std::iter::once(state.to_owned()).chain(steps.iter().map(|step| names.causes.name(step)));
+        let mut known = vec![state.to_owned()];
+        for (at, step) in steps.iter().enumerate() {
+            // Otherwise a file would stand beside the stages that hold it too.
+            if at > 0 && matches!((&steps[at - 1], step), (Step::Device(_), Step::File { .. })) {
+                known.push("stage unknown".to_owned());
+            }
+            known.push(names.causes.name(step));
+        }
+        let known = known.into_iter();
         known.map(|name| (name, true)).chain([(rest.to_owned(), false)]).collect()
     }
 }

@@ -153,3 +153,44 @@ fn a_recursive_statement_is_counted_once_in_its_inclusive_time() {
     let filtered = fold(&[&it], Filter { statements: vec!["UPDATE".into()], ..Filter::default() }).unwrap();
     assert_eq!(milliseconds(filtered.db_time_s), 1300);
 }
+
+#[test]
+fn one_stall_of_a_quick_device_is_not_called_its_usual_speed() {
+    let text = |stall: i64, open| {
+        let mut it = server();
+        it.cause(1, &device("vdb")).waits(blocked(1, 1, SYNC), 3300, Some(400));
+        let (label, cause, nanos) = (Some(LabelId(SYNC)), Some(CauseId(1)), stall * MILLISECOND as i64);
+        let times = vec![SpanTime {
+            label,
+            state: Some(Blocked),
+            cause,
+            nanos,
+            count: Some(1),
+            ..SpanTime::default()
+        }];
+        it.push(Record::Span(Box::new(Span {
+            interval: it.now,
+            subject: subject(1, 1, 0),
+            open,
+            times,
+            ..Span::default()
+        })));
+        it.report().findings[0].text.clone()
+    };
+    assert!(text(3050, false).contains("one wait took 3.05 s"));
+    assert!(text(3050, true).contains("had not ended after 3.05 s"));
+    assert!(text(300, false).contains("a write or flush takes 8.25 ms"));
+}
+
+#[test]
+fn a_small_head_is_named_and_the_backwash_of_a_large_one_is_not() {
+    let report = |small: Party, victim| {
+        let mut it = server();
+        it.cause(1, &[Step::Process(party(7, "batch"))]).cause(2, &[Step::Process(small)]);
+        it.time(blocked(1, 1, LOCK), 9000).time(blocked(2, victim, LOCK), 800);
+        it.report()
+    };
+    let various = || Party { pid: None, ..party(0, "web") };
+    assert_eq!(outline(&report(party(8, "web"), 1))[1], ("lock", 800, Some("session 8 (web)")));
+    assert_eq!([1, 2].map(|victim| report(various(), victim).findings.len()), [1, 2]);
+}

@@ -154,7 +154,7 @@ proptest! {
         }
         match fold(&[&recording], between(from, "")) {
             Ok(report) => assert_rows_sum(report.db_time_s, &report.profile),
-            Err(error) => prop_assert!(matches!(error, Error::EmptyRange { .. }), "{error}"),
+            Err(error) => prop_assert!(matches!(error, Error::EmptyRange { .. } | Error::NarrowRange { .. }), "{error}"),
         }
     }
 }

@@ -79,7 +79,7 @@ fn idle_and_background_time_stay_out_of_db_time() {
         [("idle", 40), ("idle in transaction", 30), ("ClientRead", 20), ("ClientRead (in transaction)", 10)]
     );
     let [session] = &report.sessions[..] else { panic!("{:?}", report.sessions) };
-    assert_eq!([session.idle_s, session.idle_in_transaction_s].map(milliseconds), [100, 40]);
+    assert_eq!([session.idle_s, session.idle_in_transaction_s.unwrap()].map(milliseconds), [100, 40]);
     let role = &report.background_roles[0];
     assert_eq!((role.processes, milliseconds(role.seconds), milliseconds(role.busy_s)), (Some(1), 907, 7));
 }

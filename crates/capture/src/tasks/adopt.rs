@@ -121,7 +121,7 @@ impl Inspection {
         if asleep && task.account == account::ACCOUNT_OPEN.0 as u8 {
             task.sleep_open = 1;
             task.sleep = types::sleep { start: birth, wait, ..Default::default() };
-            self.sleep.describe(&mut task.sleep);
+            self.sleep.describe(&mut task);
         }
         task
     }

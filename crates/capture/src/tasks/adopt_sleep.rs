@@ -19,6 +19,7 @@ pub(super) struct AdoptedSleep {
     file: Option<(u64, u32, Vec<u8>)>,
     /// Outermost first.
     nest: Option<(u64, Vec<Vec<u8>>)>,
+    lock_stamp: u64,
 }
 
 /// Even, unlike the ids of the probes.
@@ -35,15 +36,22 @@ impl AdoptedSleep {
             .system_call()
             .filter(on_descriptor)
             .and_then(|(_, descriptor)| process.open_file(descriptor));
+        let (pointer, offset) = plan.lock_stamp;
         Self {
+            lock_stamp: memory
+                .pointer(pointer)
+                .and_then(|it| memory.u64(it.wrapping_add(offset.into())))
+                .unwrap_or(0),
             file: file.map(|(device, path)| (new_id(), device.major << 20 | device.minor, path)),
             nest: nested_texts(memory, plan).filter(|texts| !texts.is_empty()).map(|texts| (new_id(), texts)),
         }
     }
 
-    pub fn describe(&self, sleep: &mut types::sleep) {
+    pub fn describe(&self, task: &mut types::task_state) {
+        task.wait_mark = self.lock_stamp;
+        let sleep = &mut task.sleep;
         if let Some((id, ..)) = self.file {
-            (sleep.file, sleep.place) = (id, place::PLACE_DESCRIPTOR.0);
+            (sleep.file, sleep.place) = (id, place::PLACE_DESCRIPTOR.0 as u16);
         }
         sleep.nest = self.nest.as_ref().map_or(0, |(id, _)| *id);
     }

@@ -23,6 +23,7 @@ pub(super) fn encode(plan: &Plan, encoded: &mut types::plan) {
     encoded.client_wait = plan.client_wait;
     encoded.lock_class = plan.lock_class.into();
     encoded.lock_word = plan.lock_word;
+    (encoded.lock_stamp_pointer, encoded.lock_stamp_at) = (plan.lock_stamp.0, plan.lock_stamp.1.into());
     if let Some(nesting) = plan.nesting {
         encoded.nest_top = nesting.top;
         encoded.nest_function = nesting.statement_function;

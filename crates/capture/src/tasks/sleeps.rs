@@ -16,6 +16,8 @@ pub struct Sleep {
     /// The id of a [`Definition::Nest`], or 0.
     pub nest: u64,
     pub waker: Waker,
+    /// It goes on with the wait of the sleep before it.
+    pub resumes: bool,
 }
 
 /// Where in the kernel a task slept.
@@ -84,8 +86,8 @@ impl Episodes {
     }
 
     pub(super) fn add(&mut self, raw: &types::sleep) {
-        let reclaims = place(raw.place) == place::PLACE_RECLAIM_SAMPLE;
-        if reclaims || place(raw.place) == place::PLACE_SAMPLE {
+        let reclaims = place(raw.place.into()) == place::PLACE_RECLAIM_SAMPLE;
+        if reclaims || place(raw.place.into()) == place::PLACE_SAMPLE {
             self.marks.push(Mark { at: raw.start, wait: raw.wait, nest: raw.nest, reclaims });
         } else {
             self.sleeps.push(Sleep::decode(raw));
@@ -102,7 +104,8 @@ impl Sleep {
             during: Interval::new(raw.start, at),
             wait: raw.wait,
             nest: raw.nest,
-            place: match place(raw.place) {
+            resumes: raw.resumes != 0,
+            place: match place(raw.place.into()) {
                 place::PLACE_DESCRIPTOR if raw.file != 0 => Place::File(raw.file),
                 place::PLACE_TIMER => Place::Timer,
                 place::PLACE_POLL => Place::Poll,

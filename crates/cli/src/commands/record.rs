@@ -7,7 +7,7 @@ use std::{
 };
 
 use anyhow::Result;
-use clap::{Args, ValueEnum, value_parser};
+use clap::{Args, ValueEnum, builder::RangedU64ValueParser, value_parser};
 use waitscope_host::Host;
 use waitscope_model::{Nanos, SECOND};
 use waitscope_recorder::{Ending, Hook, Options, ProbeOptions, Recording, Summary};
@@ -45,7 +45,7 @@ pub struct Arguments {
     #[arg(long)]
     literals: bool,
     /// Keep every call that takes this long, with its own profile and timeline
-    #[arg(long, value_name = "TIME", value_parser = live::duration, default_value = "100ms")]
+    #[arg(long, value_name = "TIME", value_parser = time_with_unit, default_value = "100ms")]
     slow: Duration,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
     #[arg(long, value_name = "CONNINFO")]
@@ -70,7 +70,7 @@ enum Detail {
 #[command(next_help_heading = "Sizes and fallbacks")]
 struct Tuning {
     /// Statements to tell apart at one time
-    #[arg(long, value_name = "N", default_value_t = Options::default().statements, hide_short_help = true)]
+    #[arg(long, value_name = "N", default_value_t = Options::default().statements, value_parser = RangedU64ValueParser::<usize>::new().range(1..), hide_short_help = true)]
     max_statements: usize,
     /// Processes to follow at one time [default: from max_connections, at least 4096]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 20), hide_short_help = true)]
@@ -87,6 +87,15 @@ struct Tuning {
     /// For proving that the tests need every probe
     #[arg(long, hide = true, value_parser = hook)]
     without_probe: Vec<Hook>,
+}
+
+/// A bare 100 could be meant as milliseconds or as seconds.
+fn time_with_unit(text: &str) -> Result<Duration, String> {
+    if text.parse::<f64>().is_ok() {
+        Err(format!("give it a unit, as in {text}ms or {text}s"))
+    } else {
+        live::duration(text)
+    }
 }
 
 fn percent(text: &str) -> Result<f64, String> {

@@ -25,7 +25,7 @@ fn a_missing_file() {
 fn a_folder() {
     let folder = Folder::new();
     fs::create_dir(folder.path("in.wsc")).unwrap();
-    assert_unreadable(&folder, "it is a folder", "Name the capture files in it");
+    assert_unreadable(&folder, "it is a folder", "Name captures, SQL traces or AWR reports");
 }
 
 #[test]
@@ -36,7 +36,7 @@ fn an_empty_file() {
 #[test]
 fn a_file_that_is_not_a_capture() {
     let folder = Folder::with("in.wsc", "SELECT 1;\n");
-    assert_unreadable(&folder, "not a waitscope capture, and looks like text", "waitscope record");
+    assert_unreadable(&folder, "it looks like text", "waitscope record");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod figures;
 mod filters;
 mod inputs;
 mod matrix;
+mod oracle;
 mod output;
 mod program;
 // Public, because these tests use only some of the builder.

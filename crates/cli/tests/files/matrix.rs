@@ -7,6 +7,7 @@ use waitscope_model::Dimension::{self, Time};
 
 use crate::contract;
 use crate::inputs::{self, capture};
+use crate::oracle::fixture;
 use crate::program::Folder;
 use crate::shown::{self, Figure};
 
@@ -33,6 +34,15 @@ fn sources() -> Vec<Source> {
         source("samples only", capture(&inputs::samples_only()), &[]),
         source("gzip", gzip(&capture(&inputs::four_sessions())), &[]),
     ];
+    for (name, lacks) in [
+        ("every-line.trc", &[][..]),
+        ("9i.trc", &[]),
+        ("awr-19c.txt", &[Time]),
+        ("awr-rac-german.html", &[Time]),
+        ("statspack-10g.txt", &[Time]),
+    ] {
+        sources.push(source(name, fixture(name).into_bytes(), lacks));
+    }
     sources.extend(stored_captures());
     sources
 }
@@ -43,6 +53,7 @@ fn views() -> Vec<View> {
     vec![
         view(&["report"], shown::in_text, contract::of_text, None),
         view(&["report", "--format=json"], shown::in_json, contract::of_json, None),
+        view(&["report", "--format=json", "--redact"], shown::in_json, contract::of_json, None),
         view(&["report", "--format=html"], shown::in_html, contract::of_html, None),
         // A time filter reads single records, where the whole report reads their rollups.
         view(&["report", "--format=json", "--from=0"], shown::in_json, contract::of_json, needs_time),
@@ -86,5 +97,27 @@ fn every_source_gives_the_same_totals_in_every_view_or_is_refused() {
             assert!(figure.agrees_with(db_time), "DB time is {db_time} s, but it shows {}", figure.seconds);
             assert!(figure.adds_up(), "{figure:#?}");
         }
+    }
+}
+
+/// tkprof leaves out calls on unknown cursors, calls with no cursor and waits between calls.
+#[test]
+fn tkprof_s_layout_has_the_calls_of_a_trace_and_refuses_every_other_source() {
+    for source in sources() {
+        let folder = Folder::with("input", &source.content);
+        let run = folder.run(&["report", "--format=tkprof", "input"]);
+        if !source.name.ends_with(".trc") {
+            run.assert_refused(2, &["only for SQL traces"]);
+            continue;
+        }
+        let (_, totals) = run.result().split_once("OVERALL TOTALS").unwrap();
+        let elapsed = |line: &str| line.strip_prefix("total")?.split_whitespace().nth(2)?.parse::<f64>().ok();
+        let shown: f64 = totals.lines().filter_map(elapsed).sum();
+        let db_time = shown::in_json(folder.run(&["report", "--format=json", "input"]).result()).seconds;
+        assert!(
+            shown > 0.0 && (0.0..0.02).contains(&(db_time - shown)),
+            "{}: {shown} of {db_time}",
+            source.name
+        );
     }
 }

@@ -13,7 +13,7 @@ use waitscope_lab::{Cluster, Fault, Scene};
 use crate::rig::{
     Rig, check,
     clients::{Client, pgbench, pgbench_script},
-    mentions, pause,
+    equal, mentions, pause,
     recorder::{Running, waitscope},
     report::Rows,
     within,
@@ -80,6 +80,8 @@ pub fn waits_that_time_out_are_blamed_on_the_holder(rig: &Rig) -> Result<()> {
     }
     let report = recorder.report()?;
     let (profile, holder) = (&report.session(client.pid)?.profile, format!("session {}", holder.pid));
+    equal("waits", profile.row("advisory")?.count, Some(8))?;
+    equal("trees", report.blocking.len(), 1)?;
     let waited = profile.under(&["advisory", "blocked"]);
     within(
         5.0,
@@ -183,4 +185,35 @@ pub fn reclaim_is_memory(rig: &Rig) -> Result<()> {
     let report = recorder.report()?;
     let (reclaim, in_all) = (report.profile.under(&["memory reclaim"]), report.db_time_s);
     check(reclaim > 0.02 * in_all, format_args!("reclaim is {reclaim} of {in_all} s"))
+}
+
+pub fn a_deadlock_is_called_one(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["deadlock_timeout=1500ms"])?;
+    let (mut first, mut second, mut observer) =
+        (Client::of(&cluster)?, Client::of(&cluster)?, Client::of(&cluster)?);
+    observer.run("CREATE TABLE t AS SELECT generate_series(1, 2) AS n")?;
+    first.run("BEGIN; DELETE FROM t WHERE n = 1")?;
+    second.run("BEGIN; DELETE FROM t WHERE n = 2")?;
+    let (pids, recorder) = ([first.pid, second.pid], rig.record(&cluster, &[])?);
+    let first = first.begin("DELETE FROM t WHERE n = 2");
+    observer.until_waiting(pids[0], "Lock")?;
+    let second = second.begin("DELETE FROM t WHERE n = 1");
+    check(first.end().is_err() != second.end().is_err(), "the server did not cancel just one")?;
+    let report = recorder.report()?;
+    let names = pids.map(|pid| format!("session {pid}"));
+    mentions(&report.findings.first().context("no finding")?.text, &["deadlock", &names[0], &names[1]])
+}
+
+pub fn a_flush_is_one_wait_however_often_it_sleeps(rig: &Rig) -> Result<()> {
+    // Neither the WAL writer nor a new file may share in the flushes.
+    let cluster = rig.cluster(&["fsync=on", "wal_writer_delay=10s", "autovacuum=off"])?;
+    let mut client = Client::of(&cluster)?;
+    client.run("CREATE TABLE t (n int); INSERT INTO t VALUES (0)")?;
+    let recorder = rig.record(&cluster, &[])?;
+    (0..200).try_for_each(|_| client.run("INSERT INTO t VALUES (1)").map(drop))?;
+    let report = recorder.report()?;
+    let flushes =
+        report.profile.iter().find(|row| row.name.eq_ignore_ascii_case("WALSync")).and_then(|row| row.count);
+    // One that the device answers before the process sleeps is not counted.
+    check((Some(100)..=Some(200)).contains(&flushes), format!("200 commits made {flushes:?} flushes"))
 }

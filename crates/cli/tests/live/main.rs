@@ -60,6 +60,8 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     waits::idle_in_transaction_is_apart,
     causes::a_chain_that_ended_is_blamed_on_its_head,
     causes::waits_that_time_out_are_blamed_on_the_holder,
+    causes::a_deadlock_is_called_one,
+    causes::a_flush_is_one_wait_however_often_it_sleeps,
     causes::group_commit_leads_to_the_device,
     causes::a_leader_waits_for_its_workers,
     causes::a_relation_is_named_through_a_login,

@@ -14,8 +14,8 @@ use crate::rig::{
 };
 
 pub fn a_sleep_and_a_row_lock_are_timed_within_2_percent(rig: &Rig) -> Result<()> {
-    // The deadlock check would make two sleeps of the one wait.
-    let cluster = rig.cluster(&["deadlock_timeout=1min"])?;
+    // The deadlock check makes two sleeps of the one wait.
+    let cluster = rig.cluster(&["deadlock_timeout=300ms"])?;
     let [mut holder, mut observer] = [Client::of(&cluster)?, Client::of(&cluster)?];
     holder.run("CREATE TABLE stock AS SELECT 1 AS count")?;
     let recorder = rig.record(&cluster, &[])?;
@@ -43,7 +43,7 @@ pub fn a_sleep_and_a_row_lock_are_timed_within_2_percent(rig: &Rig) -> Result<()
         within(2.0, "its blocked part", row.parts.seconds("blocked"), reference.clone())?;
         within(2.0, "the same in the whole profile", report.profile.seconds(event), reference.clone())?;
         equal("the class", row.class.as_deref(), Some(class))?;
-        check(row.count >= Some(1), "the wait was not counted")?;
+        check(row.count == Some(1), format!("one wait was counted as {:?}", row.count))?;
         equal("executions", statement.executions, Some(1))?;
         let latency = statement.latency.as_ref().context("no latency")?;
         within(2.0, "the longest call", latency.max_s, reference.clone())?;

@@ -10,6 +10,7 @@ use waitscope_symbols::Reference;
 use super::{
     identity,
     image::Image,
+    locks::WAIT_START,
     versions::Version,
     waits::{CLIENT_READ, LOCK_CLASS, SNAPSHOT_CONFLICT, WaitTable},
 };
@@ -46,6 +47,7 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
             .entries()
             .find(|(_, _, name)| *name == SNAPSHOT_CONFLICT)
             .map_or(0, |(word, ..)| word),
+        lock_stamp: (image.address("MyProc")?, WAIT_START as u16),
         nesting: nesting(image, version),
         own_pid: image.address("MyProcPid")?,
         role: image.address("MyBackendType")?,

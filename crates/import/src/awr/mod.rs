@@ -24,6 +24,7 @@ use crate::{Cause, formats::Job, text};
 
 /// The largest real ones have a few megabytes.
 const LONGEST: usize = 64 << 20;
+const MOST_REPORTS: usize = 2000;
 const TITLES: [&str; 2] = ["WORKLOAD REPOSITORY", "STATSPACK report for"];
 /// Reports under the same title that hold no profile of one period.
 const RELATIVES: [(&str, &str); 3] = [
@@ -34,7 +35,7 @@ const RELATIVES: [(&str, &str); 3] = [
 
 pub fn recognises(head: &[u8]) -> bool {
     let head = text::decoded(head);
-    TITLES.iter().any(|title| head.contains(title)) || events::has_profile(&document(&head))
+    !title_lines(&head).is_empty() || events::has_profile(&document(&head))
 }
 
 fn document(content: &str) -> Document {
@@ -45,13 +46,26 @@ fn document(content: &str) -> Document {
     }
 }
 
-/// A spool file may hold one report after another.
-fn reports(content: &str) -> Vec<&str> {
-    let mut starts: Vec<_> = (TITLES.iter().flat_map(|title| content.match_indices(title)))
-        .map(|(at, _)| content[..at].rfind('\n').map_or(at, |end| end + 1))
+/// Where each line with a title starts. One with other words before it only speaks of a report.
+fn title_lines(content: &str) -> Vec<usize> {
+    let line_start = |(at, _)| {
+        let start = content[..at].rfind(['\n', '\r']).map_or(0, |end| end + 1);
+        let before = content[start..at].rsplit('>').next().unwrap_or_default();
+        (!before.contains(char::is_alphabetic)).then_some(start)
+    };
+    let mut starts: Vec<_> = TITLES
+        .iter()
+        .flat_map(|title| content.match_indices(title).take(MOST_REPORTS))
+        .filter_map(line_start)
         .collect();
     starts.sort_unstable();
     starts.dedup();
+    starts
+}
+
+/// A spool file may hold one report after another.
+fn reports(content: &str) -> Vec<&str> {
+    let starts = title_lines(content);
     let bounds: Vec<_> = [0].into_iter().chain(starts.into_iter().skip(1)).chain([content.len()]).collect();
     bounds.windows(2).map(|pair| &content[pair[0]..pair[1]]).collect()
 }

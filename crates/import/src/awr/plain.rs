@@ -158,11 +158,10 @@ fn fill(table: &mut Table, columns: &[Range<usize>], name_width: usize, body: &[
             );
             let names_next =
                 body.get(at + 1).is_some_and(|next| next.split_whitespace().next().is_some_and(is_figure));
-            if let Some(name) = table
-                .rows
-                .last_mut()
-                .map(|row| &mut row.cells[0])
-                .filter(|_| follows_row && !names_next && !names_stand_above)
+            // The last line of a file may be the start of a row that was cut off.
+            let is_own = !names_next && !names_stand_above && at + 1 < body.len();
+            if let Some(name) =
+                table.rows.last_mut().map(|row| &mut row.cells[0]).filter(|_| follows_row && is_own)
             {
                 let next_word = above.split(' ').next().unwrap_or_default();
                 if !above.is_empty() && line.len() <= name_width && name.len() + next_word.len() >= name_width

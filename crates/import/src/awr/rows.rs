@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{
-    figures::{Locale, is_figure},
+    figures::{Locale, is_figure, is_overflow},
     table::Table,
 };
 
@@ -91,6 +91,9 @@ pub fn in_order(line: &str, table: &Table, locale: Locale) -> Option<Vec<String>
         ([_, waits, figures @ ..], "event") if timeouts.is_some() && missing <= 2 => {
             // The reading in which the waits and their mean give the total is the right one.
             let error = |at: usize| {
+                if is_overflow(figures.get(at)?) {
+                    return Some(0.0);
+                }
                 let [waits, total, mean] =
                     [waits, figures.get(at)?, figures.get(at + 1)?].map(|cell| locale.read(cell));
                 let (product, total) = (

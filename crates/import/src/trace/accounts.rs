@@ -15,6 +15,8 @@ use crate::statements::{Known, NO_STATEMENT, Statements};
 
 /// A longer wait for the client may be a person's.
 const LONGEST_ROUND_TRIP: Nanos = 100 * MILLISECOND;
+/// The times of two lines may be out of order by this much.
+const JITTER: Nanos = MILLISECOND / 10;
 const MOST_PROCESSES: usize = 1000;
 
 #[derive(Default)]
@@ -278,7 +280,7 @@ impl Accounts {
         let seen =
             self.process.seen.take().filter(|seen| seen.end > 0).map_or(posted, |seen| seen.hull(posted));
         let covered = self.process.covered.replace(posted.end).unwrap_or(seen.start);
-        let is_before = posted.end.saturating_add(SECOND) < covered;
+        let is_before = posted.end.saturating_add(JITTER) < covered;
         self.clock_went_back |= is_before;
         let from = if is_before { seen.start } else { covered };
         let accounted = (posted.duration() as i64).saturating_add(others.elapsed).saturating_add(loose);

@@ -283,6 +283,8 @@ impl Reader {
         listener: &mut impl Listener,
     ) {
         let text = &self.gathered[..end];
+        // Nothing marks the end of one that failed, so blank lines around it are not its own.
+        let text = if introduction.error.is_some() { text.trim_ascii() } else { text };
         listener.statement(introduction, text.strip_suffix(b"\n").unwrap_or(text), is_cut, self.text_line);
         self.state = State::Lines;
     }

@@ -24,6 +24,9 @@ use crate::{
 const MOST_PLAN_STEPS: usize = 40_000;
 const MOST_ERRORS: usize = 5000;
 
+/// Session, statement, shape and hash.
+type PlanKey = (SessionId, Known, u64, Option<u64>);
+
 pub struct Recorder<'a, 'b> {
     job: &'a mut Job<'b>,
     context: Context,
@@ -33,8 +36,7 @@ pub struct Recorder<'a, 'b> {
     has_source: bool,
     span: Option<Interval>,
     plan: PlanLines,
-    /// By session, statement, shape and hash.
-    plans: FxHashMap<(SessionId, Known, u64, Option<u64>), (Interval, QueryPlan)>,
+    plans: FxHashMap<PlanKey, (Interval, QueryPlan)>,
     plan_steps: usize,
     /// Their count and first line, by code.
     errors: FxHashMap<(SessionId, Known, u64), (Interval, u64, u64)>,

@@ -13,8 +13,10 @@ use super::{
 };
 use crate::accounts::Statements;
 
-/// A tree is kept once one of its waits is this old.
+/// A tree is kept once one of its waits is this old, or its head's state is: waiters that time out
+/// and try again never grow old.
 const NOTABLE_WAIT: Nanos = 100 * MILLISECOND;
+const NOTABLE_STATE: Nanos = 1000 * MILLISECOND;
 const MOST_TREES: usize = 5;
 const MOST_WAITERS: usize = 20;
 
@@ -57,7 +59,9 @@ impl Trees<'_> {
                 members.push((ahead, wait));
             }
             let ages = || members.iter().map(|(_, (pid, wait))| self.age(*pid, wait).unwrap_or(0));
-            if ages().any(|age| age >= NOTABLE_WAIT) {
+            if ages().any(|age| age >= NOTABLE_WAIT)
+                || first[0].1.blockers[0].state_age >= Some(NOTABLE_STATE)
+            {
                 trees.push((ages().fold(0, Nanos::saturating_add), head, members));
             }
         }

@@ -206,7 +206,13 @@ impl<'a> Chains<'a> {
         };
         let in_circle = self.links.iter().rev().take(8).any(|link| Rc::ptr_eq(&link.party.0, &history.party));
         if in_circle || self.links.len() >= LONGEST_CHAIN {
-            self.leaf(Root::End, during.duration() as f64, true);
+            // The holder of a short wait may be a guess, which can close a circle that never was.
+            let is_long = history
+                .sleeps
+                .get(history.sleep_after(during.start))
+                .is_some_and(|it| it.during.duration() >= LONG_SLEEP);
+            let is_deadlock = in_circle && is_long && self.links.iter().all(|link| link.queues);
+            self.leaf(if is_deadlock { Root::Deadlock } else { Root::End }, during.duration() as f64, true);
             return Some(());
         }
         let mut from = during.start;

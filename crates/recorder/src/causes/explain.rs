@@ -94,7 +94,7 @@ impl Explainer<'_> {
         let statement = self.naming.definitions.innermost(sleep.nest, owner.statement, self.statements);
         let (second, wait) = (self.ledger.second_of(part.start).start, sleep.wait);
         let waiter = Waiter { second, owner, statement, wait, pid, call };
-        let mut count = u64::from(part.start == sleep.during.start);
+        let mut count = u64::from(part.start == sleep.during.start && !sleep.resumes);
         let Some(leaves) = self.chains.explain(pid, at, part) else {
             return self.pending.entry(waiter).or_default().add(at, part, count);
         };

@@ -137,6 +137,7 @@ mod tests {
             place: Place::Poll,
             nest: 0,
             waker,
+            resumes: false,
         };
         let mut history = History::default();
         history.add_episodes(&Episodes { sleeps: sleeps.iter().map(sleep).collect(), marks: vec![] }, None);

@@ -51,6 +51,7 @@ impl Naming<'_> {
             Root::OnCpu => steps.push(Step::OnCpu),
             Root::RunQueue => steps.push(Step::RunQueue),
             Root::Network => steps.push(Step::Network),
+            Root::Deadlock => steps.push(Step::Deadlock),
             Root::Timer => steps.push(Step::Timer),
             Root::Program(name) => steps.push(Step::Program(name.to_string())),
             Root::Io(io) => {

@@ -58,6 +58,7 @@ pub enum Root {
     RunQueue,
     Network,
     Timer,
+    Deadlock,
     Program(ProgramName),
     Io(Io),
 }

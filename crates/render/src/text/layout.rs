@@ -32,6 +32,13 @@ pub(super) fn shorten(text: &str, room: usize) -> String {
     }
 }
 
+/// Whether the space at `at` stands between a figure and its unit.
+fn joins_figure(text: &str, at: usize) -> bool {
+    let unit = text[at + 1..].split(|letter: char| !letter.is_alphabetic()).next().unwrap_or_default();
+    text[..at].ends_with(|letter: char| letter.is_ascii_digit())
+        && ["ns", "µs", "ms", "s", "min", "h"].contains(&unit)
+}
+
 /// Breaks at spaces where it can, and shortens the last line if there would be more than `most_lines`.
 pub(super) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
     let mut lines = Vec::new();
@@ -41,9 +48,13 @@ pub(super) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
         if fitting.len() == rest.len() {
             break;
         }
-        let at_space = fitting
-            .rfind(' ')
-            .filter(|&at| at > fitting.len() / 2 && !rest[fitting.len()..].starts_with(' '));
+        let mut spaces = rest
+            .bytes()
+            .take(fitting.len() + 1)
+            .enumerate()
+            .filter(|&(_, byte)| byte == b' ')
+            .map(|(at, _)| at);
+        let at_space = spaces.rfind(|&at| at > fitting.len() / 2 && !joins_figure(rest, at));
         let (line, after) = rest.split_at(at_space.unwrap_or(fitting.len()));
         lines.push(line.trim_end().to_owned());
         rest = after.trim_start();

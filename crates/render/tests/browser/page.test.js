@@ -52,6 +52,37 @@ const CASES = {
     },
   ],
 
+  "a trace shows each statement's calls, plan and binds": [
+    "trace",
+    async (tab) => {
+      assert.equal(await figure(tab, "db-time"), jsonReport("trace").db_time_s);
+      await openAll(tab, "#statements");
+      const shown = await tab.locator("#statements").innerText();
+      assert.match(
+        shown,
+        /Calls.*execute\s+1\s.*Plan 22.*· INDEX UNIQUE SCAN ACCOUNTS_PK.*Slowest executions.*"Müller"/s,
+      );
+      assert.match(
+        await tab.locator("#calls").innerText(),
+        /Line 47 of .*every-line.trc, with binds "Müller"/,
+      );
+      assert.match(await tab.locator("#sheets").innerText(), /ORA-00942/);
+      await screenshot(tab, "trace");
+    },
+  ],
+
+  "an AWR report shows its histograms and statistics": [
+    "awr",
+    async (tab) => {
+      assert.equal(await figure(tab, "db-time"), 2400.5);
+      assert.match(
+        await tab.locator("#sheets").innerText(),
+        /256 µs to 512 µs\s+70.0%.*Load profile.*81,235\/s.*Time model/s,
+      );
+      await screenshot(tab, "awr");
+    },
+  ],
+
   "findings, a blocking tree and a waterfall show what the JSON says": [
     "shop",
     async (tab) => {

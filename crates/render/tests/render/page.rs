@@ -45,6 +45,8 @@ fn the_page_works_in_chromium() {
         ("shop-selected", fold(&[&shop], between("50s", "1m30s")).unwrap()),
         ("crowd", crowd.report()),
         ("crowd-selected", fold(&[&crowd], between("0s", "20s")).unwrap()),
+        ("trace", scenes::oracle("every-line.trc")),
+        ("awr", scenes::oracle("awr-19c.txt")),
         ("sums", scenes::sums_only().report()),
         ("hostile", scenes::foreign(scenes::HOSTILE, 1_000_000).report()),
     ] {

@@ -199,3 +199,11 @@ pub fn crowd() -> Recording {
     }
     it
 }
+
+pub fn oracle(fixture: &str) -> waitscope_analysis::Report {
+    let path = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../testdata/oracle").join(fixture);
+    let mut fold = waitscope_analysis::Fold::new(waitscope_analysis::Filter::default(), true);
+    waitscope_import::read(&path, waitscope_import::Resolution::Finest, &mut |record| fold.add(record))
+        .unwrap();
+    fold.finish().unwrap()
+}

@@ -87,6 +87,12 @@ fn json_has_the_documented_fields() {
     }
 }
 
+#[test]
+fn a_trace_and_an_awr_report() {
+    insta::assert_snapshot!("trace", text(&scenes::oracle("every-line.trc"), false, 2));
+    insta::assert_snapshot!("awr", text(&scenes::oracle("awr-19c.txt"), false, 1));
+}
+
 proptest! {
     #[test]
     fn any_input_fits_a_hundred_columns(

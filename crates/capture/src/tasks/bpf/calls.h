@@ -113,10 +113,10 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
         visit->contents = ENTERS_LOCK_WAIT;
     u64 slot = note_progress(visit, wait);
     task->slot = slot;
-    if (blocks && slot < WAIT_SLOTS)
-        task->waits[slot].blocks++;
     if (explains)
         open_sleep(visit, current, wait);
+    if (blocks && slot < WAIT_SLOTS && !(explains && task->sleep.resumes))
+        task->waits[slot].blocks++;
 }
 
 static __always_inline void take_sample(struct visit *visit, struct task_struct *current)

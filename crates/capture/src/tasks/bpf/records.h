@@ -52,6 +52,8 @@ struct plan {
     u64 nest_top;
     u64 nest_function;
     u64 cursor_pointer;
+    u64 lock_stamp_pointer;
+    u64 lock_stamp_at;
     u32 cursor_text_at;
     u32 lock_class;
     u32 lock_word;
@@ -153,7 +155,8 @@ struct sleep {
     u64 file; // ids, or 0
     u64 nest;
     u32 wait;
-    u32 place;
+    u16 place;
+    u16 resumes; // the wait that the sleep before it began
     struct wake wake;
 };
 
@@ -197,6 +200,7 @@ struct task_state {
     u16 sleep_open; // `sleep` describes the present one
     struct sums sums;
     u64 file_system; // of the present sleep's file
+    u64 wait_mark;   // the same for the sleeps of one wait, or 0 where they cannot be told
     struct sleep sleep;
     struct wait_sums waits[WAIT_SLOTS];
     struct sleep sleeps[SLEEPS];

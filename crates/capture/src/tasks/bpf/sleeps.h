@@ -33,15 +33,31 @@ static __always_inline u32 find_place(struct task_state *task, struct task_struc
     return place;
 }
 
+// One flush sleeps for its data and again for the journal. It is the same call while the task has
+// ended no read or write.
+static __always_inline u64 mark_of_wait(struct visit *visit, struct task_struct *current)
+{
+    struct sleep *sleep = &visit->task->sleep;
+    if (sleep->wait >> 24 == visit->plan->lock_class)
+        return user_u64(user_u64(visit->plan->lock_stamp_pointer) + visit->plan->lock_stamp_at);
+    if (sleep->file && bpf_core_field_exists(current->ioac.syscr))
+        return mix(sleep->file, current->ioac.syscr + current->ioac.syscw);
+    return 0;
+}
+
 static __always_inline void open_sleep(struct visit *visit, struct task_struct *current, u32 wait)
 {
     struct task_state *task = visit->task;
+    u32 wait_before = task->sleep.wait;
     task->file_system = 0;
     task->sleep.start = task->since;
     task->sleep.wait = wait;
     task->sleep.file = 0;
     task->sleep.place = find_place(task, current);
     task->sleep.nest = current_nest(visit, HOOK_SWITCH);
+    u64 mark = mark_of_wait(visit, current);
+    task->sleep.resumes = mark && mark == task->wait_mark && wait == wait_before;
+    task->wait_mark = mark;
     task->sleep_open = true;
 }
 

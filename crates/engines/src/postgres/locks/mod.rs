@@ -16,6 +16,9 @@ use waitscope_model::probe::Plan;
 use super::{image::Image, versions::Version};
 use crate::{Blocker, LockWait};
 
+/// The offset of `waitStart` in `PGPROC`.
+pub const WAIT_START: usize = 136;
+
 /// One look at the table. What several waiters share is read once.
 pub struct Look<'a> {
     image: &'a Image,

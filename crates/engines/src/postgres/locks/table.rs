@@ -2,7 +2,7 @@
 
 use waitscope_host::Memory;
 
-use super::Members;
+use super::{Members, WAIT_START};
 use crate::{
     Relation,
     postgres::{image::Image, versions::Version},
@@ -61,7 +61,7 @@ impl Proc {
             xmin: members.u32(56),
             wait_lock: members.u64(112),
             wait_mode: members.u32(128),
-            wait_start: members.u64(136),
+            wait_start: members.u64(WAIT_START),
             wait_word: members.u32(712),
             group: Some(members.u64(layout.leader)).filter(|&leader| leader != 0).unwrap_or(address),
         }
