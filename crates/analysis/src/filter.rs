@@ -94,7 +94,7 @@ impl Filter {
         [
             ("--user", &self.users, |session| &session.user),
             ("--database", &self.databases, |session| &session.database),
-            ("--application", &self.applications, |session| &session.application),
+            ("--application or --module", &self.applications, |session| &session.application),
             ("--service", &self.services, |session| &session.service),
             ("--action", &self.actions, |session| &session.action),
             ("--client-id", &self.client_ids, |session| &session.client_id),

@@ -32,9 +32,14 @@ pub enum Cause {
     NotATrace(&'static str),
     #[error(
         "it has the title of an AWR or Statspack report, but neither DB time nor a table of events could be read. \
-         If it was pasted and lost its line breaks, give the file that Oracle wrote"
+         Give the file that Oracle wrote"
     )]
     NoProfile,
+    #[error(
+        "it is an AWR or Statspack report whose lines were wrapped or joined, as in a mail, so its columns cannot \
+         be told apart. Give the file that Oracle wrote, or have it sent as an attachment"
+    )]
+    BrokenLines,
     #[error("it is longer than {} MiB, which no AWR report is. Give each report in a file of its own", limit >> 20)]
     ReportTooLong { limit: usize },
     #[error("it has a line of over {} MiB, which no trace has. Check that the file is not damaged", LONGEST_LINE >> 20)]
@@ -70,7 +75,12 @@ impl Cause {
     pub fn is_of_format(&self) -> bool {
         matches!(
             self,
-            Self::Empty | Self::Unrecognised { .. } | Self::NotATrace(_) | Self::NoProfile | Self::Tar
+            Self::Empty
+                | Self::Unrecognised { .. }
+                | Self::NotATrace(_)
+                | Self::NoProfile
+                | Self::BrokenLines
+                | Self::Tar
         )
     }
 

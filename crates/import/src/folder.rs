@@ -66,7 +66,7 @@ fn peek(path: &Path) -> Option<(i64, u64)> {
     };
     let (options, mut statements) =
         (Options { resolution: Resolution::Finest, redact: true, many: false }, Statements::new(true));
-    Importer::new(options, &mut statements, None, sink)
+    Importer::new(options, &mut statements, &mut Default::default(), None, sink)
         .read(&mut File::open(path).ok()?.take(PEEK), &Place::new(""))
         .ok()?;
     let ((clock, id), start) = source.zip(start)?;

@@ -13,6 +13,7 @@ pub struct Job<'a> {
     pub id: u64,
     pub options: Options,
     pub statements: &'a mut Statements,
+    pub first_calls: &'a mut trace::FirstCalls,
     pub sink: &'a mut Sink<'a>,
     /// A trace is summed into this, if it is given, and makes no records.
     pub tkprof: Option<&'a mut trace::Summary>,

@@ -8,7 +8,7 @@ use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 use crate::compression::{self, UntilFault};
 use crate::formats::{FORMATS, Format, Job, TRACE};
 use crate::statements::Statements;
-use crate::{Cause, Error, Options, Sink, archive, lookalikes, text, trace};
+use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, text, trace};
 
 /// How much of an input is looked at to recognise it.
 const HEAD_LEN: u64 = 128 << 10;
@@ -44,6 +44,7 @@ impl Place<'_> {
 pub struct Importer<'a> {
     options: Options,
     statements: &'a mut Statements,
+    first_calls: &'a mut trace::FirstCalls,
     tkprof: Option<&'a mut trace::Summary>,
     sink: &'a mut Sink<'a>,
     /// An instant of the last source, at which a warning does not widen it.
@@ -56,10 +57,20 @@ impl<'a> Importer<'a> {
     pub fn new(
         options: Options,
         statements: &'a mut Statements,
+        first_calls: &'a mut trace::FirstCalls,
         tkprof: Option<&'a mut trace::Summary>,
         sink: &'a mut Sink<'a>,
     ) -> Self {
-        Self { options, statements, tkprof, sink, instant: 0, warnings: Vec::new(), unlisted_warnings: 0 }
+        Self {
+            options,
+            statements,
+            first_calls,
+            tkprof,
+            sink,
+            instant: 0,
+            warnings: Vec::new(),
+            unlisted_warnings: 0,
+        }
     }
 
     pub fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
@@ -80,6 +91,9 @@ impl<'a> Importer<'a> {
         } else if lookalikes::is_tar(&head) {
             // A capture inside would otherwise be taken for a damaged one.
             Err(place.error(Cause::Tar))
+        } else if let Some(damage) = mail::Damage::of(&head).filter(|_| !waitscope_format::is_capture(&head))
+        {
+            self.read_packed(&mut mail::Mended::new(input, damage), "mail", place)
         } else if let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&head)) {
             self.read_format(format, input, &head, &place.name).map_err(|cause| place.error(cause))
         } else {
@@ -97,7 +111,7 @@ impl<'a> Importer<'a> {
         if self.tkprof.is_some() && format.name != TRACE {
             return Err(Cause::NotATrace(format.name));
         }
-        let Self { options, statements, tkprof, sink, instant, .. } = self;
+        let Self { options, statements, first_calls, tkprof, sink, instant, .. } = self;
         let sink = &mut |mut record: Record| {
             match &mut record {
                 Record::Source(source) => *instant = source.start,
@@ -114,7 +128,15 @@ impl<'a> Importer<'a> {
         (format.read)(
             input,
             head,
-            &mut Job { name, id, options: *options, statements, sink, tkprof: tkprof.as_deref_mut() },
+            &mut Job {
+                name,
+                id,
+                options: *options,
+                statements,
+                first_calls,
+                sink,
+                tkprof: tkprof.as_deref_mut(),
+            },
         )
     }
 

@@ -8,6 +8,7 @@ mod folder;
 mod formats;
 mod importer;
 mod lookalikes;
+mod mail;
 mod statements;
 mod text;
 mod trace;
@@ -41,6 +42,7 @@ pub struct Options {
 pub struct Import<'a> {
     options: Options,
     statements: Statements,
+    first_calls: trace::FirstCalls,
     /// If it is set, traces are summed into it and make no records, and other files are refused.
     pub tkprof: Option<TkprofSummary>,
     /// Is told of each piece read from a file, by its length.
@@ -49,7 +51,13 @@ pub struct Import<'a> {
 
 impl Import<'_> {
     pub fn new(options: Options) -> Self {
-        Self { options, statements: Statements::new(options.redact), tkprof: None, progress: &|_| {} }
+        Self {
+            options,
+            statements: Statements::new(options.redact),
+            first_calls: Default::default(),
+            tkprof: None,
+            progress: &|_| {},
+        }
     }
 
     /// Gives every record of the file at `path` to `sink`. `-` is standard input.
@@ -57,7 +65,13 @@ impl Import<'_> {
     /// What could be read only in part ends in `Loss` records, not in an error.
     pub fn read(&mut self, path: &Path, sink: &mut Sink) -> Result<(), Error> {
         let progress = self.progress;
-        let mut importer = Importer::new(self.options, &mut self.statements, self.tkprof.as_mut(), sink);
+        let mut importer = Importer::new(
+            self.options,
+            &mut self.statements,
+            &mut self.first_calls,
+            self.tkprof.as_mut(),
+            sink,
+        );
         if path == Path::new("-") {
             importer.read(&mut Watched(io::stdin().lock(), progress), &Place::new("standard input"))?;
         } else {

@@ -55,7 +55,14 @@ impl Written<'_> {
         let lines: Vec<_> = self.text.split(|&byte| byte == b'\n').collect();
         let filled: Vec<_> = lines.iter().copied().filter(|line| !line.trim_ascii().is_empty()).collect();
         let trimmed: Vec<_> = lines.iter().map(|line| line.trim_ascii_end()).collect();
-        let bodies = [self.text.to_vec(), lines.join(&b"\r\n"[..]), filled.join(&b'\n'), trimmed.join(&b'\n')];
+        let last_trimmed = self.text.trim_ascii_end().to_vec();
+        let bodies = [
+            last_trimmed,
+            self.text.to_vec(),
+            lines.join(&b"\r\n"[..]),
+            filled.join(&b'\n'),
+            trimmed.join(&b'\n'),
+        ];
         let endings = [&b""[..], b"\0", b"\n", b" "];
         let mut hashes =
             bodies.iter().flat_map(|body| endings.map(|ending| oracle::sql_hash(&[body, ending].concat())));

@@ -71,21 +71,16 @@ pub fn for_each_line(
     }
 }
 
-/// Undoes typographic quotes, dashes and spaces, and the commonest entities of a web page.
+/// Undoes typographic quotes, dashes and spaces, and the entities of a web page.
 pub fn plain(line: &[u8]) -> Vec<u8> {
     if line.is_ascii() && !line.contains(&b'&') {
         return line.to_vec();
     }
-    let entities = [
-        ("&nbsp;", " "),
-        ("&#39;", "'"),
-        ("&#039;", "'"),
-        ("&quot;", "\""),
-        ("&gt;", ">"),
-        ("&lt;", "<"),
-        ("&amp;", "&"),
-    ];
-    let text = entities.iter().fold(decoded(line), |text, (entity, plain)| text.replace(entity, plain));
+    let text = decoded(line);
+    // UTF-8 that was taken for Windows-1252 and saved again.
+    let garbled = text.contains("â€").then(|| encoding_rs::WINDOWS_1252.encode(&text).0);
+    let text = garbled.as_deref().and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or(&text);
+    let text = html_escape::decode_html_entities(text);
     let undo = |character| match character {
         '\u{2018}' | '\u{2019}' | '\u{201a}' | '\u{2032}' | '\u{b4}' => Some('\''),
         '\u{201c}' | '\u{201d}' | '\u{201e}' | '\u{2033}' => Some('"'),
@@ -97,14 +92,16 @@ pub fn plain(line: &[u8]) -> Vec<u8> {
     text.chars().filter_map(undo).collect::<String>().into_bytes()
 }
 
-/// The rest of the line after a number such as `12 `, `12:` or `12.`, and that number.
+/// The rest of the line after a number such as `12 `, `12:`, `12.` or `12 |`, and that number.
 pub fn after_line_number(line: &[u8]) -> Option<(u64, &[u8])> {
     let line = line.trim_ascii_start();
     let digits = line.iter().take_while(|byte| byte.is_ascii_digit()).count();
     let number = str::from_utf8(&line[..digits]).ok()?.parse().ok()?;
     match line[digits..] {
         [] => Some((number, &[])),
-        [b':' | b'.' | b')' | b'|', b' ' | b'\t', ref rest @ ..]
+        [b' ', b'|'] => Some((number, &[])),
+        [b' ', b'|', b' ', ref rest @ ..]
+        | [b':' | b'.' | b')' | b'|', b' ' | b'\t', ref rest @ ..]
         | [b' ' | b'\t' | b':' | b'|', ref rest @ ..] => Some((number, rest)),
         _ => None,
     }

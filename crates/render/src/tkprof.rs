@@ -201,7 +201,7 @@ fn write_plan(plan: &QueryPlan, out: &mut impl Write) -> io::Result<()> {
         "Rows (1st) Rows (avg) Rows (max)  Row Source Operation\n---------- ---------- ----------  {}",
         "-".repeat(51)
     )?;
-    let mean = |sum: u64| sum / plan.captures.max(1);
+    let mean = |sum: u64| sum.saturating_add(plan.captures / 2) / plan.captures.max(1);
     for PlanStep {
         depth,
         operation,

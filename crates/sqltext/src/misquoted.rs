@@ -5,6 +5,9 @@ use crate::secrets::may_hold_secret;
 use crate::token::{Keyword, Kind, Token};
 
 pub fn hide_misquoted(sql: &[u8], truncated: bool, tokens: &mut Vec<Token>) {
+    if let Some(at) = first_false_quote(sql, tokens) {
+        hide_from(at, sql, tokens);
+    }
     let (mut defines_account, mut defines_subscription) = (false, false);
     let mut previous = Kind::Semicolon;
     for at in 0..tokens.len() {
@@ -31,6 +34,26 @@ pub fn hide_misquoted(sql: &[u8], truncated: bool, tokens: &mut Vec<Token>) {
         }
         previous = kind;
     }
+}
+
+/// What editors and web pages make of a quote. The last is any of the first, garbled.
+const FALSE_QUOTES: [&str; 12] = ["‘", "’", "‚", "“", "”", "„", "´", "′", "&#", "&apos;", "&lsquo;", "â€"];
+
+fn first_false_quote(sql: &[u8], tokens: &[Token]) -> Option<usize> {
+    if sql.is_ascii() && memchr::memchr(b'&', sql).is_none() {
+        return None;
+    }
+    tokens.iter().position(|token| {
+        let has = |quote: &&str| (token.start..token.end).any(|at| sql[at..].starts_with(quote.as_bytes()));
+        // In Windows-1252 they are single bytes.
+        let has_legacy = || {
+            token
+                .text(sql)
+                .utf8_chunks()
+                .any(|chunk| chunk.invalid().iter().any(|byte| matches!(byte, 0x91..=0x94)))
+        };
+        matches!(token.kind, Kind::Word(_) | Kind::Operator) && (FALSE_QUOTES.iter().any(has) || has_legacy())
+    })
 }
 
 /// Whether the quote that opens the last token was meant to close a string, as in `'O'Brien'`.

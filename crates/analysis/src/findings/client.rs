@@ -8,7 +8,7 @@ use super::{
     habits::Habit,
 };
 use crate::Seconds;
-use crate::units::{count, plural, share, three_digits};
+use crate::units::{count, plural, share};
 
 pub(super) const ROW_BY_ROW: Rule = Rule {
     claim: |slice, _| (slice.habit == Some(Habit::RowByRow)).then(|| format!("{:?}", slice.statement)),
@@ -43,7 +43,7 @@ fn row_by_row(group: &Group, facts: &Facts) -> Draft {
         gravity: Gravity::Abnormal,
         text: format!(
             "Fetching row by row, {} at a time, cost {}: {}.",
-            three_digits(fetches.rows as f64 / fetches.count as f64),
+            count((fetches.rows as f64 / fetches.count as f64).round().max(1.0)),
             amount(group, facts),
             facts.statement(at)
         ),

@@ -24,6 +24,9 @@ const MANY_VARIANTS: u64 = 10;
 const MANY_FETCHES: i64 = 50;
 /// Drivers fetch 10 or 15 rows at a time unless told otherwise.
 const FEW_ROWS: i64 = 20;
+/// Nanoseconds that a fetch call, and a visit to a cached block, may cost of themselves.
+const MOST_PER_FETCH: i64 = 100_000;
+const MOST_PER_BLOCK: i64 = 20_000;
 
 static BETWEEN_CALLS: LazyLock<RowName> =
     LazyLock::new(|| RowName::new("between calls", "Idle", RowKind::Idle));
@@ -76,9 +79,20 @@ pub(super) fn mark<'a>(
     let parses = details.phase(Phase::Parse);
     let has_literals = variants >= Some(MANY_VARIANTS) && parses.misses >= MANY_VARIANTS as i64;
     carve_calls(slices, if has_literals { Habit::Literals } else { Habit::Parsing }, parses);
+    let executes = details.phase(Phase::Execute);
+    if has_literals && executes.misses.saturating_mul(2) > executes.count {
+        // The optimizer's work was put off until the execution.
+        let on_blocks = executes.query.saturating_add(executes.current).saturating_mul(MOST_PER_BLOCK);
+        let cpu = executes.cpu.saturating_sub(on_blocks).max(0);
+        carve_calls(slices, Habit::Literals, CallSums { cpu, elapsed: cpu, ..executes });
+    }
     let is_row_by_row = fetches_row_by_row(details);
     if is_row_by_row {
-        carve_calls(slices, Habit::RowByRow, details.phase(Phase::Fetch));
+        // Larger fetches save the calls, and not the work of finding the rows.
+        let fetches = details.phase(Phase::Fetch);
+        let most = fetches.count.saturating_mul(MOST_PER_FETCH);
+        let calls = CallSums { cpu: fetches.cpu.min(most), elapsed: fetches.elapsed.min(most), ..fetches };
+        carve_calls(slices, Habit::RowByRow, calls);
     }
     tails.iter().for_each(|tail| tail.mark(slices, details));
 

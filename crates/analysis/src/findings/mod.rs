@@ -125,7 +125,7 @@ fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
         let is_felt = lasts(0.1)
             || lasts(0.01)
                 && facts.report.span_s.and_then(|span| time.share_of(span))
-                    >= Some(if gravity == Gravity::Ordinary { 0.05 } else { 0.0 });
+                    >= Some(if gravity == Gravity::Ordinary { 0.05 } else { 0.001 });
         return gravity != Gravity::Harmless
             && is_felt
             && time.share_of(awake).is_none_or(|share| share >= least);

@@ -56,7 +56,7 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
         RowKind::Unaccounted => (
             "unaccounted",
             format!("The source cannot explain {amount}{mostly_in}."),
-            "Read the warnings. Without scheduler data, this is often time queued for a CPU, or I/O that the server does not time.",
+            "Without scheduler data, this is often time queued for a CPU, or I/O that the server does not time.",
         ),
         _ => (
             "wait",

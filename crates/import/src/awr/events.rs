@@ -4,7 +4,7 @@
 use waitscope_engines::{Wait, oracle};
 
 use super::{
-    figures::is_overflow,
+    figures::{Figure, is_overflow},
     table::{Document, Row, Table},
 };
 
@@ -29,6 +29,8 @@ pub struct Event {
     pub is_inferred: bool,
     /// Of DB time.
     share: Option<f64>,
+    /// Of a time that overflowed, how far the rounding of the mean may have put it out.
+    doubt: f64,
     seems_idle: bool,
 }
 
@@ -94,6 +96,11 @@ impl Event {
         }
     }
 
+    /// Its time was printed with one digit, so that a mean worked out from it is rough.
+    pub fn is_coarse(&self) -> bool {
+        self.seconds > 0.0 && self.seconds < 2.5 * self.step
+    }
+
     fn learn_name(&mut self, other: &Self) {
         if other.name.len() > self.name.len() || other.name == self.name && !other.is_cut {
             (self.name, self.is_cut) = (other.name.clone(), other.is_cut);
@@ -113,6 +120,10 @@ fn event(row: &Row, table: &Table, document: &Document) -> Option<Result<Event, 
         [&["waits"][..], &["avg"], &["%db", "%bg", "%total"]].map(|starts| table.starting(starts));
     let (time, share_column) = (time_column(table), share);
     let [waits, mean, share, printed] = [waits, mean, share, time].map(|column| document.figure(row, column));
+    let has_db_share = share_column.is_some_and(|at| table.headers[at].starts_with("%db"));
+    let doubt = waits.zip(mean).filter(|_| printed.is_none() && has_db_share).map_or(0.0, |(waits, mean)| {
+        waits.value * Figure { value: mean.step, ..mean }.seconds_or_milliseconds()
+    });
     let (waits, mean) = (waits.map(|it| it.value), mean.map(|it| it.seconds_or_milliseconds()));
     // A row that ends with its time was cut off there.
     if name.is_empty() || row.cells.iter().skip(time? + 1).all(String::is_empty) {
@@ -137,6 +148,7 @@ fn event(row: &Row, table: &Table, document: &Document) -> Option<Result<Event, 
         seconds,
         step,
         is_inferred,
+        doubt,
         share: share.map(|percent| percent.value / 100.0),
         seems_idle: share_column.is_some() && row.text(share_column).is_empty(),
     }))
@@ -153,11 +165,19 @@ fn merge(all: &mut Vec<Event>, new: Event) {
     known.waits = new.waits.or(known.waits);
     let is_finer = |event: &Event| (event.is_inferred && event.step > 1.0, event.seconds == 0.0, event.step);
     if is_finer(&new) < is_finer(known) {
-        (known.seconds, known.step, known.is_inferred) = (new.seconds, new.step, new.is_inferred);
+        (known.seconds, known.step, known.is_inferred, known.doubt) =
+            (new.seconds, new.step, new.is_inferred, new.doubt);
     }
 }
 
 impl Events {
+    /// A share of DB time has one decimal, which may be finer than a mean in whole milliseconds.
+    pub fn refine_overflows(&mut self, db_time: f64) {
+        for event in self.foreground.iter_mut().filter(|event| event.doubt > db_time / 1000.0) {
+            event.seconds = event.share.map_or(event.seconds, |share| share * db_time);
+        }
+    }
+
     pub fn of(document: &Document) -> Self {
         const MOST_EVENTS: usize = 3000;
         let (mut lists, mut lost) = ([Vec::new(), Vec::new(), Vec::new()], Vec::new());

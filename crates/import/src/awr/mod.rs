@@ -20,7 +20,7 @@ use std::io::Read;
 
 use table::Document;
 
-use crate::{Cause, formats::Job, text};
+use crate::{Cause, formats::Job, mail, text};
 
 /// The largest real ones have a few megabytes.
 const LONGEST: usize = 64 << 20;
@@ -70,6 +70,16 @@ fn reports(content: &str) -> Vec<&str> {
     bounds.windows(2).map(|pair| &content[pair[0]..pair[1]]).collect()
 }
 
+/// A whole text report has hundreds of lines, and many fill its 80 columns.
+fn has_broken_lines(report: &str) -> bool {
+    let lines = || report.as_bytes().split(|&byte| byte == b'\n' || byte == b'\r');
+    let (count, width) = (lines().count(), mail::text_width(lines().map(<[u8]>::trim_ascii_end)));
+    report.contains("End of Report")
+        && report.contains("------")
+        && !report.to_lowercase().contains("<table")
+        && (count < 10 || width < 78)
+}
+
 pub fn read(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
     let mut bytes = Vec::new();
     if input.take(LONGEST as u64).read_to_end(&mut bytes)? == LONGEST {
@@ -81,6 +91,9 @@ pub fn read(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> 
     }
     let (pieces, mut any) = (reports(&content), false);
     for piece in &pieces {
+        if has_broken_lines(piece) {
+            return Err(Cause::BrokenLines);
+        }
         any |= records::write(&document(piece), pieces.len() > 1, job);
     }
     if any { Ok(()) } else { Err(Cause::NoProfile) }

@@ -53,10 +53,17 @@ pub fn without_tabs(line: &str) -> String {
         .unwrap_or_default()
 }
 
+/// A web page makes one dash of two or three hyphens, which shortens a ruler.
+fn with_hyphens(line: &str) -> String {
+    let is_ruler = line.chars().all(|letter| "—–- \t>".contains(letter));
+    if is_ruler { line.replace('—', "---").replace('–', "--") } else { line.to_owned() }
+}
+
 pub fn lines(content: &str) -> Vec<String> {
     let content = content.replace("\r\r\n", "\n").replace("\r\n", "\n");
     let mut lines: Vec<String> = content
         .split(['\n', '\r'])
+        .map(with_hyphens)
         .map(|line| decoded(&plain(line.as_bytes())).replace('\x0c', ""))
         .collect();
     strip_numbers(&mut lines);

@@ -34,13 +34,14 @@ struct Writer<'a, 'b> {
 
 /// Gives false if the document has no profile.
 pub fn write(document: &Document, has_siblings: bool, job: &mut Job) -> bool {
-    let (heading, events, statistics) =
+    let (heading, mut events, statistics) =
         (Heading::of(document), Events::of(document), Statistics::of(document));
     // The time model is finer than the heading, unless it was cut off in the middle of a figure.
     let finer = |name, coarse: Option<f64>| {
         statistics.seconds(name).filter(|fine| coarse.is_none_or(|it| *fine > it * 0.9 - 1.0)).or(coarse)
     };
     let printed = finer("DB time", heading.db_time);
+    printed.inspect(|&db_time| events.refine_overflows(db_time));
     let cpu = statistics.seconds("DB CPU").or(heading.db_cpu).or(events.cpu);
     let is_in_call = |event: &&Event| event.wait().class != "Idle";
     let explained: f64 =
@@ -83,7 +84,7 @@ pub fn write(document: &Document, has_siblings: bool, job: &mut Job) -> bool {
     );
     events.background.iter().for_each(|event| _ = writer.event(event, background));
     let unread_histograms = writer.histograms(document, &events);
-    writer.statements(&top_sql::of(document));
+    writer.statements(&top_sql::of(document), printed.unwrap_or(explained));
     writer.statistics(statistics, heading.length());
 
     let name = writer.job.name;
@@ -190,7 +191,8 @@ impl Writer<'_, '_> {
 
     fn event(&mut self, event: &Event, mut key: TotalKey) -> i64 {
         key.subject.label = Some(self.label(event.wait()));
-        key.accuracy = if event.is_inferred { Accuracy::Inferred } else { Accuracy::Exact };
+        key.accuracy =
+            if event.is_inferred || event.is_coarse() { Accuracy::Inferred } else { Accuracy::Exact };
         self.total(key, Some(event.seconds), event.waits)
     }
 
@@ -213,9 +215,10 @@ impl Writer<'_, '_> {
         unread
     }
 
-    fn statements(&mut self, all: &[TopStatement]) {
+    fn statements(&mut self, all: &[TopStatement], db_time: f64) {
         let mut variants = FxHashMap::<u64, u64>::default();
         for (id, top) in (0..).map(StatementId).zip(all) {
+            let Some(elapsed) = top.get(Measure::Elapsed).or(top.implied_elapsed(db_time)) else { continue };
             let mut statement = self.job.statements.read(top.text.as_bytes(), top.is_cut);
             // Many statements begin alike, and only the id tells them apart.
             if top.is_cut || statement.text.is_empty() || top.text.contains("Not Available") {
@@ -226,7 +229,7 @@ impl Writer<'_, '_> {
             let (subject, interval) = (Subject { statement: Some(id), ..Subject::default() }, self.interval);
             self.emit(Entity::Statement(Statement { id, engine_ids: vec![top.id.clone()], ..statement }));
             self.emit(Detail { interval, subject, fact: Fact::Variants(*count) });
-            self.statement_times(top, subject);
+            self.statement_times(top, subject, elapsed);
             let hits = top.get(Measure::Gets).zip(top.get(Measure::Reads)).map(|(gets, reads)| gets - reads);
             let counts = [
                 (Metric::Executions, top.get(Measure::Executions)),
@@ -241,9 +244,8 @@ impl Writer<'_, '_> {
         }
     }
 
-    fn statement_times(&mut self, top: &TopStatement, subject: Subject) {
+    fn statement_times(&mut self, top: &TopStatement, subject: Subject, elapsed: f64) {
         let key = TotalKey { subject, breakdown: Breakdown::Statements, ..TotalKey::default() };
-        let elapsed = top.get(Measure::Elapsed).unwrap_or(0.0);
         let io = self.label(Wait {
             name: "User I/O waits".to_owned(),
             class: "User I/O".to_owned(),
@@ -262,6 +264,8 @@ impl Writer<'_, '_> {
                 None,
             );
         }
+        let accuracy = if top.get(Measure::Elapsed).is_some() { Accuracy::Exact } else { Accuracy::Inferred };
+        let key = TotalKey { accuracy, ..key };
         self.emit(Record::Total(Total { interval: self.interval, key, nanos: rest, count: None }));
     }
 

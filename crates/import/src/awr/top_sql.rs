@@ -24,12 +24,14 @@ pub enum Measure {
     Reads,
     CpuPercent,
     IoPercent,
+    /// Of DB time, which only the list by elapsed time gives.
+    Share,
 }
 
 /// By [`Measure`].
-type Figures = [Option<f64>; 8];
+type Figures = [Option<f64>; 9];
 
-const HEADERS: [&[&str]; 8] = [
+const HEADERS: [&[&str]; 9] = [
     &["elap"],
     &["cputime", "cpu(s"],
     &["useri/otime", "iowait(s"],
@@ -38,11 +40,20 @@ const HEADERS: [&[&str]; 8] = [
     &["physicalreads", "reads"],
     &["%cpu"],
     &["%io"],
+    &["%total"],
 ];
 
 impl TopStatement {
     pub fn get(&self, measure: Measure) -> Option<f64> {
         self.figures[measure as usize]
+    }
+
+    /// Where its elapsed time overflowed the column.
+    pub fn implied_elapsed(&self, db_time: f64) -> Option<f64> {
+        let whole =
+            |part, percent| Some(100.0 * self.get(part)? / self.get(percent).filter(|&it| it >= 10.0)?);
+        let by_share = || Some(self.get(Measure::Share)? * db_time / 100.0);
+        whole(Measure::Io, Measure::IoPercent).or(whole(Measure::Cpu, Measure::CpuPercent)).or_else(by_share)
     }
 }
 
@@ -61,7 +72,8 @@ pub fn of(document: &Document) -> Vec<TopStatement> {
                     starts.iter().any(|start| header.starts_with(start)) && !header.contains("perexec")
                 })
             };
-            let columns = HEADERS.map(total);
+            let mut columns = HEADERS.map(total);
+            columns[Measure::Share as usize].take_if(|_| !title.ends_with("Elapsed"));
             for row in table.rows.iter().filter(|row| !row.text(id).is_empty()) {
                 let position = *positions.entry(row.text(id)).or_insert(all.len());
                 if position == all.len() {
@@ -89,16 +101,15 @@ pub fn of(document: &Document) -> Vec<TopStatement> {
             }
         }
     }
-    all.retain(|statement| statement.get(Measure::Elapsed).is_some());
     all
 }
 
-/// The last two are percentages of the first.
+/// The two percentages are of the first.
 fn add(sums: &mut Figures, more: Figures) {
     let weights = sums[0].zip(more[0]).filter(|(a, b)| a + b > 0.0);
     for (at, (sum, more)) in sums.iter_mut().zip(more).enumerate() {
         *sum = sum.zip(more).and_then(|(a, b)| {
-            if at < 6 { Some(a + b) } else { weights.map(|(x, y)| (a * x + b * y) / (x + y)) }
+            if !(6..8).contains(&at) { Some(a + b) } else { weights.map(|(x, y)| (a * x + b * y) / (x + y)) }
         });
     }
 }

@@ -37,6 +37,7 @@ pub struct Accounts {
     /// How many stretches of over a second no line covers, and their length.
     pub gaps: (u64, Nanos),
     pub clock_went_back: bool,
+    pub ends_inside_call: bool,
 }
 
 /// The file and object in a wait's parameters.
@@ -125,9 +126,13 @@ impl Accounts {
     #[inline]
     pub fn wait(&mut self, wait: &Wait, connection: u32, table: &mut Statements) {
         let (label, session, nanos) = (self.ledger.labels.of(wait.name), self.session, wait.nanos);
-        let end = wait
-            .end
-            .unwrap_or_else(|| self.latest_time().saturating_add(if label == CLIENT { nanos } else { 0 }));
+        let end = wait.end.unwrap_or_else(|| {
+            self.latest_time().saturating_add(if label == CLIENT {
+                nanos.saturating_add(self.process.untimed())
+            } else {
+                0
+            })
+        });
         let during = Interval::new(end.saturating_sub(nanos), end);
         self.has_waits = true;
         let statement = match label {
@@ -301,7 +306,9 @@ impl Accounts {
     fn finish_process(&mut self) {
         if let Some(seen) = self.process.seen {
             let is_in_call = self.process.is_inside_call() || seen.duration() > MILLISECOND;
-            self.settle(Interval::new(seen.end, seen.end), is_in_call);
+            self.ends_inside_call |= is_in_call && seen.duration() > LONGEST_ROUND_TRIP;
+            let end = seen.end.saturating_add(self.process.untimed());
+            self.settle(Interval::new(end, end), is_in_call);
         }
     }
 

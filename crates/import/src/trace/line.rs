@@ -332,6 +332,8 @@ fn lenient_wait(text: &[u8]) -> Option<Line<'_>> {
     let (name, rest) = rest.split_at(memmem::find(rest, b"ela=")?);
     let name = name.trim_ascii();
     let name = name.get(1..name.len().checked_sub(1)?)?;
+    // Quotes that turned into something longer would make another event of it.
+    name.first().filter(|first| first.is_ascii_alphanumeric())?;
     let (elapsed, parameters) = number(rest[4..].trim_ascii_start())?;
     let end = field(parameters, "tim").and_then(instant);
     // Only 9i writes no time, and it names its parameters by number. Any other such line is cut short.

@@ -23,6 +23,7 @@ use context::Context;
 use line::Line;
 use memchr::memmem;
 use reader::{Listener, Reader};
+pub use records::FirstCalls;
 pub use tkprof::Summary;
 
 use crate::{Cause, formats::Job, lookalikes, text};
@@ -42,6 +43,17 @@ pub fn recognises(head: &[u8]) -> bool {
     };
     let has = |words: &str| memmem::find(head, words.as_bytes()).is_some();
     has("Oracle process number:") || head.split(|&byte| byte == b'\n' || byte == b'\r').any(has_own)
+}
+
+/// Whether it is a call or a wait just as Oracle writes one.
+pub fn is_exact_line(line: &[u8]) -> bool {
+    matches!(line::as_written(line), Some(Line::Call(_) | Line::Wait(_)))
+}
+
+/// Whether a line of a trace starts so, or the first piece of one does.
+pub fn starts_line(line: &[u8]) -> bool {
+    let starts = |text: &[u8]| paste::split(text).0.is_empty();
+    !line.is_empty() && (starts(line) || starts(&[line, b" #"].concat()) || context::is_header(line))
 }
 
 pub fn read(input: &mut dyn Read, head: &[u8], job: &mut Job) -> Result<(), Cause> {

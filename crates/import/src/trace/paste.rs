@@ -1,5 +1,7 @@
 //! Finding a trace's lines in text that was indented, quoted, numbered, or has lost its line breaks.
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::text::after_line_number;
 
 /// Each starts a line of a trace, wherever it stands.
@@ -104,5 +106,16 @@ pub fn joined_text(introduction: &[u8], is_numbered: bool) -> Vec<u8> {
             text.extend(word);
         }
     }
-    text.trim_ascii_end().to_vec()
+    let text = text.trim_ascii_end();
+    match memchr::memmem::find(text, b"--").filter(|&at| !is_numbered && is_outside_quotes(&text[..at])) {
+        // Nothing tells where the comment ended. A hint stands for the rest, and keeps statements apart.
+        Some(at) => {
+            [&text[..at], format!("/*+ line breaks lost, {:x} */", xxh3_64(text) as u32).as_bytes()].concat()
+        }
+        None => text.to_vec(),
+    }
+}
+
+fn is_outside_quotes(before: &[u8]) -> bool {
+    memchr::memchr_iter(b'\'', before).count().is_multiple_of(2)
 }

@@ -91,6 +91,11 @@ impl Process {
         self.depth > 0
     }
 
+    /// Of the waits that 9i wrote with no time, and that no call has taken.
+    pub fn untimed(&self) -> Nanos {
+        self.waits.iter().filter(|wait| !wait.is_timed).fold(0, |sum, wait| sum.saturating_add(wait.nanos))
+    }
+
     pub fn has_waits(&self) -> bool {
         !self.waits.is_empty()
     }

@@ -31,6 +31,8 @@ enum State {
     Lines,
     Text(Introduction),
     Binds(Option<u64>),
+    /// Inside a value that has line breaks, with the most bytes that it may still have.
+    Value(Option<u64>, usize),
 }
 
 #[derive(Default)]
@@ -44,12 +46,20 @@ pub struct Reader {
     text_line: u64,
     margin: Margin,
     is_typeset: bool,
+    was_ever_typeset: bool,
+    /// The end of the line that gives the next value's length.
+    bind_sizes: [u8; 20],
     has_trace: bool,
     /// Lines not understood, and the first one's number. Those after the last line of the trace do not count.
     pub unread: Option<(u64, u64)>,
     trailing: Option<(u64, u64)>,
     pub is_cut: bool,
     latest_time: u64,
+}
+
+#[inline]
+fn is_closed(value: &[u8]) -> bool {
+    value.trim_ascii_end().ends_with(b"\"") || value.trim_ascii_end().ends_with(b"\"...")
 }
 
 impl Reader {
@@ -66,6 +76,14 @@ impl Reader {
                 self.take_bind(line);
                 return Ok(());
             }
+            State::Value(cursor, left) if line.len() <= left + b"\"...".len() => {
+                self.state = match is_closed(line) {
+                    true => State::Binds(cursor),
+                    false => State::Value(cursor, left.saturating_sub(line.len() + 1)),
+                };
+                return Ok(());
+            }
+            State::Value(cursor, _) => self.state = State::Binds(cursor),
             _ => {}
         }
         match line::as_written(line) {
@@ -136,6 +154,7 @@ impl Reader {
         let is_numbered =
             margin == Margin::Numbers || pieces.len() > 2 && pieces.iter().take(2).all(ends_in_number);
         (self.margin, self.is_typeset) = (margin, plain != line);
+        self.was_ever_typeset |= self.is_typeset;
         for (position, &piece) in pieces.iter().enumerate() {
             let is_last = position + 1 == pieces.len();
             match self.state {
@@ -206,7 +225,16 @@ impl Reader {
                     value.trim_ascii_end().iter().take(MOST_BIND_BYTES / 4).filter(|&&byte| byte != 0),
                 );
                 self.gathered.push(0);
+                if let ([b'"', rest @ ..], State::Binds(cursor)) = (value, self.state)
+                    && !is_closed(rest)
+                    && !rest.contains(&b'"')
+                    && let Some(length) = line::field(&self.bind_sizes, "avl")
+                {
+                    self.state =
+                        State::Value(cursor, (length as usize).min(LONGEST_DOUBT).saturating_sub(rest.len()));
+                }
             }
+            [b'k', ..] => self.bind_sizes = line.last_chunk().copied().unwrap_or_default(),
             _ => {}
         }
     }
@@ -218,7 +246,9 @@ impl Reader {
         listener: &mut impl Listener,
     ) -> Result<(), Cause> {
         let plain;
-        let line = self.margin.strip(if self.is_typeset || line.starts_with(b"END") && !line.is_ascii() {
+        // The line that introduces a failed statement has no quotes to tell by.
+        let is_typeset = self.is_typeset || self.was_ever_typeset && introduction.error.is_some();
+        let line = self.margin.strip(if is_typeset || line.starts_with(b"END") && !line.is_ascii() {
             plain = text::plain(line);
             &plain
         } else {

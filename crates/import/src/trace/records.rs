@@ -11,7 +11,7 @@ use super::{
     accounts::Accounts,
     context::{Context, Stamp},
     ledger,
-    line::{Introduction, Line},
+    line::{Call, Introduction, Line},
     plans::PlanLines,
     reader::{Listener, Reader},
 };
@@ -23,6 +23,10 @@ use crate::{
 
 const MOST_PLAN_STEPS: usize = 40_000;
 const MOST_ERRORS: usize = 5000;
+const MOST_FIRST_CALLS: usize = 50_000;
+
+/// The file that had each session's first call, by session, cursor, end and length.
+pub type FirstCalls = FxHashMap<(Option<u32>, u64, Option<Nanos>, i64), String>;
 
 /// Session, statement, shape and hash.
 type PlanKey = (SessionId, Known, u64, Option<u64>);
@@ -42,6 +46,9 @@ pub struct Recorder<'a, 'b> {
     errors: FxHashMap<(SessionId, Known, u64), (Interval, u64, u64)>,
     remote_call: Known,
     now: Nanos,
+    /// Sessions whose first call has been looked for in the other files.
+    checked: Vec<bool>,
+    twin: Option<String>,
 }
 
 impl<'a, 'b> Recorder<'a, 'b> {
@@ -62,6 +69,8 @@ impl<'a, 'b> Recorder<'a, 'b> {
             errors,
             remote_call: NO_STATEMENT,
             now: 0,
+            checked: Vec::new(),
+            twin: None,
         }
     }
 
@@ -88,6 +97,18 @@ impl<'a, 'b> Recorder<'a, 'b> {
     /// Just before the latest line's end, so that it lies in the trace.
     fn moment(&self) -> Interval {
         Interval::new(self.now.saturating_sub(1), self.now)
+    }
+
+    #[cold]
+    fn look_for_twin(&mut self, session: SessionId, call: &Call) {
+        self.checked.resize(self.checked.len().max(session.0 as usize + 1), false);
+        self.checked[session.0 as usize] = true;
+        let (name, key) =
+            (self.job.name, (self.context.session.pid, call.cursor, call.end, call.sums.elapsed));
+        if self.job.first_calls.len() < MOST_FIRST_CALLS {
+            let first = self.job.first_calls.entry(key).or_insert_with(|| name.to_owned());
+            self.twin = self.twin.take().or_else(|| (first != name).then(|| first.clone()));
+        }
     }
 
     fn end_plan(&mut self) {
@@ -200,6 +221,11 @@ impl<'a, 'b> Recorder<'a, 'b> {
                  there, or tracing was off. That time is counted between calls.",
                 nanos as f64 / SECOND as f64
             )),
+            (self.accounts.ends_inside_call && warnings.is_empty(), format!("{name} ends inside a call. That call's waits are counted, and its CPU time is Unaccounted.")),
+            (self.twin.is_some(), format!(
+                "{name} repeats calls of {}, as the output of trcsess does, so these are counted twice. Give only one of the two.",
+                self.twin.unwrap_or_default()
+            )),
             (self.accounts.clock_went_back, format!("The clock of {name} goes back, as when pieces are pasted out of order. Each piece is counted by itself.")),
             (ledger.has_lost_callers(), format!("{name} has too many chains of recursive calls to keep, so some statements are missing from their callers' inclusive time.")),
             (table.overflowed, "There are too many different statements to keep apart. Later ones are summed under \"(other statements)\", unless a call of theirs took 100 ms.".to_owned()),
@@ -228,7 +254,10 @@ impl Listener for Recorder<'_, '_> {
         }
         match *line {
             Line::Call(ref call) => {
-                let (_, connection) = self.enter();
+                let (session, connection) = self.enter();
+                if self.checked.get(session.0 as usize) != Some(&true) {
+                    self.look_for_twin(session, call);
+                }
                 self.note_time(call.end, call.sums.elapsed as Nanos);
                 self.accounts.call(call, None, connection, number, self.job.statements);
             }

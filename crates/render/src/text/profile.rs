@@ -33,8 +33,11 @@ pub(super) fn main_items(rows: &[Row], whole: Seconds) -> Vec<Value> {
 /// The largest rows and then the sum of the others, so that the lines add up to `whole`.
 fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
     let mut items = Vec::new();
+    // A large negative remainder sorts last, but must not hide among the small rows.
+    let is_large_debt = |row: &Row| row.seconds.share_of(whole).is_some_and(|share| share <= -NOTABLE_SHARE);
+    let (rows, debts) = rows.split_at(rows.partition_point(|row| !is_large_debt(row)));
     let (shown, rest) = split(rows, most);
-    for row in shown {
+    for row in shown.iter().chain(debts) {
         let share = row.seconds.share_of(whole);
         // Waits that never blocked are not counted, so their time must stay out too.
         let counted =

@@ -141,3 +141,13 @@ fn a_report_cut_at_any_byte_shows_no_wrong_figure() {
         }
     }
 }
+
+#[test]
+fn times_that_overflowed_come_from_their_share_of_db_time() {
+    let report = report(fixture("awr-19c.txt").replace("  1,300.0  ", "  #######  "));
+    let top = &report["statements"][0];
+    assert_eq!(
+        (&top["sql_id"], super::microseconds(&top["seconds"]) / 10_000_000),
+        (&"8k2m4n6p8q0r2".into(), 130)
+    );
+}

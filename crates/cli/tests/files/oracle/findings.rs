@@ -98,3 +98,30 @@ fn without_cpu_the_time_is_unaccounted_and_given_per_block() {
     assert!(text.contains("CPU was not reported") && text.contains("1.40 ms per block"), "{text}");
     assert_eq!(items(&report["findings"]).count(), 1);
 }
+
+#[test]
+fn a_slow_scan_in_small_fetches_is_not_blamed_on_them() {
+    let write = |tracer: &mut Tracer| {
+        tracer.statement(1, "select * from orders where total > :1");
+        tracer.call("EXEC", 1, 100, 0, |_| {});
+        for _ in 0..100 {
+            tracer.call("FETCH", 1, 200_000, 15, |_| {});
+            tracer.wait(1, CLIENT, 100);
+        }
+    };
+    assert_first(write, "cpu", 20_000_000, "orders");
+}
+
+#[test]
+fn hard_parsing_that_is_put_off_until_the_execution() {
+    let write = |tracer: &mut Tracer| {
+        look_up(tracer, |round| format!("select 1 from orders where id = {round}"));
+        tracer.text = tracer
+            .text
+            .replace("EXEC #", "FIRST #")
+            .replace("PARSE #", "EXEC #")
+            .replace("FIRST #", "PARSE #");
+        tracer.text = tracer.text.replace("mis=0", "mis=1");
+    };
+    assert_first(write, "parse", 612_000, "came in 200 texts");
+}

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{fixture, items, report};
+use super::{fixture, items, report, report_with, tracer::Tracer};
+use crate::program::Folder;
 
 type Change = (&'static str, fn(&str) -> Vec<u8>);
 
@@ -12,6 +13,19 @@ fn each_line(text: &str, change: impl Fn(usize, &str) -> String) -> Vec<u8> {
 
 fn squeezed(line: &str) -> String {
     line.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+fn wrapped(text: &str, width: usize) -> Vec<u8> {
+    each_line(text, |_, mut line| {
+        let mut lines = String::new();
+        while let Some(at) =
+            line.as_bytes().get(..=width).and_then(|start| start.iter().rposition(|&byte| byte == b' '))
+        {
+            lines += &format!("{}\n", &line[..at]);
+            line = &line[at + 1..];
+        }
+        lines + line + "\n"
+    })
 }
 
 const ANY_FILE: &[Change] = &[
@@ -25,6 +39,23 @@ const ANY_FILE: &[Change] = &[
     }),
     ("indented", |text| each_line(text, |_, line| format!("    {line}\n"))),
     ("blank lines", |text| each_line(text, |_, line| format!("{line}\n\n"))),
+    ("quoted-printable", |text| {
+        let line = |line: &str| {
+            let codes: Vec<_> = line
+                .bytes()
+                .map(|byte| {
+                    if byte == b'=' || byte > 126 {
+                        format!("={byte:02X}")
+                    } else {
+                        char::from(byte).to_string()
+                    }
+                })
+                .collect();
+            codes.chunks(25).map(|chunk| chunk.concat()).collect::<Vec<_>>().join("=\n") + "\n"
+        };
+        [b"Content-Transfer-Encoding: quoted-printable\n\n".to_vec(), each_line(text, |_, it| line(it))]
+            .concat()
+    }),
     ("no last line break", |text| text.trim_end().into()),
 ];
 
@@ -32,6 +63,12 @@ const PLAIN_TEXT: &[Change] = &[
     ("quoted", |text| each_line(text, |_, line| format!("> {line}\n"))),
     ("numbered", |text| each_line(text, |number, line| format!("{number:6}\t{line}\n"))),
     ("numbered with colons", |text| each_line(text, |number, line| format!("{number}: {line}\n"))),
+    ("numbered with bars", |text| each_line(text, |number, line| format!("{number:4} | {line}\n"))),
+    ("on a web page", |text| {
+        let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('\'', "&#x27;");
+        format!("<html><body><pre>\n{escaped}</pre></body></html>").into_bytes()
+    }),
+    ("garbled quotes", |text| text.replace('é', "e").replace('è', "e").replace('\'', "â€™").into_bytes()),
     ("curly quotes", |text| text.replace("='", "=‘").replace('\'', "’").into_bytes()),
     ("no-break spaces", |text| text.replace(' ', "\u{a0}").into_bytes()),
     ("spaces squeezed", |text| each_line(text, |_, line| squeezed(line) + "\n")),
@@ -41,6 +78,13 @@ const PLAIN_TEXT: &[Change] = &[
 const TRACE: &[Change] = &[
     ("line breaks lost", |text| each_line(text, |_, line| format!("{line} "))),
     ("numbered, with line breaks lost", |text| each_line(text, |number, line| format!("{number} {line} "))),
+    ("wrapped at spaces", |text| wrapped(text, 76)),
+    ("wrapped at a column", |text| {
+        text.lines()
+            .flat_map(|line| line.as_bytes().chunks(80).chain(line.is_empty().then_some(&[][..])))
+            .flat_map(|piece| [piece, b"\n"].concat())
+            .collect()
+    }),
     ("no header", |text| text[text.find("\nFETCH").or(text.find("\n====")).unwrap()..].into()),
 ];
 
@@ -81,6 +125,48 @@ fn traces() {
 fn text_reports() {
     assert_unchanged("awr-19c.txt", &[ANY_FILE, PLAIN_TEXT]);
     assert_unchanged("statspack-10g.txt", &[ANY_FILE, PLAIN_TEXT]);
+}
+
+#[test]
+fn rulers_of_typographic_dashes() {
+    let dashes: Change = ("dashes", |text| text.replace("---", "—").replace("--", "–").into_bytes());
+    assert_unchanged("awr-19c.txt", &[&[dashes]]);
+}
+
+#[test]
+fn a_report_with_wrapped_or_joined_lines_is_refused() {
+    let clean = fixture("awr-19c.txt");
+    for broken in [wrapped(&clean, 72), clean.replace('\n', " ").into_bytes()] {
+        let run = Folder::with("input", broken).run(&["report", "input"]);
+        run.assert_refused(1, &["wrapped or joined", "attachment"]);
+    }
+}
+
+#[test]
+fn literals_in_false_quotes_are_redacted() {
+    for (open, close) in [("‘", "’"), ("´", "´"), ("‚", "‘"), ("&#39;", "&#39;"), ("â€˜", "â€™")]
+    {
+        let mut tracer = Tracer::new(1, 0);
+        let sql = format!("select 1 from t where a={open}secret{close}");
+        tracer.statement(1, &sql);
+        tracer.call("EXEC", 1, 100, 0, |_| {});
+        tracer.line(format_args!(
+            "PARSE ERROR #2:len={} dep=0 uid=9 oct=3 lid=9 tim=1 err=911\n{sql} or b",
+            sql.len() + 5
+        ));
+        let shown = report_with(&tracer.text, &["--redact"]).to_string();
+        assert!(shown.contains("select ? from t where a") && !shown.contains("secret"), "{shown}");
+    }
+}
+
+#[test]
+fn a_comment_does_not_merge_statements_that_lost_their_line_breaks() {
+    let mut tracer = Tracer::new(1, 0);
+    for table in ["orders", "items"] {
+        tracer.statement(1, &format!("select a -- first\nfrom {table}"));
+        tracer.call("EXEC", 1, 100, 0, |_| {});
+    }
+    assert_eq!(items(&report(tracer.text.replace('\n', " "))["statements"]).count(), 2);
 }
 
 #[test]

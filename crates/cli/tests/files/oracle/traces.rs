@@ -229,3 +229,50 @@ fn statements_past_the_limit_keep_their_time() {
     assert_eq!(microseconds(&report["db_time_s"]), 6_900_000);
     assert_eq!(microseconds(&find(&report["statements"], "text", "late_and_slow")["seconds"]), 900_000);
 }
+
+#[test]
+fn a_bind_value_that_imitates_a_call_is_no_call() {
+    let mut tracer = Tracer::new(1, 0);
+    tracer.statement(1, "insert into log values (:1)");
+    let value =
+        "x\nEXEC #1:c=9000000,e=9000000,p=0,cr=0,cu=0,mis=0,r=1,dep=0,og=1,plh=1,tim=8000000000000\ny";
+    tracer.line(format_args!(
+        "BINDS #1:\n Bind#0\n  kxsbbbfp=7f  bln=128  avl={}  flg=05\n  value=\"{value}\"",
+        value.len()
+    ));
+    tracer.call("EXEC", 1, 1000, 1, |_| {});
+    assert_eq!(rows(&report(&tracer.text)["profile"]), [("CPU", 1000)]);
+}
+
+#[test]
+fn a_trace_that_ends_inside_a_call_says_so() {
+    let mut tracer = Tracer::new(1, 0);
+    tracer.statement(1, "select * from orders");
+    tracer.call("EXEC", 1, 100, 0, |_| {});
+    assert!(!warns(&report(&tracer.text), "ends inside a call"));
+    (0..100).for_each(|_| tracer.wait(1, READ, 5000));
+    assert!(warns(&report(&tracer.text), "ends inside a call"));
+}
+
+#[test]
+fn waits_of_9i_after_the_last_call_lengthen_the_span() {
+    let report = report(
+        "EXEC #1:c=500,e=500,p=0,cr=0,cu=0,mis=0,r=1,dep=0,og=1,tim=5001000110\n\
+         WAIT #1: nam='log file sync' ela= 2000 p1=1 p2=2 p3=1\n\
+         WAIT #1: nam='SQL*Net message from client' ela= 200 p1=1 p2=2 p3=1\n",
+    );
+    assert_eq!(rows(&report["idle"]), [(CLIENT, 200)]);
+}
+
+#[test]
+fn a_trace_beside_its_copy_in_the_output_of_trcsess_gets_a_warning() {
+    let mut tracer = Tracer::new(1, 0);
+    tracer.statement(1, "select * from orders");
+    tracer.call("EXEC", 1, 100, 0, |_| {});
+    let folder = Folder::with("own.trc", &tracer.text);
+    std::fs::write(folder.path("merged.trc"), &tracer.text[tracer.text.find("***").unwrap()..]).unwrap();
+    assert!(warns(
+        &folder.run(&["report", "--format=json", "own.trc", "merged.trc"]).json(),
+        "counted twice"
+    ));
+}
