@@ -68,7 +68,7 @@ const PLAIN_TEXT: &[Change] = &[
         let escaped = text.replace('&', "&amp;").replace('<', "&lt;").replace('\'', "&#x27;");
         format!("<html><body><pre>\n{escaped}</pre></body></html>").into_bytes()
     }),
-    ("garbled quotes", |text| text.replace('é', "e").replace('è', "e").replace('\'', "â€™").into_bytes()),
+    ("garbled quotes", |text| text.replace(['é', 'è'], "e").replace('\'', "â€™").into_bytes()),
     ("curly quotes", |text| text.replace("='", "=‘").replace('\'', "’").into_bytes()),
     ("no-break spaces", |text| text.replace(' ', "\u{a0}").into_bytes()),
     ("spaces squeezed", |text| each_line(text, |_, line| squeezed(line) + "\n")),
