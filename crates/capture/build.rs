@@ -4,7 +4,7 @@ use libbpf_cargo::SkeletonBuilder;
 
 fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
-    for probe in ["tasks", "baseline"] {
+    for probe in ["tasks", "baseline", "events", "disks"] {
         SkeletonBuilder::new()
             .source(format!("src/{probe}/bpf/{probe}.bpf.c"))
             // A newer instruction set would be refused by older kernels.

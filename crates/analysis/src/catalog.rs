@@ -32,7 +32,7 @@ pub(crate) struct SessionEntry {
     /// Numbers connections across sources.
     pub connection: usize,
     pub role: usize,
-    taken: bool,
+    pub taken: bool,
 }
 
 /// A statement under one list of callers.

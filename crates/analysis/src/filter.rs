@@ -183,7 +183,11 @@ fn names_statement(value: &str, statement: &Statement) -> bool {
         || statement.text.to_lowercase().contains(&lowercase)
 }
 
-fn no_match<T: ToString>(flag: &'static str, value: &impl ToString, choices: BTreeSet<T>) -> Error {
+pub(crate) fn no_match<T: ToString>(
+    flag: &'static str,
+    value: &impl ToString,
+    choices: BTreeSet<T>,
+) -> Error {
     let listed = choices.iter().take(MOST_CHOICES).map(T::to_string).collect::<Vec<_>>().join(", ");
     let choices = match choices.len() {
         0 => format!("The input has none; leave {flag} out"),

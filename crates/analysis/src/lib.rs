@@ -7,7 +7,9 @@ mod blocking;
 mod catalog;
 mod coverage;
 mod details;
+pub mod disks;
 mod error;
+pub mod events;
 mod filter;
 mod findings;
 mod fold;
@@ -26,7 +28,10 @@ mod warnings;
 mod window;
 
 pub use blocking::{Blocked, BlockingTree, Process, StatementText};
-pub use details::{Bucket, Calls, ErrorReport, PlanReport, Segment, Statistic, StepReport, WaitReport};
+pub use details::{
+    Bucket, Calls, ErrorReport, IoReport, PlanReport, Segment, Statistic, StepReport, SystemCallReport,
+    WaitReport,
+};
 pub use error::Error;
 pub use filter::{Filter, SessionSpec};
 pub use findings::{Finding, Hurt};

@@ -10,8 +10,8 @@ use waitscope_model::{Dimension, LossKind, SECOND, Source};
 
 use crate::timeline::Timeline;
 use crate::{
-    BlockingTree, Finding, Nested, Period, RoleReport, Row, SessionReport, SlowCall, StatementReport,
-    Statistic, WaitReport,
+    BlockingTree, Finding, IoReport, Nested, Period, RoleReport, Row, SessionReport, SlowCall,
+    StatementReport, Statistic, WaitReport,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -56,6 +56,8 @@ pub struct Report {
     /// The statements that ran others, as they were called from outside any.
     pub call_tree: Vec<Nested>,
     pub waits: Vec<WaitReport>,
+    /// Only a capture at the `io` or `full` level has any.
+    pub io: Vec<IoReport>,
     pub statistics: Vec<Statistic>,
     pub periods: Vec<Period>,
     pub blocking: Vec<BlockingTree>,

@@ -8,7 +8,7 @@ use waitscope_model::{Breakdown, Counter, Detail, Dimension, Fact, Histogram, Me
 use crate::blocking::Episodes;
 use crate::catalog::{Catalog, Who, is_trace};
 use crate::coverage::{Coverage, Range, Stretch};
-use crate::details::{Details, Statistics};
+use crate::details::{Details, Io, Statistics};
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
 use crate::slow_calls::SlowCalls;
@@ -64,6 +64,7 @@ pub(crate) struct Sums {
     pub details: Details,
     pub statement_details: FxHashMap<usize, Details>,
     pub statistics: Statistics,
+    pub io: Io,
     pub unsplit: BTreeMap<usize, Unsplit>,
     pub connections: IndexMap<Option<usize>, SessionSums>,
     pub roles: IndexMap<Option<usize>, RoleSums>,
@@ -181,6 +182,9 @@ impl Sums {
         row: Option<u32>,
         Detail { fact, .. }: Detail,
     ) {
+        if self.io.add(&fact, who.statement.is_some(), row) {
+            return;
+        }
         self.details.add_sums(&fact, row);
         match (fact, who.statement) {
             (Fact::Statistic { section, name, value, tally }, _) => {

@@ -50,7 +50,7 @@ pub(crate) fn lost_events(losses: &[LossReport]) -> u64 {
     losses.iter().filter(|loss| loss.kind.counts_events()).fold(0, |sum, loss| sum.saturating_add(loss.count))
 }
 
-fn of_loss(loss: &LossReport) -> Vec<String> {
+pub(crate) fn of_loss(loss: &LossReport) -> Vec<String> {
     let mut sentences: Vec<_> = loss.kind.explain(loss.count).into_iter().collect();
     sentences.extend(loss.notes.iter().take(MOST_NOTES).cloned());
     if loss.notes.len() > MOST_NOTES {

@@ -27,11 +27,13 @@ typedef _Bool bool;
 
 #define BPF_MAP_TYPE_HASH 1
 #define BPF_MAP_TYPE_ARRAY 2
+#define BPF_MAP_TYPE_PERCPU_HASH 5
 #define BPF_MAP_TYPE_PERCPU_ARRAY 6
 #define BPF_MAP_TYPE_LRU_HASH 9
 #define BPF_MAP_TYPE_ARRAY_OF_MAPS 12
 #define BPF_MAP_TYPE_RINGBUF 27
 #define BPF_ANY 0
+#define BPF_F_NO_PREALLOC 1
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
 
@@ -39,15 +41,18 @@ typedef _Bool bool;
 #define TASK_UNINTERRUPTIBLE 0x2
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
+#define PF_IO_WORKER 0x10
 #define PF_WQ_WORKER 0x20
 #define PF_KTHREAD 0x200000
 #define KERNEL_STACK_BYTES 16384
 #define S_IFMT 0170000
 #define S_IFREG 0100000
+#define S_IFBLK 0060000
 #define S_IFDIR 0040000
 #define REQ_OP_WRITE 1
 
 enum pageflags { PG_swapbacked };
+enum req_flag_bits { __REQ_META, __REQ_FUA, __REQ_PREFLUSH };
 enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -72,6 +77,8 @@ struct gendisk {
 };
 
 struct block_device {
+    u64 bd_start_sect;
+    u32 bd_dev;
     struct gendisk *bd_disk;
 };
 
@@ -83,14 +90,62 @@ struct bio_vec {
     struct page *bv_page;
 };
 
+struct bvec_iter {
+    u64 bi_sector;
+    unsigned int bi_size;
+};
+
 struct bio {
+    struct block_device *bi_bdev;
+    u32 bi_opf;
+    struct bvec_iter bi_iter;
     struct bio_vec *bi_io_vec;
+};
+
+struct bio___before_5_12 {
+    struct gendisk *bi_disk;
+};
+
+struct kiocb {
+    s64 ki_pos;
+};
+
+struct io_rw {
+    struct kiocb kiocb;
+    u64 addr;
+    u32 len;
+};
+
+struct io_cqe {
+    __s32 res;
+    int fd;
+};
+
+struct io_wq_work {
+    int cancel_seq;
+};
+
+struct io_worker {
+    struct io_wq_work *cur_work;
+};
+
+struct io_kiocb {
+    struct io_wq_work work;
+    u8 opcode;
+    u64 flags;
+    struct io_cqe cqe;
+};
+
+struct mm_struct {
+    unsigned long brk;
 };
 
 struct request {
     struct request_queue *q;
     struct bio *bio;
     u32 cmd_flags;
+    unsigned int __data_len;
+    u64 __sector;
     u64 start_time_ns;
 };
 
@@ -127,6 +182,7 @@ struct path {
 struct file {
     struct inode *f_inode;
     struct path f_path;
+    s64 f_pos;
 };
 
 struct fdtable {
@@ -153,9 +209,12 @@ struct task_struct {
     int tgid;
     unsigned int in_iowait : 1;
     void *stack;
+    struct mm_struct *mm;
+    unsigned long nvcsw;
     struct task_struct *group_leader;
     struct files_struct *files;
     struct reclaim_state *reclaim_state;
+    void *worker_private;
     char comm[16];
 };
 
@@ -166,11 +225,16 @@ struct task_struct___before_5_14 {
 struct pt_regs {
     unsigned long orig_ax;
     unsigned long di;
+    unsigned long si;
+    unsigned long dx;
+    unsigned long r10;
+    unsigned long r8;
 };
 
 struct pt_regs___arm64 {
     int syscallno;
     u64 orig_x0;
+    u64 regs[31];
 };
 
 #pragma clang attribute pop
@@ -237,4 +301,16 @@ static __always_inline u64 first_argument(struct pt_regs *regs)
     if (bpf_core_field_exists(regs->di))
         return BPF_CORE_READ(regs, di);
     return BPF_CORE_READ((struct pt_regs___arm64 *)regs, orig_x0);
+}
+
+// The first five of a system call, from a pointer that a hook was given.
+static __always_inline void read_arguments(struct pt_regs *regs, u64 values[5])
+{
+    struct pt_regs___arm64 *arm = (void *)regs;
+    bool is_x86 = bpf_core_field_exists(regs->di);
+    values[0] = is_x86 ? regs->di : arm->orig_x0;
+    values[1] = is_x86 ? regs->si : arm->regs[1];
+    values[2] = is_x86 ? regs->dx : arm->regs[2];
+    values[3] = is_x86 ? regs->r10 : arm->regs[3];
+    values[4] = is_x86 ? regs->r8 : arm->regs[4];
 }

@@ -8,7 +8,7 @@ use std::{
 
 use libbpf_rs::{
     Btf, MapType, Object, OpenObject, PrintLevel,
-    btf::types::{FuncProto, Typedef},
+    btf::types::{FuncProto, Struct, Typedef},
     libbpf_sys,
 };
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -63,6 +63,19 @@ pub(crate) fn tracepoint_arguments(name: &str) -> Option<usize> {
     let pointer = btf.type_by_name::<Typedef>(&format!("btf_trace_{name}"))?.next_type()?;
     // The first parameter is the probe's own data.
     FuncProto::try_from(pointer.next_type()?).ok()?.len().checked_sub(1)
+}
+
+/// Whether the block layer's hooks are those from before Linux 5.11.
+pub(crate) fn names_queue_first() -> bool {
+    tracepoint_arguments("block_rq_issue") == Some(2)
+}
+
+pub(crate) fn has_struct(name: &str) -> bool {
+    Btf::from_vmlinux().is_ok_and(|btf| btf.type_by_name::<Struct>(name).is_some())
+}
+
+pub(crate) fn page_bytes() -> u32 {
+    nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u32
 }
 
 /// Room for a skeleton's one pointer. The skeleton still frees the object when it is dropped.

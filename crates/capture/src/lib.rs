@@ -1,12 +1,17 @@
 //! The eBPF probes and their loader. They know no database: an engine gives them a plan.
 
 mod baseline;
+mod disks;
 mod error;
+mod events;
 mod kernel;
+mod plain;
 mod rings;
 mod tasks;
 
 pub use baseline::Baseline;
+pub use disks::{DiskProbes, Flight, RequestFilter, RequestSums};
 pub use error::Error;
+pub use events::*;
 pub use kernel::check_host;
 pub use tasks::*;

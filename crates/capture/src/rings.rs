@@ -8,7 +8,9 @@ use std::{
     time::Duration,
 };
 
-use libbpf_rs::{MapCore, MapFlags, MapHandle, MapType, RingBuffer, RingBufferBuilder, libbpf_sys};
+use libbpf_rs::{
+    MapCore, MapFlags, MapHandle, MapType, OpenMapMut, RingBuffer, RingBufferBuilder, libbpf_sys,
+};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use waitscope_model::Nanos;
 
@@ -71,15 +73,31 @@ impl Rings {
                 0
             };
             builder.add(map, keep).step("map a ring buffer")?;
-            // Edge-triggered: a busy ring is never empty, and only the probes' wake-up should count.
-            let interest = EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0);
-            wakeups.add(map.as_fd(), interest).step("watch a ring buffer")?;
         }
         let reader = builder.build().step("map the ring buffers")?;
-        Ok(Self { maps, reader, backlog, wakeups })
+        let rings = Self { maps, reader, backlog, wakeups };
+        rings.wake_for(&rings)?;
+        Ok(rings)
     }
 
-    pub fn template(&self) -> BorrowedFd<'_> {
+    pub fn wake_for(&self, rings: &Self) -> Result<(), Error> {
+        // Edge-triggered: a busy ring is never empty, and only the probes' wake-up should count.
+        let interest = EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0);
+        rings
+            .maps
+            .iter()
+            .try_for_each(|(_, map)| self.wakeups.add(map.as_fd(), interest))
+            .step("watch a ring buffer")
+    }
+
+    /// Readies the probes' table of rings for loading.
+    pub fn size(&self, table: &mut OpenMapMut) -> Result<(), Error> {
+        let possible_cpus = libbpf_rs::num_possible_cpus().step("count its CPUs")?;
+        table.set_max_entries(possible_cpus as u32).step("size a map")?;
+        table.set_inner_map_fd(self.template()).step("size a map")
+    }
+
+    fn template(&self) -> BorrowedFd<'_> {
         self.maps[0].1.as_fd()
     }
 

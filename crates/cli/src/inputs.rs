@@ -24,6 +24,7 @@ pub struct Inputs {
     files: Vec<(PathBuf, bool)>,
     pub warnings: Vec<String>,
     pub tkprof: Option<TkprofSummary>,
+    shows_progress: bool,
 }
 
 pub enum Piece {
@@ -53,7 +54,7 @@ impl Inputs {
                 files.push((path.clone(), false));
             }
         }
-        Ok(Self { files, warnings, tkprof: None })
+        Ok(Self { files, warnings, tkprof: None, shows_progress: true })
     }
 
     pub fn read(
@@ -66,7 +67,7 @@ impl Inputs {
         let (started, bar, counter) = (Instant::now(), OnceLock::new(), ProgressBar::hidden());
         let progress = |bytes| {
             counter.inc(bytes);
-            if started.elapsed() > PATIENCE {
+            if self.shows_progress && started.elapsed() > PATIENCE {
                 bar.get_or_init(|| new_bar(size)).set_position(counter.position());
             }
         };
@@ -92,6 +93,18 @@ impl Inputs {
         self.warnings.extend(skipped(refused.iter().map(reason).collect()));
         result
     }
+}
+
+/// Gives every record to `take` until that fails, and then the warnings about the files.
+pub fn stream(paths: &[PathBuf], mut take: impl FnMut(Record) -> Result<()> + Send) -> Result<Vec<String>> {
+    let (mut inputs, mut outcome) = (Inputs::find(paths)?, Ok(()));
+    inputs.shows_progress = !io::stdout().is_terminal();
+    inputs.read(Resolution::Finest, false, |piece| {
+        if let (Piece::Record(record), Ok(())) = (piece, &outcome) {
+            outcome = take(record);
+        }
+    })?;
+    outcome.map(|()| inputs.warnings)
 }
 
 fn skipped(mut reasons: Vec<String>) -> Vec<String> {

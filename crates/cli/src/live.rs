@@ -13,7 +13,7 @@ use anyhow::Result;
 use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use jiff::{Span, SpanRelativeTo};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
-use waitscope_model::SECOND;
+use waitscope_model::{Nanos, SECOND};
 use waitscope_recorder::{Notice, Recording, Summary};
 
 use crate::exit::say;
@@ -27,6 +27,28 @@ pub fn duration(text: &str) -> Result<Duration, String> {
     parsed
         .filter(|parsed| !parsed.is_zero())
         .ok_or_else(|| "give a length of time, such as 10s, 5m or 1h30m".to_owned())
+}
+
+/// A bare 100 could be meant as milliseconds or as seconds.
+pub fn time_with_unit(text: &str) -> Result<Duration, String> {
+    if text.parse::<f64>().is_ok() {
+        Err(format!("give it a unit, as in {text}ms or {text}s"))
+    } else {
+        duration(text)
+    }
+}
+
+/// As [`time_with_unit`], but 0 takes everything.
+pub fn least_time(text: &str) -> Result<Nanos, String> {
+    if text.trim_end_matches(char::is_alphabetic).parse() == Ok(0.0) {
+        return Ok(0);
+    }
+    time_with_unit(text).map(|time| time.as_nanos().min(1 << 62) as Nanos)
+}
+
+/// Ends a sentence about a command that runs for this long.
+pub fn how_long(limit: Option<Duration>) -> String {
+    limit.map_or("until Ctrl-C".to_owned(), |limit| format!("for {} s", limit.as_secs_f64()))
 }
 
 /// Set by SIGINT and SIGTERM, so that the command can end in good order.
@@ -60,7 +82,7 @@ pub fn record(
     };
     bar.set_style(ProgressStyle::with_template(template)?.progress_chars("=> "));
     let server = recording.server().clone();
-    let until = limit.map_or("until Ctrl-C".to_owned(), |limit| format!("for {} s", limit.as_secs_f64()));
+    let until = how_long(limit);
     let notify = |notice| match notice {
         Notice::Attached { processes } => say(format_args!(
             "waitscope: attached to {server} (pid {}; processes: {processes}). Recording {until}.",

@@ -12,7 +12,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{demo, record, report};
+use commands::{demo, disk, record, report, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -30,6 +30,8 @@ enum Command {
     Demo(demo::Arguments),
     Record(record::Arguments),
     Report(report::Arguments),
+    Trace(trace::Arguments),
+    Disk(disk::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -37,5 +39,7 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Trace(arguments) => trace::run(arguments),
+        Command::Disk(arguments) => disk::run(arguments),
     })
 }

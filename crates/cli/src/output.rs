@@ -8,7 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 
 const PRIVATE: u32 = 0o600;
 
@@ -31,7 +31,7 @@ impl Output {
         }
     }
 
-    pub fn open(&self) -> Result<Box<dyn Write>> {
+    pub fn open(&self) -> Result<Box<dyn Write + Send>> {
         match self {
             Self::Standard => Ok(Box::new(io::stdout())),
             Self::File(path) if is_null(path) => Ok(Box::new(io::sink())),
@@ -51,6 +51,43 @@ impl Output {
                 Err(anyhow!("cannot write {}: {error}. Make room, or choose another place", path.display()))
             }
         }
+    }
+}
+
+/// A result that is written as it comes.
+pub struct Stream {
+    output: Output,
+    /// It is opened for the first bytes, so that a refusal leaves no file.
+    out: Option<Box<dyn Write + Send>>,
+    /// Its reader has seen enough.
+    pub is_closed: bool,
+}
+
+impl Stream {
+    pub fn new(output: Output) -> Self {
+        Self { output, out: None, is_closed: false }
+    }
+
+    pub fn send(&mut self, bytes: &[u8]) -> Result<()> {
+        if self.is_closed {
+            return Ok(());
+        }
+        let out = match &mut self.out {
+            Some(out) => out,
+            empty => empty.insert(self.output.open()?),
+        };
+        match (out.write_all(bytes).and_then(|()| out.flush()), &self.output) {
+            (Ok(()), _) => {}
+            (Err(error), _) if error.kind() == ErrorKind::BrokenPipe => self.is_closed = true,
+            (Err(error), Output::Standard) => bail!("cannot write to standard output: {error}"),
+            (Err(error), Output::File(path)) => {
+                bail!(
+                    "cannot write {}: {error}. What came before is there. Make room, or choose another place",
+                    path.display()
+                )
+            }
+        }
+        Ok(())
     }
 }
 

@@ -39,16 +39,23 @@ impl Format {
     }
 }
 
+pub fn refusal(error: waitscope_analysis::Error) -> anyhow::Error {
+    if error.is_usage() { Usage(error.to_string()).into() } else { error.into() }
+}
+
 pub fn finish(fold: Fold) -> Result<Report> {
-    fold.finish()
-        .map_err(|error| if error.is_usage() { Usage(error.to_string()).into() } else { error.into() })
+    fold.finish().map_err(refusal)
+}
+
+pub fn has_color(output: &Output) -> bool {
+    *output == Output::Standard
+        && io::stdout().is_terminal()
+        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
 pub fn show(report: &Report, format: Format, top: usize, output: &Output) -> Result<()> {
-    let color = *output == Output::Standard
-        && io::stdout().is_terminal()
-        && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|name| name != "dumb");
+    let color = has_color(output);
     output.write(|out| match format {
         Format::Text => waitscope_render::text(report, &TextOptions { color, top }, out),
         Format::Json => waitscope_render::json(report, out),

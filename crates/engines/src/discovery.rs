@@ -90,6 +90,13 @@ pub fn select(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
     }
 }
 
+/// The instance that this process is the main one of. It is quick to say no.
+pub fn led_by(host: &Host, pid: u32) -> Option<Box<dyn Instance>> {
+    let name = host.process(pid).stat().ok()?.name;
+    ENGINES.iter().find(|engine| engine.names_its_processes(&name))?;
+    open(host, pid)?.instance.ok()
+}
+
 /// The instance that now runs in the directory where `before` ran.
 pub fn successor(host: &Host, before: &About) -> Option<Result<Target, Error>> {
     let follows = |about: &About| {

@@ -66,6 +66,36 @@ pub trait Instance {
 
     /// Takes the last few parts of a file's path, outermost first.
     fn file(&self, parts: &[&[u8]]) -> DataFile;
+
+    /// Takes a tag of [`Plan::cache`].
+    fn block(&self, tag: [u32; 5]) -> DataBlock;
+
+    /// What a block's relation is called where only its numbers are known.
+    fn relation_path(&self, block: &DataBlock) -> String;
+
+    /// The statement that a process is running or ran last, from its memory as it is now.
+    fn activity(&self, process: &Process) -> Option<Activity>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataBlock {
+    pub space: u32,
+    pub relation: Relation,
+    pub fork: &'static str,
+    pub number: u64,
+    /// Within its file.
+    pub offset: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Activity {
+    /// With its literals.
+    pub text: Vec<u8>,
+    pub text_is_cut: bool,
+    /// How long ago it began, and if it has, ended.
+    pub age: Nanos,
+    pub ended: Option<Nanos>,
+    pub wait: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -60,6 +60,7 @@ impl Catalog {
             Record::Sample(sample) => self.need(sample.subject, Some(Key::Stack(sample.stack))),
             Record::Histogram(histogram) => self.need(histogram.subject, None),
             Record::Detail(detail) => self.need(detail.subject, None),
+            Record::Event(event) => event.walk(&mut |event| self.need(event.subject, None)),
             Record::Counter(counter) => self.need(counter.subject, None),
             Record::Blocking(blocking) => {
                 blocking.waiters.iter().for_each(|waiter| self.need(waiter.subject, None))

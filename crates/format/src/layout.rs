@@ -33,6 +33,7 @@ impl Kind {
     pub const END: Self = Self(10);
     pub const BLOCKING: Self = Self(11);
     pub const DETAIL: Self = Self(12);
+    pub const EVENT: Self = Self(13);
 
     pub fn is_rolled_up(self) -> bool {
         matches!(self, Self::TOTAL | Self::COUNTER | Self::HISTOGRAM)
@@ -41,7 +42,10 @@ impl Kind {
     /// Whether the chunk holds timed records as the source gave them.
     pub fn is_detail(self) -> bool {
         self.is_rolled_up()
-            || matches!(self, Self::SPAN | Self::SAMPLE | Self::LOSS | Self::BLOCKING | Self::DETAIL)
+            || matches!(
+                self,
+                Self::SPAN | Self::SAMPLE | Self::LOSS | Self::BLOCKING | Self::DETAIL | Self::EVENT
+            )
     }
 }
 

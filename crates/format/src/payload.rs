@@ -9,7 +9,7 @@ use waitscope_model::{Counter, Histogram, Interval, Nanos, Record, Total};
 use crate::layout::{ChunkHeader, Kind, MAX_PAYLOAD};
 
 const COMPRESSION_LEVEL: i32 = 3;
-/// Records nest about eight deep. The limit keeps a crafted payload from exhausting the stack.
+/// Records nest about sixteen deep. The limit keeps a crafted payload from exhausting the stack.
 const MAX_DEPTH: usize = 32;
 
 /// One value of a rollup chunk.
@@ -42,6 +42,7 @@ pub fn kind_of(record: &Record) -> Kind {
         Record::Loss(_) => Kind::LOSS,
         Record::Blocking(_) => Kind::BLOCKING,
         Record::Detail(_) => Kind::DETAIL,
+        Record::Event(_) => Kind::EVENT,
     }
 }
 
@@ -74,6 +75,7 @@ impl Encoder {
             Record::Counter(counter) => self.add(counter, interval),
             Record::Histogram(histogram) => self.add(histogram, interval),
             Record::Detail(detail) => self.add(detail, interval),
+            Record::Event(event) => self.add(event, interval),
             Record::Span(span) => self.add(span, interval),
             Record::Sample(sample) => self.add(sample, interval),
             Record::Loss(loss) => self.add(loss, interval),
@@ -135,6 +137,7 @@ pub fn decode(header: &ChunkHeader, stored: &[u8]) -> (Vec<Record>, bool) {
         Kind::LOSS => values(&plain, Record::Loss),
         Kind::BLOCKING => values(&plain, Record::Blocking),
         Kind::DETAIL => values(&plain, Record::Detail),
+        Kind::EVENT => values(&plain, Record::Event),
         Kind::ROLLUP => values::<Sum>(&plain, Record::from),
         _ => (Vec::new(), false),
     }

@@ -61,7 +61,29 @@ impl Process {
 
     /// The program that is running, even if its file was replaced or is in another mount namespace.
     pub fn open_program(&self) -> io::Result<File> {
-        File::open(self.folder.join("exe"))
+        File::open(self.program_path())
+    }
+
+    pub fn program_path(&self) -> PathBuf {
+        self.folder.join("exe")
+    }
+
+    /// A path to the C library that it has mapped, which holds as that to its program does.
+    pub fn c_library_path(&self) -> Option<PathBuf> {
+        let maps = fs::read(self.folder.join("maps")).ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        let is_library = |line: &&str| {
+            let name = line.rsplit('/').next().unwrap_or_default();
+            ["libc.so", "libc-2.", "ld-musl-"].iter().any(|start| name.starts_with(start))
+        };
+        let (start, end) = maps.lines().find(is_library)?.split(' ').next()?.split_once('-')?;
+        let [start, end] = [start, end].map(|it| it.trim_start_matches('0'));
+        Some(self.folder.join(format!("map_files/{start}-{end}")))
+    }
+
+    pub fn threads(&self) -> Vec<u32> {
+        let entries = fs::read_dir(self.folder.join("task")).into_iter().flatten();
+        entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect()
     }
 
     /// Where the program's entry point is in memory, which tells how far it was moved.

@@ -32,6 +32,18 @@ impl fmt::Display for DeviceNumber {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Disk {
+    pub number: DeviceNumber,
+    pub name: String,
+    /// The same for devices that should be equally quick.
+    pub model: Option<String>,
+    /// It makes no requests of its own, but hands I/O on, as LVM and md do.
+    pub is_volume: bool,
+    /// It can write through its cache. Otherwise a flush follows such a write.
+    pub forces_writes: bool,
+}
+
 impl Host {
     /// Such as `nvme0n1`. `None` for what is no block device.
     pub fn device_name(&self, device: DeviceNumber) -> Option<String> {
@@ -42,6 +54,49 @@ impl Host {
     pub fn device_number(&self, name: &str) -> Option<DeviceNumber> {
         let name = Some(name).filter(|name| !name.contains('/'))?;
         self.line(&format!("sys/class/block/{name}/dev"))?.parse().ok()
+    }
+
+    /// Every whole device that has a size, by name.
+    pub fn disks(&self) -> Vec<Disk> {
+        let entries = fs::read_dir(self.path("sys/block")).into_iter().flatten();
+        let names = entries.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let has_size =
+            |name: &String| self.line(&format!("sys/block/{name}/size")).is_some_and(|it| it != "0");
+        let mut disks: Vec<_> =
+            names.filter(has_size).filter_map(|name| Some(self.disk(self.device_number(&name)?))).collect();
+        disks.sort_by_cached_key(|disk| (disk.name.len(), disk.name.clone()));
+        disks
+    }
+
+    /// One that sysfs does not show is named by its number.
+    pub fn disk(&self, number: DeviceNumber) -> Disk {
+        let folder = format!("sys/dev/block/{number}");
+        let line = |name: &str| self.line(&format!("{folder}/{name}")).filter(|line| !line.is_empty());
+        let has = |name: &str| self.path(&folder).join(name).exists();
+        // A virtual disk has no model, and may stand for any storage.
+        let model = line("device/model").map(|model| match line("queue/rotational").as_deref() {
+            Some("1") => format!("{model}, rotating"),
+            _ => model,
+        });
+        Disk {
+            number,
+            name: self.device_name(number).unwrap_or_else(|| number.to_string()),
+            model: model.or_else(|| has("loop").then(|| "loop device".to_owned())),
+            is_volume: has("queue") && !has("mq"),
+            forces_writes: line("queue/fua").is_some_and(|it| it == "1"),
+        }
+    }
+
+    /// How many requests it has ended, and how many it holds. `None` if it keeps no statistics.
+    pub fn activity(&self, disk: DeviceNumber) -> Option<(u64, u64)> {
+        let line = |name: &str| self.line(&format!("sys/dev/block/{disk}/{name}"));
+        let numbers = |name| {
+            Some(line(name)?.split_whitespace().filter_map(|it| it.parse().ok()).collect::<Vec<u64>>())
+        };
+        let counters = numbers("stat").filter(|_| line("queue/iostats").is_some_and(|it| it == "1"))?;
+        // Those of reads, writes, discards and flushes.
+        let ended = [0, 4, 11, 15].iter().filter_map(|&at| counters.get(at)).sum();
+        Some((ended, numbers("inflight")?.iter().sum()))
     }
 
     /// The disk that a partition is on. Anything else is its own disk.

@@ -4,7 +4,7 @@ use std::ops::{AddAssign, SubAssign};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, Nanos, Subject};
+use crate::{Distribution, Interval, Nanos, Subject};
 
 /// It explains time that totals already hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +50,99 @@ pub enum Fact {
         value: f64,
         tally: Tally,
     },
+    /// Those of one name, under the subject's label or outside any wait.
+    SystemCalls(String, SystemCallSums),
+    /// The waits of the subject's label, or what happened outside any.
+    Io(IoSums),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct SystemCallSums {
+    pub nanos: Nanos,
+    pub bytes: u64,
+    /// Reads that the page cache served at once, and calls that waited for block requests.
+    pub cached: u64,
+    pub at_device: u64,
+    pub latency: Distribution,
+}
+
+impl SystemCallSums {
+    pub fn add(&mut self, other: &Self) {
+        for (sum, more) in [
+            (&mut self.nanos, other.nanos),
+            (&mut self.bytes, other.bytes),
+            (&mut self.cached, other.cached),
+            (&mut self.at_device, other.at_device),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        self.latency.merge(&other.latency);
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IoSums {
+    pub waits: u64,
+    /// From the start of each wait's first system call to the end of its last.
+    pub wait_nanos: Nanos,
+    /// Reads, writes and flushes that the process asked for, and how many of them it did not wait for.
+    pub asked: u64,
+    pub asked_bytes: u64,
+    pub asynchronous: u64,
+    /// Of those asked: reads that the page cache served, and writes that went no further.
+    pub cached: u64,
+    /// System calls that waited or polled for asynchronous requests.
+    pub reaps: u64,
+    /// Block requests that it caused, and their time.
+    pub requests: u64,
+    pub request_bytes: u64,
+    pub request_nanos: Nanos,
+    /// Of the process's asynchronous requests, or else of one call's block requests.
+    pub most_in_flight: u64,
+}
+
+impl IoSums {
+    pub fn add(&mut self, other: &Self) {
+        let Self {
+            waits,
+            wait_nanos,
+            asked,
+            asked_bytes,
+            asynchronous,
+            cached,
+            reaps,
+            requests,
+            request_bytes,
+            request_nanos,
+            most_in_flight,
+        } = self;
+        let sums = [
+            waits,
+            wait_nanos,
+            asked,
+            asked_bytes,
+            asynchronous,
+            cached,
+            reaps,
+            requests,
+            request_bytes,
+            request_nanos,
+        ];
+        let more = [
+            other.waits,
+            other.wait_nanos,
+            other.asked,
+            other.asked_bytes,
+            other.asynchronous,
+            other.cached,
+            other.reaps,
+            other.requests,
+            other.request_bytes,
+            other.request_nanos,
+        ];
+        sums.into_iter().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(more));
+        *most_in_flight = other.most_in_flight.max(*most_in_flight);
+    }
 }
 
 /// What a statistic measures, which says how those of several periods are joined.

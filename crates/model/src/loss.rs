@@ -28,6 +28,7 @@ pub enum LossKind {
     Damage,
     Incomplete,
     SlowCallsDropped,
+    EventsDropped,
 }
 
 impl LossKind {
@@ -36,7 +37,13 @@ impl LossKind {
         use LossKind::*;
         matches!(
             self,
-            BufferFull | WaitTableFull | TaskTableFull | StatementTableFull | ProbeMissed | UnreadableMemory
+            BufferFull
+                | WaitTableFull
+                | TaskTableFull
+                | StatementTableFull
+                | ProbeMissed
+                | UnreadableMemory
+                | EventsDropped
         )
     }
 
@@ -78,6 +85,10 @@ impl LossKind {
             Self::SlowCallsDropped => (
                 "Slow calls that came too thickly to be kept singly",
                 "The slowest of each second were kept, and all are in the totals.",
+            ),
+            Self::EventsDropped => (
+                "Events that came faster than they could be written",
+                "System calls and I/O are counted too low, and `trace` marks where. No DB time is lost.",
             ),
             Self::CostLimit | Self::Restart | Self::Damage | Self::Incomplete => return None,
         };

@@ -21,6 +21,9 @@ pub struct Plan {
     /// They tell a new wait from one that was only woken, as for a deadlock check.
     pub lock_stamp: (u64, u16),
     pub nesting: Option<Nesting>,
+    pub cache: Option<BlockCache>,
+    /// The server's own function that reads the time of day.
+    pub time_of_day: Option<Site>,
     /// Holds the process's own number, in 32 bits.
     pub own_pid: u64,
     /// Holds 32 bits that change when a new process learns what it is for.
@@ -88,6 +91,29 @@ pub struct RequestBuffer {
     /// Starts a message that is only a big-endian length of 32 bits and a statement's text with its
     /// NUL. When a request is one such message, the text is not read again from the status block.
     pub text_message: u8,
+}
+
+/// An instruction to probe, at which a function's first argument is still in its register.
+#[derive(Clone, Debug)]
+pub struct Site {
+    pub file: std::path::PathBuf,
+    pub offset: u64,
+}
+
+/// The server's cache of blocks. A block's tag is five words of 32 bits.
+#[derive(Clone, Debug)]
+pub struct BlockCache {
+    /// Is given a pointer to a tag, for every block that is wanted.
+    pub lookup: Site,
+    /// Follows a look-up that missed.
+    pub insertion: Site,
+    /// Is given the number of a buffer that was changed, from 1.
+    pub change: Site,
+    /// Holds 64 bits that grow after a look-up that hit.
+    pub hit_counter: u64,
+    /// Holds a pointer to an array with an entry for each buffer, which starts with its tag.
+    pub descriptors: u64,
+    pub descriptor_size: u32,
 }
 
 /// Some bytes at the end of a chain of pointers.

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Blocking, CauseId, Detail, Entity, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source, StackId,
-    StatementId,
+    Blocking, CauseId, Detail, Entity, Event, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source,
+    StackId, StatementId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +19,7 @@ pub enum Record {
     Loss(Loss),
     Blocking(Box<Blocking>),
     Detail(Box<Detail>),
+    Event(Box<Event>),
 }
 
 impl Record {
@@ -34,6 +35,7 @@ impl Record {
             Self::Loss(loss) => Some(loss.interval),
             Self::Blocking(blocking) => Some(Interval::new(blocking.at, blocking.at)),
             Self::Detail(detail) => Some(detail.interval),
+            Self::Event(event) => Some(event.interval),
         }
     }
 }

@@ -23,6 +23,11 @@ pub struct CostLimit {
 }
 
 impl CostLimit {
+    /// There was something else to give up, so that the next verdict is again to shed.
+    pub fn forgive(&mut self) {
+        self.shed = false;
+    }
+
     pub fn new(percent: f64) -> Self {
         Self { percent, strikes: 0, shed: false }
     }

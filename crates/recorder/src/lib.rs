@@ -4,13 +4,19 @@
 mod accounts;
 mod causes;
 mod cost;
+mod detail;
+mod disks;
 mod priority;
 mod recording;
 mod server;
+mod tracing;
 
 use std::{io, time::Duration};
 
+pub use detail::Level;
+pub use disks::{DiskNews, DiskOptions, DiskWatch};
 pub use recording::Recording;
+pub use tracing::{Trace, TraceOptions, TraceSummary};
 pub use waitscope_capture::{Baseline, Hook, Options as ProbeOptions, check_host};
 pub use waitscope_engines::About;
 use waitscope_model::Nanos;
@@ -21,6 +27,7 @@ pub struct Options {
     pub pid: Option<u32>,
     /// Without it, until told to stop.
     pub duration: Option<Duration>,
+    pub level: Level,
     /// Keep one example of each statement with its literals.
     pub literals: bool,
     /// Every call that takes this long is kept singly.
@@ -40,6 +47,7 @@ impl Default for Options {
         Self {
             pid: None,
             duration: None,
+            level: Level::Light,
             literals: false,
             slow: Duration::from_millis(100),
             connect: None,
@@ -58,6 +66,9 @@ pub enum Error {
     Discovery(#[from] waitscope_engines::Error),
     #[error("cannot use --connect: {0}. Correct it, or leave it out: it only adds the names of relations")]
     Connect(String),
+    /// A filter that nothing on this host could match, with the valid choices.
+    #[error("{0}")]
+    Filter(String),
     #[error(
         "cannot write the capture: {cause}. Its first {seconds} s can still be reported. \
          Make room, or record to another file system"

@@ -7,16 +7,19 @@ use waitscope_engines::{About, Target, children, select};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{
-    Counter, Interval, Loss, LossKind, MILLISECOND, Metric, Nanos, Record, SECOND, Subject,
+    Counter, Interval, Loss, LossKind, MILLISECOND, Metric, Nanos, Record, SECOND, Source, Subject,
+    WaitCounts,
 };
 
 use crate::{
-    Ending, Error, Notice, Options, Summary,
+    Ending, Error, Level, Notice, Options, Summary,
     accounts::Accounts,
     causes::Causes,
     cost::{self, CostLimit, Verdict},
+    detail::Detail,
     priority::Priority,
     server::{self, Outage},
+    tracing::{Scope, Tracer},
 };
 
 /// The longest that a request to stop, or the server's exit, goes unnoticed.
@@ -29,6 +32,12 @@ pub struct Recording {
     about: About,
     only_pid: Option<u32>,
     probes: Probes,
+    level: Level,
+    /// `None` at the light level, also once the cost limit has come down to that.
+    detail: Option<Detail>,
+    /// The run time and dropped events of the detail's earlier probes.
+    former_detail: (Nanos, u64),
+    is_shedding_detail: bool,
     accounts: Accounts,
     limit: CostLimit,
     duration: Option<Duration>,
@@ -57,11 +66,32 @@ impl Recording {
         }
         let mut probes = Probes::attach(&host, &sizes)?;
         probes.use_plan(instance.plan());
-        let left_out = |hook| Loss {
+        let left_out = |hook| format!("The {hook:?} probe was switched off, so figures may be wrong.");
+        let mut notes: Vec<_> = sizes.without.iter().map(left_out).collect();
+        let mut detail = None;
+        if options.level != Level::Light {
+            let scope = Scope {
+                main_pid: about.main_pid,
+                directory: Some(about.directory.clone()),
+                sessions: only_pid.into_iter().collect(),
+                logical: options.level == Level::Full,
+                times_cpu: true,
+                ring_bytes: sizes.ring_bytes,
+                ..Scope::default()
+            };
+            let catalog =
+                options.connect.as_deref().filter(|_| scope.logical).map(|it| server::relations(it, &about));
+            let (tracer, unseen) =
+                Tracer::attach(&host, scope, Some(&*instance), catalog.transpose()?.unwrap_or_default())?;
+            probes.wake_for(&tracer.probes)?;
+            notes.extend(unseen);
+            detail = Some(Detail::new(tracer, options.level));
+        }
+        let incomplete = |note| Loss {
             interval: Interval::new(monotonic_now(), monotonic_now()),
             kind: LossKind::Incomplete,
             count: 1,
-            note: Some(format!("The {hook:?} probe was switched off, so figures may be wrong.")),
+            note: Some(note),
         };
         Ok(Self {
             cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
@@ -73,7 +103,11 @@ impl Recording {
             spent: [0; 2],
             lost_before: [0; 4],
             lost: BTreeMap::new(),
-            notes: sizes.without.iter().map(left_out).collect(),
+            notes: notes.into_iter().map(incomplete).collect(),
+            level: options.level,
+            detail,
+            former_detail: (0, 0),
+            is_shedding_detail: false,
             host,
             about,
             probes,
@@ -94,18 +128,23 @@ impl Recording {
         self.adopt_server();
         let start = monotonic_now();
         self.accounts.begin(start);
-        self.spent = [self.probes.run_time(), thread_cpu_time()];
+        self.accounts.time_waits_exactly(self.detail.is_some());
+        self.spent = self.spent_so_far();
         let setup = self.spent;
         self.lost_before =
             self.probes.losses().map(|(kind, count)| if kind == LossKind::TaskTableFull { 0 } else { count });
         let failed = |cause, at: Nanos| Error::Write { cause, seconds: (at - start) / SECOND };
         let mut writer = Writer::new(output).map_err(|cause| failed(cause, start))?;
-        let source = server::source(&self.host, &self.about, self.only_pid, start, self.cpus);
-        writer.write(source.into()).and_then(|()| writer.flush()).map_err(|cause| failed(cause, start))?;
+        writer
+            .write(self.source(start).into())
+            .and_then(|()| writer.flush())
+            .map_err(|cause| failed(cause, start))?;
         notify(Notice::Attached { processes: self.accounts.processes() });
+        if self.level == Level::Full && self.only_pid.is_none() {
+            notify(Notice::Warning(server::LOGICAL_EVERYWHERE.to_owned()));
+        }
 
-        let longest = self.duration.map_or(Nanos::MAX, |duration| duration.as_nanos().min(1 << 62) as Nanos);
-        let deadline = start.saturating_add(longest);
+        let deadline = server::deadline(start, self.duration);
         self.accounts.end_at(deadline);
         let (mut written, mut ending) = (start, None);
         let ending = loop {
@@ -114,7 +153,7 @@ impl Recording {
             if !should_stop() {
                 self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
             }
-            self.probes.drain(|event| self.accounts.event(event));
+            self.drain(false);
             ending = ending.or_else(|| self.watch_server(&mut notify));
 
             let now = monotonic_now();
@@ -129,7 +168,8 @@ impl Recording {
             }
             let interval = Interval::new(written, until);
             self.settle(until, ending.is_some())?;
-            let cost_percent = self.write(interval, &mut writer).map_err(|cause| failed(cause, written))?;
+            let cost_percent =
+                self.write(interval, start, &mut writer).map_err(|cause| failed(cause, written))?;
             written = until;
             if let Some(ending) = ending {
                 break ending;
@@ -151,6 +191,37 @@ impl Recording {
         })
     }
 
+    fn source(&self, start: Nanos) -> Source {
+        let only = self.only_pid.map(|pid| format!(", only process {pid}")).unwrap_or_default();
+        let source =
+            server::source(&self.host, &self.about, format!("live, {}{only}", self.level.name()), start);
+        if self.detail.is_some() { Source { wait_counts: WaitCounts::All, ..source } } else { source }
+    }
+
+    fn drain(&mut self, is_last: bool) {
+        let now = monotonic_now();
+        if let Some(detail) = &mut self.detail {
+            self.accounts.poll(detail, now, is_last);
+        }
+        self.probes.drain(now, |event| self.accounts.event(event));
+    }
+
+    /// The run time and dropped events of all the probes that the detail has had.
+    fn of_detail(&self) -> (Nanos, u64) {
+        let probes = self.detail.as_ref().map(|detail| &detail.tracer.probes);
+        let (run_time, lost) = probes.map_or((0, 0), |probes| (probes.run_time(), probes.lost().0));
+        (self.former_detail.0 + run_time, self.former_detail.1 + lost)
+    }
+
+    fn spent_so_far(&self) -> [Nanos; 2] {
+        [self.probes.run_time() + self.of_detail().0, thread_cpu_time()]
+    }
+
+    fn take_detail(&mut self) -> Option<Detail> {
+        self.former_detail = self.of_detail();
+        self.detail.take()
+    }
+
     /// The main process comes first, so that no child is born unseen while the others are listed.
     fn adopt_server(&mut self) {
         let main = self.host.process(self.about.main_pid);
@@ -167,7 +238,7 @@ impl Recording {
         }
         // In this order, every report that a snapshot has already left behind is drained.
         let snapshots = self.probes.snapshots(until)?;
-        self.probes.drain(|event| self.accounts.event(event));
+        self.drain(last || self.is_shedding_detail);
         for snapshot in &snapshots {
             // A task that has not reported for so long is asleep, and cannot be waited for.
             let overdue = last || snapshot.task.birth + SECOND / 2 < until;
@@ -193,12 +264,25 @@ impl Recording {
     }
 
     /// Writes the records of `interval`, and gives its cost in percent of the machine.
-    fn write(&mut self, interval: Interval, writer: &mut Writer<impl Write>) -> std::io::Result<f64> {
+    fn write(
+        &mut self,
+        interval: Interval,
+        start: Nanos,
+        writer: &mut Writer<impl Write>,
+    ) -> std::io::Result<f64> {
         self.accounts.write(interval.end, writer)?;
+        if let Some(detail) = &mut self.detail {
+            detail.write(Interval::new(start, interval.end), writer)?;
+        }
+        if std::mem::take(&mut self.is_shedding_detail) {
+            self.take_detail();
+            self.accounts.time_waits_exactly(false);
+        }
         let in_probes = self.probes.losses().into_iter().zip(self.lost_before);
         for (kind, total) in in_probes
             .map(|((kind, count), before)| (kind, count.saturating_sub(before)))
             .chain(self.accounts.losses())
+            .chain([(LossKind::EventsDropped, self.of_detail().1)])
         {
             let count = total.saturating_sub(self.lost.insert(kind, total).unwrap_or(0));
             if count > 0 {
@@ -208,7 +292,7 @@ impl Recording {
         for note in self.notes.drain(..) {
             writer.write(Record::Loss(note))?;
         }
-        let spent = [self.probes.run_time(), thread_cpu_time()];
+        let spent = self.spent_so_far();
         let used = [spent[0] - self.spent[0], spent[1] - self.spent[1]];
         self.spent = spent;
         for (metric, value) in [Metric::ProbeNanos, Metric::RecorderNanos].into_iter().zip(used) {
@@ -231,6 +315,14 @@ impl Recording {
     ) -> Option<Ending> {
         let (action, ending) = match self.limit.judge(percent) {
             Verdict::Continue => return None,
+            Verdict::Shed if self.detail.is_some() => {
+                self.limit.forgive();
+                self.is_shedding_detail = true;
+                (
+                    "went on at the light level: a second later, system calls end, and only waits that blocked are counted",
+                    None,
+                )
+            }
             Verdict::Shed => {
                 self.probes.shed_statements();
                 self.accounts.shed_statements();
@@ -267,6 +359,14 @@ impl Recording {
                 self.accounts.replace_instance(instance);
                 self.about = about;
                 self.adopt_server();
+                if let Err(error) = self.renew_detail() {
+                    self.note(
+                        LossKind::Restart,
+                        since,
+                        format!("The recording went on at the light level: {error}."),
+                        notify,
+                    );
+                }
                 let note = format!(
                     "The server restarted, and was traced again as pid {} after {:.2} s. What it did before that is missing.",
                     self.about.main_pid,
@@ -280,6 +380,14 @@ impl Recording {
                 Some(Ending::ServerChanged)
             }
         }
+    }
+
+    fn renew_detail(&mut self) -> Result<(), Error> {
+        let Some(mut detail) = self.take_detail() else { return Ok(()) };
+        self.accounts.poll(&mut detail, monotonic_now(), true);
+        let renewed = detail.tracer.succeed(&self.host, self.about.main_pid, self.accounts.instance());
+        detail.tracer = renewed.inspect_err(|_| self.accounts.time_waits_exactly(false))?;
+        Ok(self.probes.wake_for(&self.detail.insert(detail).tracer.probes)?)
     }
 
     fn note(&mut self, kind: LossKind, since: Nanos, note: String, notify: &mut impl FnMut(Notice)) {

@@ -1,6 +1,9 @@
 //! Describing the traced server, and noticing when it stops and comes back.
 
-use std::hash::{BuildHasher, RandomState};
+use std::{
+    hash::{BuildHasher, RandomState},
+    time::Duration,
+};
 
 use waitscope_engines::{About, Error, Target, successor};
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
@@ -9,24 +12,35 @@ use waitscope_sql::RelationNames;
 
 use crate::causes::Relations;
 
-pub fn source(host: &Host, about: &About, only_pid: Option<u32>, start: Nanos, cpus: usize) -> Source {
+pub const LOGICAL_EVERYWHERE: &str = "Logical I/O is probed in every process that runs this server's program, which slows \
+                                      each visit to a block. Name one session to spare the others.";
+
+pub fn deadline(start: Nanos, duration: Option<Duration>) -> Nanos {
+    duration.map_or(Nanos::MAX, |duration| start + duration.as_nanos().min(1 << 62) as Nanos)
+}
+
+pub fn clock_anchor() -> ClockAnchor {
     let (wall, monotonic) = (jiff::ZonedDateTime::now(), monotonic_now());
+    ClockAnchor {
+        monotonic,
+        unix_nanos: wall.timestamp().as_nanosecond() as i64,
+        utc_offset_seconds: wall.offset().seconds(),
+    }
+}
+
+pub fn source(host: &Host, about: &About, method: String, start: Nanos) -> Source {
     Source {
         id: RandomState::new().hash_one(start),
-        method: only_pid.map_or("live, light".to_owned(), |pid| format!("live, light, only process {pid}")),
+        method,
         host: host.name(),
         boot_id: host.boot_id(),
         kernel: host.kernel(),
-        cpus: Some(cpus as u32),
+        cpus: host.online_cpus().ok().map(|cpus| cpus.len() as u32),
         engine: about.engine.to_owned(),
         engine_version: about.version.clone(),
         instance: Some(about.directory.clone()),
         start,
-        clock: Some(ClockAnchor {
-            monotonic,
-            unix_nanos: wall.timestamp().as_nanosecond() as i64,
-            utc_offset_seconds: wall.offset().seconds(),
-        }),
+        clock: Some(clock_anchor()),
         dimensions: vec![
             Dimension::Time,
             Dimension::Session,

@@ -1,6 +1,9 @@
 //! Keeps text from a database or a file from acting on the terminal or the page that shows it.
 
+use std::fmt;
 use std::io::{self, BufWriter, Write};
+
+use serde::Serialize;
 
 /// Control characters, and those that break lines or reorder the text around them.
 pub(crate) fn is_unprintable(character: char) -> bool {
@@ -13,16 +16,37 @@ pub(crate) fn is_unprintable(character: char) -> bool {
 
 /// `text` on one line, with control, escape and bidirectional characters spelled out, as `\x1b`.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            _ if !is_unprintable(character) => shown.push(character),
-            '\n' | '\r' | '\t' => shown.extend(character.escape_default()),
-            ..='\u{ff}' => shown.push_str(&format!("\\x{:02x}", u32::from(character))),
-            _ => shown.extend(character.escape_unicode()),
+    Printable(text).to_string()
+}
+
+/// Displays as [`printable`] gives it.
+pub(crate) struct Printable<'a>(pub &'a str);
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.0.bytes().all(|byte| (b' '..=b'~').contains(&byte)) {
+            return out.write_str(self.0);
         }
+        self.0.chars().try_for_each(|character| match character {
+            _ if !is_unprintable(character) => write!(out, "{character}"),
+            '\n' | '\r' | '\t' => write!(out, "{}", character.escape_default()),
+            ..='\u{ff}' => write!(out, "\\x{:02x}", u32::from(character)),
+            _ => write!(out, "{}", character.escape_unicode()),
+        })
     }
-    shown
+}
+
+/// Adds `value` as one line of JSON, with nothing in it that a terminal would act on.
+pub fn json_line(value: &impl Serialize, out: &mut String) {
+    let line = serde_json::to_string(value).expect("our own values can be serialised");
+    if line.bytes().all(|byte| byte <= b'~') {
+        out.push_str(&line);
+    } else {
+        let spell =
+            |it: char| if is_unprintable(it) { format!("\\u{:04x}", u32::from(it)) } else { it.into() };
+        out.extend(line.chars().map(spell));
+    }
+    out.push('\n');
 }
 
 /// Passes on the JSON that `serialize` writes, with `\u` escapes for the `unwanted` characters.

@@ -1,10 +1,12 @@
 //! Writes a [`Report`](waitscope_analysis::Report) as text, JSON or one self-contained HTML page, and a
-//! trace in the layout of tkprof.
+//! trace in the layout of tkprof, and single events and block requests as they come.
 
 mod columns;
 mod escape;
+mod events;
 mod header;
 mod html;
+mod io_sheets;
 mod sheets;
 mod text;
 mod tkprof;
@@ -13,9 +15,10 @@ use std::io::{self, Write};
 
 use waitscope_analysis::{Report, units};
 
-pub use escape::printable;
+pub use escape::{json_line, printable};
+pub use events::EventText;
 pub use html::html;
-pub use text::{TextOptions, text};
+pub use text::{DiskText, TextOptions, text};
 pub use tkprof::{SortKey, TkprofOptions, tkprof};
 
 /// The whole report, with nothing in it that a terminal would act on.

@@ -1,9 +1,9 @@
-//! The tables that only traces and AWR reports fill, described once for the terminal and the page.
+//! The tables that only some sources fill, described once for the terminal and the page.
 
 use serde::Serialize;
 use serde_json::{Value, json};
 use waitscope_analysis::{
-    Period, PlanReport, Report, RowKind, Seconds, SlowCall, StatementReport, WaitReport,
+    Bucket, Period, PlanReport, Report, RowKind, Seconds, SlowCall, StatementReport, WaitReport,
 };
 
 use crate::columns::{Column, Unit, call_item, column};
@@ -18,7 +18,7 @@ pub(crate) struct Sheet {
     pub items: Vec<Value>,
 }
 
-const fn counted(key: &'static str, title: &'static str, help: &'static str) -> Column {
+pub(crate) const fn counted(key: &'static str, title: &'static str, help: &'static str) -> Column {
     column(key, title, Unit::Count, help)
 }
 
@@ -91,7 +91,7 @@ const STATISTICS: &[Column] = &[
     column("value", "Value", Unit::Figure, ""),
 ];
 
-fn sheet(
+pub(crate) fn sheet(
     title: impl Into<String>,
     columns: &'static [Column],
     items: impl IntoIterator<Item = Value>,
@@ -116,17 +116,21 @@ fn plan(plan: &PlanReport) -> Option<Sheet> {
     sheet(format!("Plan{hash}{summed}"), PLAN, steps)
 }
 
-fn histograms<'a>(waits: impl Iterator<Item = &'a WaitReport>) -> Option<Sheet> {
+pub(crate) fn bucket_name(bucket: &Bucket) -> String {
     let time = |time: Seconds| seconds(time.as_f64());
+    match bucket.to_s {
+        Some(to) if bucket.from_s.0 == 0 => format!("under {}", time(to)),
+        Some(to) => format!("{} to {}", time(bucket.from_s), time(to)),
+        None => format!("{} or more", time(bucket.from_s)),
+    }
+}
+
+fn histograms<'a>(waits: impl Iterator<Item = &'a WaitReport>) -> Option<Sheet> {
     let mut items = Vec::new();
     for wait in waits {
         items.push(json!({ "name": wait.name, "count": wait.count, "max_s": wait.max_s }));
         for bucket in wait.histogram.iter().filter(|_| wait.count > 1) {
-            let name = match bucket.to_s {
-                Some(to) if bucket.from_s.0 == 0 => format!("· under {}", time(to)),
-                Some(to) => format!("· {} to {}", time(bucket.from_s), time(to)),
-                None => format!("· {} or more", time(bucket.from_s)),
-            };
+            let name = format!("· {}", bucket_name(bucket));
             // Counts that come from rounded shares would look exact.
             let count = (!wait.estimated).then_some(bucket.count);
             items.push(json!({ "name": name, "count": count, "share": bucket.count as f64 / wait.count as f64, "kind": wait.kind }));
@@ -234,6 +238,7 @@ pub(crate) fn of_instance(report: &Report, brief: bool) -> Vec<Sheet> {
             .into_iter()
             .flatten()
             .collect();
+    sheets.extend(crate::io_sheets::of(&report.io, brief));
     let mut sections: Vec<_> = report.statistics.iter().map(|it| &it.section).collect();
     sections.sort();
     sections.dedup();

@@ -1,6 +1,7 @@
 //! Symbols and constants of an ELF program, stripped or not. Addresses are those in the file.
 
 mod references;
+mod sites;
 
 use std::{collections::HashMap, fs::File};
 
@@ -91,12 +92,22 @@ impl Program {
             .then(|| references::in_x86_64(code, extent.address, self.is_fixed))
     }
 
+    /// Where in the file to probe an exported function, with its first argument still in place.
+    pub fn probe_offset(&self, function: &str) -> Option<u64> {
+        let extent = *self.exports.get(function)?;
+        let is_x86 = self.architecture == Architecture::X86_64;
+        Some(self.offset(extent)? + if is_x86 { sites::cheapest_in_x86_64(self.bytes(extent)?) } else { 0 })
+    }
+
     fn bytes(&self, extent: Extent) -> Option<&[u8]> {
+        (&self.file).read_bytes_at(self.offset(extent)?, extent.size.min(MOST_BYTES)).ok()
+    }
+
+    fn offset(&self, extent: Extent) -> Option<u64> {
         let (section, within) = self.sections.iter().find_map(|section| {
             let within = extent.address.checked_sub(section.extent.address)?;
             (within.checked_add(extent.size)? <= section.extent.size).then_some((section, within))
         })?;
-        let offset = section.offset.checked_add(within)?;
-        (&self.file).read_bytes_at(offset, extent.size.min(MOST_BYTES)).ok()
+        section.offset.checked_add(within)
     }
 }

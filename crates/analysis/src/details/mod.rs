@@ -1,17 +1,20 @@
-//! What traces and AWR reports tell besides where time went: calls, plans, errors and single waits.
+//! What a source tells besides where time went: calls, plans, errors, single waits and system calls.
 
+mod io;
 mod plans;
 mod statistics;
 mod waits;
 
 use std::collections::BTreeMap;
 
+pub(crate) use io::Io;
+pub use io::{IoReport, SystemCallReport};
 pub use plans::{PlanReport, StepReport};
 use serde::Serialize;
 pub use statistics::Statistic;
 pub(crate) use statistics::Statistics;
-pub(crate) use waits::Waits;
 pub use waits::{Bucket, Segment, WaitReport};
+pub(crate) use waits::{Waits, histogram};
 use waitscope_model::{CallSums, Fact, Phase, QueryPlan};
 
 use crate::Seconds;

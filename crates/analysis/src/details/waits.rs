@@ -51,7 +51,7 @@ pub(crate) struct Waits {
 }
 
 /// A source's own buckets are kept. Ours are many, and are joined to one for each power of two of microseconds.
-fn histogram(distribution: &Distribution) -> Vec<Bucket> {
+pub(crate) fn histogram(distribution: &Distribution) -> Vec<Bucket> {
     let mut counts = BTreeMap::<(Nanos, Nanos), u64>::new();
     for &(bucket, count) in &distribution.buckets {
         let range = distribution.bounds.range_of(bucket);

@@ -58,6 +58,7 @@ impl Fold {
                 .details
                 .waits
                 .list(&catalog.names, |name| Some(profile.iter().find(|row| row.name == name)?.seconds)),
+            io: sums.io.list(&catalog.names),
             statistics: sums.statistics.list(duration_s, sums.coverage.stretches().count()),
             periods: periods::list(&sums, &catalog, epoch),
             profile,

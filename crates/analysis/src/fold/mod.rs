@@ -66,6 +66,7 @@ impl Fold {
     pub fn add(&mut self, record: Record) {
         match (record, self.stretch) {
             _ if self.has_failed() => {}
+            (Record::Event(_), _) => {}
             (Record::Source(source), _) => self.error = self.begin(*source).err(),
             (Record::Loss(loss), stretch) if stretch.is_none() || !Losses::is_passing(&loss) => {
                 self.lasting_losses.add(loss);

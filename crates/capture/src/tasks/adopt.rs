@@ -172,7 +172,7 @@ fn activity_of(plan: &Plan, state: u32) -> Activity {
     found.map_or(Activity::ACTIVITY_IN_CALL, |(_, activity)| activity)
 }
 
-fn read_field(memory: &Memory, field: &Field) -> Option<Vec<u8>> {
+pub fn read_field(memory: &Memory, field: &Field) -> Option<Vec<u8>> {
     let mut address = field.address;
     for &hop in &field.hops {
         address = member(memory.pointer(address)?, hop);

@@ -7,26 +7,12 @@ use super::{
     observation::{Activity, Cell, Event, Reason, Report, Snapshot, StatementView, TaskId},
     sleeps::{Definition, Episodes, Sleep},
 };
+pub(super) use crate::plain::Plain;
 use types::{account, activity, content, limit, reason, run_state, tag};
 
 pub const IDENTITY_FIELDS: usize = limit::FIELDS.0 as usize;
 pub(super) const NO_SLOT: u8 = limit::WAIT_SLOTS.0 as u8;
 pub(super) const LONG_BYTES: usize = limit::LONG_BYTES.0 as usize;
-
-/// # Safety
-/// The type is `repr(C)`, has no hidden padding, and is made of integers alone.
-pub(super) unsafe trait Plain: Copy {
-    fn take(bytes: &mut &[u8]) -> Option<Self> {
-        let own = bytes.split_off(..size_of::<Self>())?;
-        // SAFETY: `own` has the type's size, and any bytes are a value of it.
-        Some(unsafe { own.as_ptr().cast::<Self>().read_unaligned() })
-    }
-
-    fn bytes(&self) -> &[u8] {
-        // SAFETY: without padding, every byte is initialised.
-        unsafe { std::slice::from_raw_parts(std::ptr::from_ref(self).cast(), size_of::<Self>()) }
-    }
-}
 
 // SAFETY: records.h declares these with integers alone, each at its natural alignment.
 unsafe impl Plain for types::report {}

@@ -23,6 +23,7 @@ use std::{
 };
 
 use adopt::Inspection;
+pub use adopt::read_field;
 pub use layout::IDENTITY_FIELDS;
 use layout::{Lists, Plain, types};
 use libbpf_rs::{
@@ -70,10 +71,8 @@ impl Probes {
         settings.wake_reader_every = u64::from(ring_bytes) / 4;
         settings.send_syscall = libc::SYS_sendto;
         settings.syscall_places = sleeps::syscall_places();
-        settings.issue_names_queue_first = kernel::tracepoint_arguments("block_rq_issue") == Some(2);
-        let possible_cpus = libbpf_rs::num_possible_cpus().step("count its CPUs")?;
-        open.maps.rings.set_max_entries(possible_cpus as u32).step("size a map")?;
-        open.maps.rings.set_inner_map_fd(rings.template()).step("size a map")?;
+        settings.issue_names_queue_first = kernel::names_queue_first();
+        rings.size(&mut open.maps.rings)?;
         open.maps.tasks.set_max_entries(options.tasks.max(1)).step("size a map")?;
 
         let by_syscall = options.sends_by_syscall || !kernel::has_tracepoint("sock_send_length");
@@ -163,14 +162,19 @@ impl Probes {
         let _ = self.skeleton.maps.tasks.delete(&pid.to_ne_bytes());
     }
 
+    /// Has [`wait`](Self::wait) end also when the rings of `others` need reading.
+    pub fn wake_for(&self, others: &crate::EventProbes) -> Result<(), Error> {
+        self.rings.wake_for(others.rings())
+    }
+
     /// Sleeps until reports need reading, a signal comes, or `longest` has passed.
     pub fn wait(&self, longest: Duration) {
         self.rings.wait(longest);
     }
 
-    /// Hands on every event made so far, in order of time.
-    pub fn drain(&mut self, mut receive: impl FnMut(&Event)) {
-        self.rings.drain(monotonic_now(), |bytes| {
+    /// Hands on every event up to `until`, which must be past, in order of time.
+    pub fn drain(&mut self, until: Nanos, mut receive: impl FnMut(&Event)) {
+        self.rings.drain(until, |bytes| {
             let event = layout::decode(bytes, &self.plans, &mut self.lists);
             receive(&event.expect("the probes and this program were built from one header"));
         });

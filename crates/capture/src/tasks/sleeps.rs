@@ -54,6 +54,17 @@ pub enum Waker {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ProgramName(pub [u8; 16]);
 
+impl ProgramName {
+    pub(crate) fn of_words([first, second]: [u64; 2]) -> Self {
+        Self((u128::from(second) << 64 | u128::from(first)).to_le_bytes())
+    }
+
+    /// Cut as the kernel cuts it.
+    pub fn of(name: &str) -> Self {
+        Self(std::array::from_fn(|at| name.as_bytes().get(at).copied().filter(|_| at < 15).unwrap_or(0)))
+    }
+}
+
 impl fmt::Display for ProgramName {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let name = self.0.split(|&byte| byte == 0).next().unwrap_or_default();
@@ -98,7 +109,7 @@ impl Episodes {
 impl Sleep {
     pub(super) fn decode(raw: &types::sleep) -> Self {
         let types::wake { at, waker: kind, who, detail: [first, second] } = raw.wake;
-        let name = || ProgramName((u128::from(second) << 64 | u128::from(first)).to_le_bytes());
+        let name = || ProgramName::of_words([first, second]);
         let device = |from_swap| Waker::Device { device: who, made: first, issued: second, from_swap };
         Self {
             during: Interval::new(raw.start, at),

@@ -1,3 +1,5 @@
 pub mod demo;
+pub mod disk;
 pub mod record;
 pub mod report;
+pub mod trace;

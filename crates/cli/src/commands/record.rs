@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser, value_parser};
 use waitscope_host::Host;
 use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{Ending, Hook, Options, ProbeOptions, Recording, Summary};
+use waitscope_recorder::{Ending, Hook, Level, Options, ProbeOptions, Recording, Summary};
 use waitscope_render::printable;
 
 use crate::{
@@ -45,14 +45,14 @@ pub struct Arguments {
     #[arg(long)]
     literals: bool,
     /// Keep every call that takes this long, with its own profile and timeline
-    #[arg(long, value_name = "TIME", value_parser = time_with_unit, default_value = "100ms")]
+    #[arg(long, value_name = "TIME", value_parser = live::time_with_unit, default_value = "100ms")]
     slow: Duration,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
     #[arg(long, value_name = "CONNINFO")]
     connect: Option<String>,
-    /// Over this share of the machine, shed detail; if still over it, stop and exit with 3
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Options::default().max_cost)]
-    max_cost: f64,
+    /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10 at light, 30 above]
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    max_cost: Option<f64>,
     /// How to print the closing summary
     #[arg(long, value_enum, default_value = "text")]
     format: PlainFormat,
@@ -64,7 +64,14 @@ pub struct Arguments {
 enum Detail {
     /// Time by statement, session, wait event and cause, summed per second
     Light,
+    /// Also system calls and block requests under each wait, summed per second; for minutes
+    Io,
+    /// Also every single event, with logical I/O, for `trace`; for a few sessions
+    Full,
 }
+
+/// Those who ask for more than the light level do so for a short while.
+const MAX_COST_OF_DETAIL: f64 = 30.0;
 
 #[derive(Args)]
 #[command(next_help_heading = "Sizes and fallbacks")]
@@ -75,7 +82,7 @@ struct Tuning {
     /// Processes to follow at one time [default: from max_connections, at least 4096]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 20), hide_short_help = true)]
     max_processes: Option<u32>,
-    /// Each CPU's buffer for ended calls [default: 512 to 2048]
+    /// Each CPU's buffer for ended calls, and for single events [default: 512 to 2048, and 2048 to 16384]
     #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
     buffer_size: Option<u32>,
     /// Find the ends of calls among all system calls, as on kernels before 6.3
@@ -87,15 +94,6 @@ struct Tuning {
     /// For proving that the tests need every probe
     #[arg(long, hide = true, value_parser = hook)]
     without_probe: Vec<Hook>,
-}
-
-/// A bare 100 could be meant as milliseconds or as seconds.
-fn time_with_unit(text: &str) -> Result<Duration, String> {
-    if text.parse::<f64>().is_ok() {
-        Err(format!("give it a unit, as in {text}ms or {text}s"))
-    } else {
-        live::duration(text)
-    }
 }
 
 fn percent(text: &str) -> Result<f64, String> {
@@ -110,18 +108,8 @@ fn hook(name: &str) -> Result<Hook, String> {
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
-    let Arguments {
-        output: path,
-        pid,
-        duration,
-        detail: Detail::Light,
-        literals,
-        slow,
-        connect,
-        max_cost,
-        format,
-        tuning,
-    } = arguments;
+    let Arguments { output: path, pid, duration, detail, literals, slow, connect, max_cost, format, tuning } =
+        arguments;
     let output = Output::new(Some(&path))?;
     if output == Output::Standard && io::stdout().is_terminal() {
         return Err(
@@ -135,13 +123,19 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         sends_by_syscall: tuning.sends_by_syscall,
         without: tuning.without_probe,
     };
+    let (level, usual_cost) = match detail {
+        Detail::Light => (Level::Light, Options::default().max_cost),
+        Detail::Io => (Level::Io, MAX_COST_OF_DETAIL),
+        Detail::Full => (Level::Full, MAX_COST_OF_DETAIL),
+    };
     let options = Options {
         pid,
+        level,
         duration,
         literals,
         slow,
         connect,
-        max_cost,
+        max_cost: max_cost.unwrap_or(usual_cost),
         statements: tuning.max_statements,
         probes,
     };

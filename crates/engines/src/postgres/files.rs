@@ -1,6 +1,6 @@
 //! What a file of the data directory is, from the end of its path.
 
-use crate::{DataFile, Relation};
+use crate::{DataBlock, DataFile, Relation};
 
 /// Their files come and go, so the folder stands for them.
 const FOLDERS: [&str; 9] = [
@@ -44,6 +44,24 @@ pub fn describe(parts: &[&[u8]]) -> DataFile {
     match relation {
         Some((path, relation)) => DataFile { path, relation: Some(relation) },
         None => DataFile { path: parts[parts.len().saturating_sub(2)..].join("/"), relation: None },
+    }
+}
+
+/// From a buffer's tag.
+pub fn block([space, database, file, fork, number]: [u32; 5], block_size: u64) -> DataBlock {
+    const FILE_BYTES: u64 = 1 << 30;
+    let fork = ["main", "fsm", "vm", "init"].get(fork as usize).copied().unwrap_or("unknown");
+    let offset = u64::from(number) * block_size % FILE_BYTES;
+    DataBlock { space, relation: Relation::ByFile { database, file }, fork, number: number.into(), offset }
+}
+
+pub fn relation_path(block: &DataBlock) -> String {
+    const DEFAULT_SPACE: u32 = 1663;
+    let (Relation::ByFile { database, file } | Relation::ById { database, id: file }) = block.relation;
+    match block.space {
+        _ if database == 0 => format!("global/{file}"),
+        DEFAULT_SPACE => format!("base/{database}/{file}"),
+        space => format!("pg_tblspc/{space}/…/{database}/{file}"),
     }
 }
 

@@ -1,13 +1,17 @@
 //! The running postmaster's program and memory. Its children have the same addresses.
 
+use std::path::PathBuf;
+
 use memchr::memmem;
 use waitscope_host::{Memory, Process};
+use waitscope_model::probe::Site;
 use waitscope_symbols::{Program, Reference};
 
 use crate::Unsupported;
 
 pub struct Image {
     program: Program,
+    path: PathBuf,
     /// How far the program was moved when it was loaded.
     bias: u64,
     pub memory: Memory,
@@ -17,7 +21,7 @@ impl Image {
     pub fn of(process: &Process) -> Option<Self> {
         let program = Program::read(process.open_program().ok()?).ok()?;
         let bias = process.entry_address().ok()?.wrapping_sub(program.entry());
-        Some(Self { program, bias, memory: process.memory().ok()? })
+        Some(Self { program, path: process.program_path(), bias, memory: process.memory().ok()? })
     }
 
     pub fn address(&self, symbol: &str) -> Result<u64, Unsupported> {
@@ -43,6 +47,10 @@ impl Image {
             Reference::Array(address) => Reference::Array(address.wrapping_add(self.bias)),
         };
         references.into_iter().map(moved).collect()
+    }
+
+    pub fn site(&self, function: &str) -> Option<Site> {
+        Some(Site { file: self.path.clone(), offset: self.program.probe_offset(function)? })
     }
 
     pub fn is_code(&self, address: u64) -> bool {

@@ -1,5 +1,6 @@
 //! PostgreSQL 14 to 18, from the variables that every stock build exports.
 
+mod activity;
 mod files;
 mod identity;
 mod image;
@@ -21,7 +22,8 @@ use waitscope_model::{
 };
 
 use crate::{
-    About, DataFile, Engine, Found, Identity, Instance, LockWait, Request, Unsupported, Wait, children,
+    About, Activity, DataBlock, DataFile, Engine, Found, Identity, Instance, LockWait, Request, Unsupported,
+    Wait, children,
 };
 
 pub(crate) struct Postgres;
@@ -121,5 +123,17 @@ impl Instance for Cluster {
 
     fn file(&self, parts: &[&[u8]]) -> DataFile {
         files::describe(parts)
+    }
+
+    fn block(&self, tag: [u32; 5]) -> DataBlock {
+        files::block(tag, self.block_size.unwrap_or(0))
+    }
+
+    fn relation_path(&self, block: &DataBlock) -> String {
+        files::relation_path(block)
+    }
+
+    fn activity(&self, process: &Process) -> Option<Activity> {
+        activity::read(process, &self.plan)
     }
 }

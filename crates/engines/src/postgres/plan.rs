@@ -3,7 +3,7 @@
 use waitscope_host::{Memory, Process};
 use waitscope_model::{
     Metric,
-    probe::{COUNTERS, Nesting, Plan, RequestBuffer, StatusBlock},
+    probe::{BlockCache, COUNTERS, Nesting, Plan, RequestBuffer, StatusBlock},
 };
 use waitscope_symbols::Reference;
 
@@ -49,6 +49,8 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
             .map_or(0, |(word, ..)| word),
         lock_stamp: (image.address("MyProc")?, WAIT_START as u16),
         nesting: nesting(image, version),
+        cache: cache(image),
+        time_of_day: image.site("GetCurrentTimestamp"),
         own_pid: image.address("MyProcPid")?,
         role: image.address("MyBackendType")?,
         status,
@@ -72,6 +74,18 @@ pub fn counter_units(block_size: Option<u64>) -> [(Metric, Option<u64>); COUNTER
         (Metric::TempBytes, block_size),
         (Metric::WalBytes, Some(1)),
     ]
+}
+
+/// Version 18's scans bypass `ReadBufferExtended`, but every version looks each block up here.
+fn cache(image: &Image) -> Option<BlockCache> {
+    Some(BlockCache {
+        lookup: image.site("BufTableLookup")?,
+        insertion: image.site("BufTableInsert")?,
+        change: image.site("MarkBufferDirty")?,
+        hit_counter: image.address("pgBufferUsage").ok()?,
+        descriptors: image.address("BufferDescriptors").ok()?,
+        descriptor_size: 64,
+    })
 }
 
 /// The receive buffer has no exported name, but `pq_peekbyte` does nothing except use it.

@@ -15,7 +15,10 @@ use super::{
     statements::Statements,
     timeline::Piece,
 };
-use crate::causes::{Causes, Context};
+use crate::{
+    causes::{Causes, Context},
+    tracing::WaitCpu,
+};
 
 pub struct Books {
     pub instance: Box<dyn Instance>,
@@ -24,6 +27,7 @@ pub struct Books {
     pub sessions: Sessions,
     pub causes: Causes,
     labels: Labels,
+    pub wait_cpu: Option<WaitCpu>,
     /// Timed records that the ledger does not hold.
     pub records: Vec<Record>,
 }
@@ -31,7 +35,7 @@ pub struct Books {
 impl Books {
     pub fn new(instance: Box<dyn Instance>, statements: Statements, causes: Causes) -> Self {
         let (ledger, sessions, labels, records) = Default::default();
-        Self { instance, ledger, statements, sessions, causes, labels, records }
+        Self { instance, ledger, statements, sessions, causes, labels, wait_cpu: None, records }
     }
 
     pub fn replace_instance(&mut self, instance: Box<dyn Instance>) {
@@ -78,6 +82,7 @@ impl Books {
             let label = self.label(cell.wait);
             times.push(Time { label, state: Some(cell.state), nanos: cell.nanos, count: cell.count });
         }
+        self.move_cpu_into_waits(piece, &mut times);
         if piece.unaccounted > 0 {
             times.push(Time { label: None, state: None, nanos: piece.unaccounted, count: 0 });
         }
@@ -89,6 +94,25 @@ impl Books {
         }
     }
 
+    fn move_cpu_into_waits(&mut self, piece: &Piece, times: &mut SmallVec<[Time; 8]>) {
+        let Some(wait_cpu) = self.wait_cpu.as_mut().filter(|_| piece.calls.duration() > 0) else { return };
+        let mut own = Time { label: None, state: Some(State::OnCpu), nanos: 0, count: 0 };
+        times.retain(|time| {
+            let is_cpu = time.state == own.state;
+            if is_cpu {
+                (own.nanos, own.count) = (own.nanos + time.nanos, own.count + time.count);
+            }
+            !is_cpu
+        });
+        let mut in_waits = SmallVec::new();
+        for spent in wait_cpu.take(piece.pid, piece.calls) {
+            let (label, nanos) = (self.labels.id(spent.word, &*self.instance), spent.nanos.min(own.nanos));
+            own.nanos -= nanos;
+            Time { label, nanos, count: spent.counts.into(), ..own }.add_to(&mut in_waits);
+        }
+        times.extend(in_waits.into_iter().chain([own]));
+    }
+
     fn label(&mut self, word: u32) -> Option<LabelId> {
         self.labels.id(word, &*self.instance)
     }
@@ -96,6 +120,7 @@ impl Books {
     /// Gives the writer every second that starts before `until`, each after the entities it names.
     pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
         self.ledger.close(until, &mut self.records);
+        self.wait_cpu.iter_mut().for_each(|it| it.sweep(until));
         let Self { labels, statements, sessions, causes, records, .. } = self;
         let lists =
             [&mut labels.news, &mut statements.news, &mut sessions.news, &mut causes.table.news, records];

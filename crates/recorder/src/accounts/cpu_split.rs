@@ -42,7 +42,11 @@ impl Samples {
 }
 
 #[derive(Default)]
-pub struct CpuSplits(FxHashMap<Pool, Samples>);
+pub struct CpuSplits {
+    pools: FxHashMap<Pool, Samples>,
+    /// Time comes with its wait already, and samples tell only nested statements and causes.
+    pub waits_are_exact: bool,
+}
 
 fn pool(owner: Owner) -> Option<Pool> {
     match owner.work {
@@ -53,35 +57,44 @@ fn pool(owner: Owner) -> Option<Pool> {
 }
 
 impl CpuSplits {
+    pub fn new(waits_are_exact: bool) -> Self {
+        Self { waits_are_exact, ..Self::default() }
+    }
+
     /// Takes a second's tallies, each with the spots of those of its samples that were marked.
     pub fn add_second<'a>(&mut self, tallies: impl Iterator<Item = (Owner, &'a [Time], &'a [Spot])>) {
         const NEGLIGIBLE: f64 = 0.05;
         let mut new = FxHashMap::<Pool, Samples>::default();
         for (owner, times, marks) in tallies {
             let Some(pool) = pool(owner) else { continue };
-            for time in times.iter().filter(|time| time.state == Some(State::OnCpu) && time.count > 0) {
-                let marked = marks.iter().filter(|mark| mark.label == time.label).count() as u64;
+            let marks = marks
+                .iter()
+                .map(|&mark| Spot { label: mark.label.filter(|_| !self.waits_are_exact), ..mark });
+            let has_samples =
+                |time: &&Time| time.count > 0 && (time.label.is_none() || !self.waits_are_exact);
+            for time in times.iter().filter(|time| time.state == Some(State::OnCpu)).filter(has_samples) {
+                let marked = marks.clone().filter(|mark| mark.label == time.label).count() as u64;
                 let plain = Spot { label: time.label, ..Spot::default() };
                 new.entry(pool).or_default().add(plain, time.count.saturating_sub(marked) as f64);
             }
-            marks.iter().for_each(|&mark| new.entry(pool).or_default().add(mark, 1.0));
+            marks.for_each(|mark| new.entry(pool).or_default().add(mark, 1.0));
         }
-        self.0.retain(|_, samples| {
+        self.pools.retain(|_, samples| {
             samples.seconds_unfed += 1;
             samples.seconds_unfed < PATIENCE
         });
         for (pool, mut samples) in new {
-            let old = self.0.remove(&pool).unwrap_or_default();
+            let old = self.pools.remove(&pool).unwrap_or_default();
             let kept = ((ENOUGH - samples.sum()) / old.sum()).clamp(0.0, 1.0);
             old.weights.iter().for_each(|&(spot, weight)| samples.add(spot, weight * kept));
             samples.weights.retain(|&(_, weight)| weight > NEGLIGIBLE);
-            self.0.insert(pool, samples);
+            self.pools.insert(pool, samples);
         }
     }
 
     /// Adds shares that sum to `nanos`.
     pub fn divide(&self, owner: Owner, nanos: Nanos, out: &mut Vec<Share>) {
-        let samples = pool(owner).and_then(|pool| self.0.get(&pool));
+        let samples = pool(owner).and_then(|pool| self.pools.get(&pool));
         let is_divided =
             |samples: &&Samples| samples.weights.iter().any(|(spot, _)| *spot != Spot::default());
         let Some(samples) = samples.filter(is_divided) else {
@@ -99,6 +112,6 @@ impl CpuSplits {
 
     /// The entities that later shares may name.
     pub fn spots(&self) -> impl Iterator<Item = Spot> {
-        self.0.values().flat_map(|samples| samples.weights.iter().map(|&(spot, _)| spot))
+        self.pools.values().flat_map(|samples| samples.weights.iter().map(|&(spot, _)| spot))
     }
 }

@@ -72,7 +72,16 @@ impl Divider {
         let sleeps = sleeps.iter().filter(|share| share.spot.label == time.label).copied();
         out.clear();
         match time.state {
-            Some(State::OnCpu) => self.cpu.divide(owner, time.nanos, out),
+            Some(State::OnCpu) => {
+                self.cpu.divide(owner, time.nanos, out);
+                if self.cpu.waits_are_exact && time.label.is_some() {
+                    out.iter_mut().for_each(|share| share.spot.label = time.label);
+                    out.iter_mut()
+                        .max_by_key(|share| share.nanos)
+                        .into_iter()
+                        .for_each(|share| share.count = time.count);
+                }
+            }
             Some(State::Blocked) => {
                 out.extend(sleeps);
                 let mut lengths: Vec<_> = out.iter().map(|share| share.nanos).collect();

@@ -20,6 +20,10 @@ pub struct Labels {
 }
 
 impl Labels {
+    pub fn from_id(latest_id: u32) -> Self {
+        Self { latest_id, ..Self::default() }
+    }
+
     /// A restarted server may number its waits anew.
     pub fn forget_words(&mut self) {
         self.by_word.clear();

@@ -7,7 +7,10 @@ use waitscope_model::{
     State, StatementId, Subject, Total, TotalKey, Work,
 };
 
-use super::division::{self, Divider, Share, Spot};
+use super::{
+    cpu_split::CpuSplits,
+    division::{self, Divider, Share, Spot},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Owner {
@@ -21,7 +24,7 @@ pub struct Time {
     pub label: Option<LabelId>,
     pub state: Option<State>,
     pub nanos: Nanos,
-    /// Sleeps, or on the CPU, samples.
+    /// Sleeps. On the CPU: samples, or where waits are timed exactly and it has a label, waits that never slept.
     pub count: u64,
 }
 
@@ -114,6 +117,10 @@ impl Ledger {
         let before = &self.divider.queue_mix;
         let owed = |cause| before.iter().find(|it| it.0 == cause).map_or(0.0, |it| it.2);
         self.divider.queue_mix = shares.map(|(cause, share)| (cause, share, owed(cause))).collect();
+    }
+
+    pub fn time_waits_exactly(&mut self, is_exact: bool) {
+        self.divider.cpu = CpuSplits::new(is_exact);
     }
 
     pub fn sampled_statements(&self) -> impl Iterator<Item = StatementId> {

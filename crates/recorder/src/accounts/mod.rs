@@ -19,6 +19,7 @@ use labels::AWAITING_CONNECTIONS;
 pub use labels::Labels;
 pub use ledger::{Ledger, Owner, Time};
 use rustc_hash::FxHashMap;
+pub use sessions::{Connection, Sessions};
 use statements::Placeholder;
 pub use statements::Statements;
 use task::Task;
@@ -31,6 +32,7 @@ use workers::Workers;
 use crate::{
     Options,
     causes::{Causes, History},
+    detail::Detail,
 };
 
 pub struct Accounts {
@@ -81,6 +83,22 @@ impl Accounts {
 
     pub fn replace_instance(&mut self, instance: Box<dyn Instance>) {
         self.books.replace_instance(instance);
+    }
+
+    pub fn instance(&self) -> &dyn Instance {
+        &*self.books.instance
+    }
+
+    /// Says whether system calls tell the CPU time inside waits, in place of samples.
+    pub fn time_waits_exactly(&mut self, is_exact: bool) {
+        self.books.wait_cpu = is_exact.then(Default::default);
+        self.books.ledger.time_waits_exactly(is_exact);
+    }
+
+    /// It comes before the reports up to `until`, whose time it divides.
+    pub fn poll(&mut self, detail: &mut Detail, until: Nanos, is_last: bool) {
+        let Books { instance, ledger, wait_cpu, .. } = &mut self.books;
+        detail.poll(until, is_last, ledger.recorded, &**instance, wait_cpu.as_mut());
     }
 
     pub fn shed_statements(&mut self) {

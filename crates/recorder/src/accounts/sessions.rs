@@ -23,6 +23,10 @@ pub struct Connection {
 }
 
 impl Sessions {
+    pub fn from_id(latest_id: u32) -> Self {
+        Self { latest_id, ..Self::default() }
+    }
+
     fn next_id(&mut self) -> SessionId {
         self.latest_id += 1;
         SessionId(self.latest_id)

@@ -98,6 +98,10 @@ impl Statements {
         }
     }
 
+    pub fn with_ids_from(self, latest_id: u32) -> Self {
+        Self { latest_id, ..self }
+    }
+
     pub fn intern(&mut self, sql: &[u8], truncated: bool) -> Known {
         let fingerprint = if truncated {
             self.normalizer.normalize(sql, true).fingerprint

@@ -47,6 +47,16 @@ impl Relations {
         None
     }
 
+    /// Waits for the answer, unless the server is behind with earlier ones. Also gives whether one may yet come.
+    pub fn name_within(&mut self, relation: Relation, patience: Duration) -> (Option<String>, bool) {
+        let patience = if self.unanswered == 0 { patience } else { Duration::ZERO };
+        self.name(relation);
+        self.collect(patience);
+        let name = self.name(relation);
+        let is_asked = name.is_none() && self.unanswered > 0;
+        (name, is_asked)
+    }
+
     /// Takes the answers that come within `patience`.
     pub fn collect(&mut self, patience: Duration) {
         let Some((_, answers)) = &self.line else { return };

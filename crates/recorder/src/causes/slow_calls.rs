@@ -203,7 +203,8 @@ fn divide(time: &Time, trace: &Trace, mix: &QueueMix, table: &mut CauseTable) ->
     parts.iter_mut().zip(lengths).for_each(|(part, nanos)| part.nanos = nanos as i64);
     parts.push(SpanTime { nanos: rest as i64, ..whole });
     parts.retain(|part| part.nanos > 0);
-    if let Some(first) = parts.first_mut().filter(|_| state == Some(State::Blocked)) {
+    // On the CPU, a wait has time of its own only where it is timed exactly, and then it is counted too.
+    if let Some(first) = parts.first_mut().filter(|_| matches!(state, Some(State::Blocked | State::OnCpu))) {
         first.count = label.map(|_| count);
     }
     parts

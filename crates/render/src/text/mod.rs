@@ -1,6 +1,7 @@
 //! The report for a terminal, at most 100 columns wide.
 
 mod calls;
+mod disks;
 mod findings;
 mod layout;
 mod lists;
@@ -15,6 +16,7 @@ use waitscope_analysis::Report;
 
 use crate::header;
 use crate::units::{plural, seconds, three_digits};
+pub use disks::DiskText;
 use screen::{BOLD, FAINT, PLAIN, Screen, WARNING};
 
 /// The profile is the point of the report, so a small `top` does not shorten it below this.

@@ -66,6 +66,11 @@ impl Screen<'_> {
         Ok(())
     }
 
+    /// For a line that is one record of a log.
+    pub fn unwrapped(&mut self, style: Style, text: &str) -> io::Result<()> {
+        self.line(0, vec![(style, printable(text))])
+    }
+
     pub fn header(&mut self, indent: usize, table: &Table) -> io::Result<()> {
         self.line(indent, table.header(FAINT))
     }

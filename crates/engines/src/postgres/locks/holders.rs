@@ -1,10 +1,6 @@
 //! What a blocker is doing and how to end it, as `pg_stat_activity` and `pg_prepared_xacts` would say.
 
-use std::{
-    cell::OnceCell,
-    collections::HashMap,
-    time::{SystemTime, UNIX_EPOCH},
-};
+use std::{cell::OnceCell, collections::HashMap};
 
 use waitscope_model::{Nanos, probe::Plan};
 use waitscope_symbols::Reference;
@@ -12,11 +8,9 @@ use waitscope_symbols::Reference;
 use super::{Members, table::Proc};
 use crate::{
     Blocker,
-    postgres::{image::Image, versions::Version},
+    postgres::{activity, image::Image, versions::Version},
 };
 
-/// PostgreSQL counts microseconds from the year 2000.
-const EPOCH_MICROSECONDS: u64 = 946_684_800_000_000;
 const MOST_ENTRIES: usize = 20_000;
 
 pub struct Holders<'a> {
@@ -31,13 +25,18 @@ pub struct Holders<'a> {
 
 impl<'a> Holders<'a> {
     pub fn new(image: &'a Image, version: &'a Version, plan: &'a Plan) -> Self {
-        let since_1970 = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let now = (since_1970.as_micros() as u64).saturating_sub(EPOCH_MICROSECONDS);
-        Self { image, version, plan, now, described: HashMap::new(), statuses: OnceCell::new() }
+        Self {
+            image,
+            version,
+            plan,
+            now: activity::now(),
+            described: HashMap::new(),
+            statuses: OnceCell::new(),
+        }
     }
 
     pub fn age(&self, stamp: u64) -> Option<Nanos> {
-        (stamp != 0).then(|| self.now.saturating_sub(stamp).saturating_mul(1000))
+        activity::age(self.now, stamp)
     }
 
     pub fn statement_age(&self, status: u64) -> Option<Nanos> {
@@ -94,14 +93,12 @@ impl<'a> Holders<'a> {
             (0, _) => "idle",
             _ => "idle in transaction",
         };
-        let capacity = (block.text_capacity as usize).min(1 << 20);
-        let text =
-            self.image.memory.text(status.u64(block.text.into()), capacity).filter(|text| !text.is_empty());
+        let (text, is_cut) = activity::text(&self.image.memory, status.u64(block.text.into()), block).unzip();
         Blocker {
             state: Some(name.to_owned()),
             state_age: self.age(status.u64(block.call_stamp.into())),
             transaction_age: self.age(status.u64(block.transaction_stamp.into())),
-            text_is_cut: text.as_ref().is_some_and(|text| text.len() + 1 == capacity),
+            text_is_cut: is_cut == Some(true),
             text,
             ..blocker
         }

@@ -1,0 +1,173 @@
+//! The same figures from the block requests that a capture holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use waitscope_model::{DeviceSums, Distribution, Interval, LossKind, Nanos, Operation, Record, SlowRequest};
+
+use super::{DiskLine, Disks};
+use crate::events::{EventFilter, Events, Layer, Line, What};
+use crate::filter::no_match;
+use crate::{Error, Filter};
+
+/// An empty list or `None` takes all.
+#[derive(Clone, Debug, Default)]
+pub struct RequestFilter {
+    pub devices: Vec<String>,
+    pub operations: Vec<Operation>,
+    pub bytes: Option<RangeInclusive<u32>>,
+    /// A pid, or a role.
+    pub process: Option<String>,
+}
+
+type Class = (Arc<str>, Operation, u32);
+
+struct Requests {
+    filter: RequestFilter,
+    interval: Nanos,
+    threshold: Nanos,
+    statement: Option<String>,
+    /// By the interval's number. Events come a session at a time, so none is whole before the end.
+    sums: BTreeMap<u64, BTreeMap<Class, DeviceSums>>,
+    slow: Vec<SlowRequest>,
+    covered: Option<Interval>,
+    devices: BTreeSet<Arc<str>>,
+    processes: BTreeSet<String>,
+}
+
+pub struct Replay {
+    events: Events,
+    requests: Requests,
+    lost_events: u64,
+}
+
+impl Requests {
+    fn take(&mut self, line: &Line) {
+        let start = line.offset_s.0.max(0) as Nanos;
+        let end = start.saturating_add(line.seconds.map_or(0, |it| it.0 as Nanos));
+        self.covered =
+            Some(self.covered.map_or(Interval::new(start, end), |it| it.hull(Interval::new(start, end))));
+        if let What::Statement { text, .. } = line.what {
+            self.statement = text.map(str::to_owned);
+        }
+        let What::Block {
+            device,
+            model,
+            operation,
+            sector,
+            bytes,
+            service_s: Some(service),
+            repeat: false,
+            ..
+        } = line.what
+        else {
+            return;
+        };
+        let pids =
+            line.who.into_iter().flat_map(|it| [it.pid, it.host_pid]).flatten().map(|pid| pid.to_string());
+        let names: Vec<_> = pids.chain(line.who.map(|it| it.role.clone())).collect();
+        let RequestFilter { devices, operations, bytes: sizes, process } = &self.filter;
+        let is_taken = (devices.is_empty()
+            || devices.iter().any(|it| it.trim_start_matches("/dev/") == &device[..]))
+            && (operations.is_empty() || operations.contains(&operation))
+            && sizes.as_ref().is_none_or(|sizes| sizes.contains(&bytes))
+            && process.as_ref().is_none_or(|process| names.contains(process));
+        self.devices.insert(Arc::clone(device));
+        self.processes.extend(names);
+        if !is_taken {
+            return;
+        }
+        let (length, size_power) = (service.0 as Nanos, bytes.checked_ilog2().unwrap_or(0));
+        let new = || DeviceSums {
+            device: Arc::clone(device),
+            model: model.clone(),
+            operation,
+            size_power,
+            bytes: 0,
+            nanos: 0,
+            latency: Distribution::default(),
+        };
+        let sums = self
+            .sums
+            .entry(end / self.interval)
+            .or_default()
+            .entry((Arc::clone(device), operation, size_power))
+            .or_insert_with(new);
+        (sums.bytes, sums.nanos) = (sums.bytes + u64::from(bytes), sums.nanos.saturating_add(length));
+        sums.latency.record(length);
+        if length >= self.threshold {
+            self.slow.push(SlowRequest {
+                device: Arc::clone(device),
+                operation,
+                sector,
+                bytes,
+                during: Interval::new(end.saturating_sub(length), end),
+                stuck: false,
+                pid: line.session,
+                program: line.who.map(|it| it.role.clone()),
+                statement: self.statement.clone().filter(|_| line.statement.is_some()),
+            });
+        }
+    }
+}
+
+impl Replay {
+    pub fn new(filter: Filter, requests: RequestFilter, interval: Nanos, threshold: Nanos) -> Self {
+        let events = Events::new(
+            filter,
+            EventFilter { layers: vec![Layer::Statement, Layer::SystemCall, Layer::Block], shortest: 0 },
+        );
+        let (statement, sums, slow, covered, devices, processes) = Default::default();
+        let requests = Requests {
+            filter: requests,
+            interval: interval.max(1),
+            threshold,
+            statement,
+            sums,
+            slow,
+            covered,
+            devices,
+            processes,
+        };
+        Self { events, requests, lost_events: 0 }
+    }
+
+    pub fn add(&mut self, record: Record) -> Result<(), Error> {
+        if let Record::Loss(loss) = &record
+            && loss.kind == LossKind::EventsDropped
+        {
+            self.lost_events = self.lost_events.saturating_add(loss.count);
+        }
+        self.events.add(record, &mut |line| self.requests.take(line))
+    }
+
+    /// Gives the lines in order of time, and the warnings.
+    pub fn finish(self) -> Result<(Vec<DiskLine>, Vec<String>), Error> {
+        let mut disks = Disks::from_epoch(self.events.epoch().ok_or(Error::NoSource)?, 0);
+        let warnings = self.events.finish()?;
+        let Requests { filter, interval, sums, mut slow, covered, devices, processes, .. } = self.requests;
+        if let Some(unknown) =
+            filter.devices.iter().find(|it| !devices.contains(it.trim_start_matches("/dev/")))
+        {
+            return Err(no_match("--device", unknown, devices));
+        }
+        if let Some(unknown) = filter.process.filter(|it| !processes.contains(it)) {
+            return Err(no_match("--process", &unknown, processes));
+        }
+        slow.sort_by_key(|request| request.during.end);
+        let (mut slow, mut lines, covered) =
+            (slow.into_iter().peekable(), Vec::new(), covered.unwrap_or_default());
+        disks.covered = Some(covered);
+        for (number, sums) in sums {
+            let end = (number * interval).saturating_add(interval);
+            lines.extend(
+                std::iter::from_fn(|| slow.next_if(|it| it.during.end < end)).map(|it| disks.slow(it)),
+            );
+            let during = Interval::new((number * interval).max(covered.start), end.min(covered.end));
+            lines.extend(disks.add(during, &sums.into_values().collect::<Vec<_>>()));
+        }
+        lines.push(disks.finish(self.lost_events));
+        Ok((lines, warnings))
+    }
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
+// Events, the threads that are followed, and where to look in their memory.
+#pragma once
+
+#include "output.h"
+
+enum limit {
+    TEXT_BYTES = 1024,
+    NAME_BYTES = 64,
+    PATH_PARTS = 12,
+    CALLS = 512,
+    MOST_AT_ONCE = 1024,
+    FIELDS = 8,
+    FIELD_BYTES = 96,
+};
+
+// What `values` hold is told where each is made.
+enum kind {
+    KIND_SYSTEM_CALL,
+    KIND_STATEMENT,
+    KIND_IDENTITY,
+    KIND_FILE,
+    KIND_LOGICAL,
+    KIND_CLOCK,
+    KIND_SUBMISSION,
+    KIND_REAPING,
+    KIND_BIO,
+    KIND_REMAP,
+    KIND_REQUEST,
+    KIND_EXIT,
+};
+
+enum flag {
+    FLAG_SLEPT = 1,
+    FLAG_IDLE = 2, // the session was between calls
+    FLAG_RING = 4, // io_uring
+    FLAG_IN_USER_SPACE = 8,
+    FLAG_JOURNAL = 16,
+    FLAG_METADATA = 32,
+    FLAG_IN_CALL = 64,
+    FLAG_FLUSHES_FIRST = 128,
+    FLAG_FORCED = 256, // it must reach the medium
+    FLAG_BEGAN_EARLIER = 512,
+    FLAG_HOLDS_DATA = 1024, // a file or a block device
+};
+
+enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_CHANGE };
+
+// What the probes do for a system call.
+enum care {
+    CARE_NONE,
+    CARE_FILE,
+    CARE_POSITION,
+    CARE_OPEN,
+    CARE_MAP,
+    CARE_BREAK,
+    CARE_SEMAPHORE,
+    CARE_SUBMIT,
+    CARE_REAP,
+    CARE_EXECUTE,
+};
+
+struct event {
+    u64 at;
+    u64 start;
+    u64 file;
+    u64 values[5];
+    s64 result;
+    u64 off_cpu;
+    u32 pid;
+    u32 tid;
+    u32 wait;
+    u32 lost; // by this thread, just before
+    u32 number;
+    u16 kind;
+    u16 flags;
+};
+
+struct field {
+    u64 address;
+    u16 hops[2];
+    u8 hop_count;
+    u8 size;
+    u16 is_text;
+};
+
+// Described in the model's probe.rs. All are 0 for a program that is no database.
+struct plan {
+    u64 wait_pointer;
+    u64 status_pointer;
+    u64 role;
+    u64 hit_counter;
+    u64 descriptors_pointer;
+    u32 descriptor_size;
+    u32 state_at;
+    u32 statement_stamp_at;
+    u32 text_at;
+    u32 application_at;
+    u32 text_capacity;
+    u32 idle_states;
+    u32 starting_states;
+    struct field identity[FIELDS];
+};
+
+const volatile struct plan plan = {};
+const volatile u8 cares[CALLS] = {};
+
+struct thread {
+    struct event call; // the system call that it is in, if that has a start
+    u64 switches;
+    u64 left_cpu;
+    u64 statement_stamp;
+    u64 last_return;
+    u64 aio_context;
+    // A look-up in the cache, until it is known whether it was a hit.
+    u64 lookup_at;
+    u64 lookup_hits;
+    u32 lookup_tag[6];
+    u32 aio_head;
+    u32 lost;
+    u16 follows_children;
+    u16 has_run_statement;
+    u32 told_role; // plus one
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 16384);
+    __type(key, u32);
+    __type(value, struct thread);
+} threads SEC(".maps");
+
+// Ids of files that were told, of devices that were used, and of io_uring requests under way.
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 65536);
+    __type(key, u64);
+    __type(value, u64);
+} known SEC(".maps");
+
+u64 dropped_of_no_thread;
+
+static __always_inline struct thread *current_thread(void)
+{
+    u32 tid = bpf_get_current_pid_tgid();
+    return bpf_map_lookup_elem(&threads, &tid);
+}
+
+// Both give 0 where the read fails.
+static __always_inline u64 user_u64(u64 address)
+{
+    u64 value;
+    bpf_probe_read_user(&value, sizeof(value), (void *)address);
+    return value;
+}
+
+static __always_inline u32 user_u32(u64 address)
+{
+    u32 value;
+    bpf_probe_read_user(&value, sizeof(value), (void *)address);
+    return value;
+}
+
+static __always_inline u32 current_wait(void)
+{
+    return plan.wait_pointer ? user_u32(user_u64(plan.wait_pointer)) : 0;
+}
+
+// Room for an event and `more` bytes, or NULL with the loss counted. `thread` may be NULL.
+static __always_inline struct event *begin_event(struct thread *thread, void *ring, u16 kind, u64 more)
+{
+    struct event *event = ring ? bpf_ringbuf_reserve(ring, sizeof(*event) + more, 0) : NULL;
+    if (!event) {
+        __sync_fetch_and_add(&dropped, 1);
+        if (!thread) {
+            __sync_fetch_and_add(&dropped_of_no_thread, 1);
+            return NULL;
+        }
+        // After the gap, it must say again what it is running.
+        thread->lost++;
+        thread->statement_stamp = thread->last_return = 0;
+        return NULL;
+    }
+    u64 ids = thread ? bpf_get_current_pid_tgid() : 0, now = bpf_ktime_get_ns();
+    *event = (struct event){.at = now, .start = now, .pid = ids >> 32, .tid = ids, .kind = kind};
+    if (thread) {
+        event->lost = thread->lost;
+        thread->lost = 0;
+    }
+    return event;
+}
+
+static __always_inline void end_event(struct event *event, void *ring)
+{
+    bpf_ringbuf_submit(event, wakeup_for(ring, TEXT_BYTES));
+}

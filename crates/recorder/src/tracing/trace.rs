@@ -1,0 +1,149 @@
+//! A live trace: events as they happen, with no profile and no capture.
+
+use std::time::Duration;
+
+use waitscope_capture::check_host;
+use waitscope_engines::{About, Error as Discovery, Instance, Target, select};
+use waitscope_host::{Host, monotonic_now};
+use waitscope_model::{MILLISECOND, Nanos, Record, SECOND};
+
+use super::{Scope, Tracer};
+use crate::{Error, priority::Priority, server};
+
+/// An event is stamped just before it can be read.
+const LAG: Nanos = 2 * MILLISECOND;
+const NAP: Duration = Duration::from_millis(20);
+
+#[derive(Clone, Debug, Default)]
+pub struct TraceOptions {
+    /// A server's main process, one of its sessions, or any other program. Without it, the only server.
+    pub pid: Option<u32>,
+    pub sessions: Vec<u32>,
+    pub logical: bool,
+    pub clock: bool,
+    pub literals: bool,
+    pub connect: Option<String>,
+    pub ring_bytes: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct TraceSummary {
+    pub duration: Nanos,
+    pub lost_events: u64,
+    /// All that it followed have ended.
+    pub has_ended: bool,
+}
+
+pub struct Trace {
+    instance: Option<Box<dyn Instance>>,
+    tracer: Tracer,
+    start: Nanos,
+    /// What it traces, in words.
+    pub target: String,
+    /// Its source, and the sessions that there are now.
+    pub opening: Vec<Record>,
+    /// Sentences about what it costs, or cannot show.
+    pub notes: Vec<String>,
+}
+
+fn program(pid: u32, name: String) -> About {
+    let (version, port, system_identifier, main_started, directory_id) = Default::default();
+    About {
+        engine: "Program",
+        version,
+        main_pid: pid,
+        main_started,
+        directory: name,
+        directory_id,
+        port,
+        system_identifier,
+    }
+}
+
+impl Trace {
+    pub fn attach(host: &Host, options: &TraceOptions) -> Result<Self, Error> {
+        check_host(host)?;
+        let _priority = Priority::raise();
+        let (about, instance, only_pid) = match select(host, options.pid) {
+            Ok(Target { about, instance, only_pid }) => (about, Some(instance), only_pid),
+            Err(Discovery::NotDatabase { pid, name, .. }) => (program(pid, name), None, None),
+            Err(error) => return Err(error.into()),
+        };
+        let catalog = options.connect.as_deref().map(|it| server::relations(it, &about)).transpose()?;
+        let scope = Scope {
+            main_pid: about.main_pid,
+            directory: instance.as_ref().map(|_| about.directory.clone()),
+            sessions: if options.sessions.is_empty() {
+                only_pid.into_iter().collect()
+            } else {
+                options.sessions.clone()
+            },
+            logical: options.logical,
+            clock: options.clock,
+            literals: options.literals,
+            times_cpu: false,
+            ring_bytes: options.ring_bytes,
+        };
+        let is_whole = scope.sessions.is_empty();
+        let start = monotonic_now();
+        let (mut tracer, mut notes) =
+            Tracer::attach(host, scope, instance.as_deref(), catalog.unwrap_or_default())?;
+        if let Some(instance) = &instance {
+            notes.extend((is_whole && options.logical).then(|| server::LOGICAL_EVERYWHERE.to_owned()));
+            let lanes = tracer.threads.lanes.iter().filter(|(_, lane)| !is_whole && lane.is_wanted);
+            notes.extend(lanes.filter_map(|(&pid, _)| asleep(host, pid, &**instance)));
+        }
+        let source = server::source(host, &about, "live".to_owned(), start);
+        let opening = [source.into()].into_iter().chain(tracer.news()).collect();
+        let target = match instance {
+            Some(_) => format!("{about} (pid {})", about.main_pid),
+            None => format!(
+                "{} (pid {}), which is no database",
+                about.directory.replace('\n', " "),
+                about.main_pid
+            ),
+        };
+        Ok(Self { instance, tracer, start, target, opening, notes })
+    }
+
+    /// `receive` is given the records of each moment, and may take its time: the probes never wait for it.
+    pub fn run<E>(
+        mut self,
+        duration: Option<Duration>,
+        should_stop: impl Fn() -> bool,
+        mut receive: impl FnMut(&mut dyn Iterator<Item = Record>) -> Result<(), E>,
+    ) -> Result<TraceSummary, E> {
+        let (began, mut events) = (monotonic_now(), Vec::new());
+        let deadline = server::deadline(began, duration);
+        loop {
+            self.tracer.probes.wait(NAP);
+            let has_ended = !self.tracer.follows_any();
+            let is_last = has_ended || should_stop() || monotonic_now() >= deadline;
+            let now = monotonic_now().saturating_sub(if is_last { 0 } else { LAG }).max(self.start);
+            self.tracer.poll(now, is_last, self.instance.as_deref(), None, &mut events);
+            self.tracer.forgotten.clear();
+            receive(
+                &mut self.tracer.news().chain(events.drain(..).map(|event| Record::Event(Box::new(event)))),
+            )?;
+            if is_last {
+                return Ok(TraceSummary {
+                    duration: now - began,
+                    lost_events: self.tracer.probes.lost().0,
+                    has_ended,
+                });
+            }
+        }
+    }
+}
+
+/// The start of its system call was not seen, so it would show nothing until that ends.
+fn asleep(host: &Host, pid: u32, instance: &dyn Instance) -> Option<String> {
+    let activity = instance
+        .activity(&host.process(pid))
+        .filter(|it| it.ended.is_none() && it.wait != 0 && it.age > SECOND)?;
+    Some(format!(
+        "Process {pid} is waiting for {}, in a statement that is {:.1} s old. Its events begin when that wait ends; `waitscope record` names what it waits for.",
+        instance.wait(activity.wait).name,
+        activity.age as f64 / SECOND as f64
+    ))
+}
