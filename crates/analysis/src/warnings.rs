@@ -96,6 +96,10 @@ pub(crate) fn notes(report: &Report) -> Vec<String> {
         report.blocking.iter().flat_map(|tree| &tree.waiters).any(|waiter| is_numbered(&waiter.lock));
     let notes = [
         (overlaps, note),
+        (
+            report.io.iter().any(|io| !io.in_statements),
+            "* marks what background processes did, and sessions outside their statements.",
+        ),
         (lacks_names, "Relations have their names where a recording was made with --connect."),
     ];
     notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect()

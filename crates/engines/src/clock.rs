@@ -9,6 +9,5 @@ use waitscope_symbols::Program;
 /// The C library's `clock_gettime`. The vDSO that it calls is no file, and cannot be probed.
 pub fn clock_site(process: &Process) -> Option<Site> {
     let file = process.c_library_path().filter(|path| path.is_file())?;
-    let offset = Program::read(File::open(&file).ok()?).ok()?.probe_offset("clock_gettime")?;
-    Some(Site { file, offset })
+    Program::read(File::open(&file).ok()?).ok()?.site("clock_gettime", &file)
 }

@@ -10,7 +10,7 @@ use waitscope_host::{Cgroups, DeviceNumber, Host};
 
 use crate::{Error, scene::pause, system};
 
-pub(crate) struct Cgroup {
+pub struct Cgroup {
     folder: PathBuf,
     /// What to write where to take each limit off again.
     limits: RefCell<Vec<(&'static str, String)>>,

@@ -96,7 +96,7 @@ impl Cluster {
         chown(path, user, group).map_err(system("give a folder to the server"))
     }
 
-    pub(crate) fn make_folder(&self, path: &Path) -> Result<(), Error> {
+    pub fn make_folder(&self, path: &Path) -> Result<(), Error> {
         fs::create_dir(path).map_err(system("make a folder"))?;
         self.give_away(path)
     }

@@ -15,9 +15,19 @@ use crate::{Error, system};
 
 const BYTES: u64 = 512 << 20;
 
-pub(crate) struct Disk {
-    /// Loop devices by their paths, each on top of the one before.
-    layers: Vec<String>,
+/// A loop device, detached when it is dropped.
+pub struct Loop {
+    path: String,
+    /// Settings of its queue outlast its use, so they are put back.
+    changed: Vec<(String, String)>,
+}
+
+/// A file system that takes no writes until this is dropped.
+pub struct Frozen(PathBuf);
+
+pub struct Disk {
+    /// Each is on top of the one before.
+    layers: Vec<Loop>,
     is_mounted: bool,
     /// It is root's, so that the server cannot change what these paths lead to.
     folder: TempDir,
@@ -38,6 +48,50 @@ pub(crate) fn run(program: &'static str, arguments: &[&str], path: &Path) -> Res
     Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }
 
+impl Loop {
+    /// With `direct`, its I/O bypasses the page cache of what is under it.
+    pub fn on(file: &Path, direct: bool) -> Result<Self, Error> {
+        let mode = if direct { "--direct-io=on" } else { "--direct-io=off" };
+        Ok(Self { path: run("losetup", &["--find", "--show", mode], file)?, changed: Vec::new() })
+    }
+
+    pub fn on_new(file: &Path, bytes: u64, direct: bool) -> Result<Self, Error> {
+        File::create(file).and_then(|file| file.set_len(bytes)).map_err(system("make a disk image"))?;
+        Self::on(file, direct)
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(&self.path)
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.trim_start_matches("/dev/")
+    }
+
+    pub fn limit_request_size(&mut self, kibibytes: u32) -> Result<(), Error> {
+        let setting = format!("/sys/block/{}/queue/max_sectors_kb", self.name());
+        self.changed.push((
+            setting.clone(),
+            fs::read_to_string(&setting).map_err(system("read a device's setting"))?,
+        ));
+        fs::write(setting, kibibytes.to_string()).map_err(system("limit a device's requests"))
+    }
+}
+
+impl Drop for Loop {
+    fn drop(&mut self) {
+        self.changed.iter().rev().for_each(|(setting, before)| drop(fs::write(setting, before)));
+        // One that is still in use is detached when its last user lets go.
+        let _ = run("losetup", &["--detach"], self.path());
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        let _ = run("fsfreeze", &["--unfreeze"], &self.0);
+    }
+}
+
 impl Disk {
     fn unmounted(parent: &Path) -> Result<Self, Error> {
         let mut builder = tempfile::Builder::new();
@@ -52,22 +106,22 @@ impl Disk {
     /// statistics show.
     pub fn stacked(parent: &Path) -> Result<Self, Error> {
         let mut disk = Self::unmounted(parent)?;
-        let image = disk.folder.path().join("image");
-        File::create(&image).and_then(|file| file.set_len(BYTES)).map_err(system("make a disk image"))?;
-        disk.layers.push(run("losetup", &["--find", "--show"], &image)?);
-        disk.layers.push(run(
-            "losetup",
-            &["--find", "--show", "--direct-io=on"],
-            Path::new(&disk.layers[0]),
-        )?);
-        run(
-            "mkfs.ext4",
-            &["-q", "-b", "4096", "-E", "nodiscard,lazy_journal_init=1"],
-            Path::new(&disk.layers[1]),
-        )?;
-        run("mount", &["-o", "noinit_itable", &disk.layers[1]], &disk.path())?;
+        disk.layers.push(Loop::on_new(&disk.folder.path().join("image"), BYTES, false)?);
+        disk.layers.push(Loop::on(disk.layers[0].path(), true)?);
+        let options = ["-q", "-b", "4096", "-E", "nodiscard,lazy_journal_init=1"];
+        run("mkfs.ext4", &options, disk.layers[1].path())?;
+        run("mount", &["-o", "noinit_itable", &disk.layers[1].path], &disk.path())?;
         disk.is_mounted = true;
         Ok(disk)
+    }
+
+    pub fn freeze(&self) -> Result<Frozen, Error> {
+        run("fsfreeze", &["--freeze"], &self.path()).map(|_| Frozen(self.path()))
+    }
+
+    /// The device that its file system is on.
+    pub fn device(&mut self) -> Option<&mut Loop> {
+        self.layers.last_mut()
     }
 
     /// Like a network file system, it makes no block requests: a program answers, at this many bytes a second.
@@ -85,12 +139,12 @@ impl Disk {
     }
 
     pub fn name(&self) -> &str {
-        self.layers.last().map_or("", |path| path.trim_start_matches("/dev/"))
+        self.layers.last().map_or("", Loop::name)
     }
 
     /// Of the upper device, or else of the lower.
     pub fn number(&self, upper: bool) -> Result<DeviceNumber, Error> {
-        let name = self.layers[usize::from(upper)].trim_start_matches("/dev/");
+        let name = self.layers[usize::from(upper)].name();
         Host::local()
             .device_number(name)
             .ok_or_else(|| Error::Lacks("/sys/class/block. Mount sysfs".to_owned()))
@@ -102,7 +156,6 @@ impl Drop for Disk {
         if self.is_mounted {
             let _ = run("umount", &["--lazy"], &self.path());
         }
-        // One that is still in use is detached when its last user lets go.
-        self.layers.iter().rev().for_each(|device| drop(run("losetup", &["--detach"], Path::new(device))));
+        while self.layers.pop().is_some() {}
     }
 }

@@ -11,8 +11,10 @@ mod shop;
 
 use std::{io, path::PathBuf};
 
+pub use cgroup::Cgroup;
 pub use client::{Client, Watch};
 pub use cluster::{Cluster, Setup};
+pub use disk::{Disk, Frozen, Loop};
 pub use faults::{FAULTS, Fault};
 pub use installation::Installation;
 pub use scene::{Expected, Scene};

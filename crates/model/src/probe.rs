@@ -93,11 +93,13 @@ pub struct RequestBuffer {
     pub text_message: u8,
 }
 
-/// An instruction to probe, at which a function's first argument is still in its register.
+/// An instruction to probe, which every call of a function reaches.
 #[derive(Clone, Debug)]
 pub struct Site {
     pub file: std::path::PathBuf,
     pub offset: u64,
+    /// The function's first argument is then in the register of this argument: 0 or 1.
+    pub argument: u8,
 }
 
 /// The server's cache of blocks. A block's tag is five words of 32 bits.

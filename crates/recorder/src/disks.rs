@@ -140,9 +140,9 @@ impl DiskWatch {
         loop {
             sleep(Duration::from_nanos(due.min(deadline).saturating_sub(monotonic_now()).min(NAP)));
             let is_last = should_stop() || monotonic_now() >= deadline;
-            let now = monotonic_now();
+            let (singly, now) = (self.singly(), monotonic_now());
             let sums = (is_last || now >= due).then(|| self.probes.take_sums());
-            self.singly().into_iter().try_for_each(&mut receive)?;
+            singly.into_iter().try_for_each(&mut receive)?;
             if let Some(sums) = sums {
                 receive(DiskNews::Sums(
                     Interval::new(summed, now),

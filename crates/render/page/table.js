@@ -124,7 +124,7 @@ function profileTable(about, rows, path) {
   const whole = sumOf(rows.map((row) => row.seconds));
   const lines = rows.map((row) => {
     const line = partLine(row, whole, colorOf(row));
-    const counted = row.parts.find((part) => part.name === "blocked") ?? row;
+    const counted = row.parts.find((part) => part.name === "blocked" && about.waits_note !== null) ?? row;
     const item = { ...line.item, per_wait_s: shareOf(counted.seconds, row.count ?? 0) };
     return { ...line, item, key: rowKey(row), label: [patch("swatch", colorOf(row)), row.name] };
   });

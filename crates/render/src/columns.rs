@@ -56,7 +56,7 @@ pub(crate) const PROFILE: &[Column] = &[
         "per_wait_s",
         "Per wait",
         Unit::Seconds,
-        "Time for each wait; where a row has parts, blocked time only",
+        "Time for each wait; where only waits that blocked are counted, blocked time only",
     ),
 ];
 

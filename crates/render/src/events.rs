@@ -42,12 +42,10 @@ fn place(out: &mut String, file: Option<&str>, offset: Option<u64>, bytes: Optio
 
 fn result(out: &mut String, result: i64) -> fmt::Result {
     match result {
-        // The kernel's own numbers for a call that a signal broke into.
-        -516..=-512 => write!(out, " = interrupted"),
-        -4095..0 => {
-            let words = std::io::Error::from_raw_os_error(-result as i32).to_string();
-            write!(out, " = {}", words.split(" (").next().unwrap_or_default())
-        }
+        -4095..0 => match syscalls::Errno::new(-result as i32).name() {
+            Some(name) => write!(out, " = {name}"),
+            None => write!(out, " = {result}"),
+        },
         0x1_0000_0000.. => write!(out, " = {result:#x}"),
         _ => write!(out, " = {result}"),
     }

@@ -8,7 +8,7 @@ use crate::sheets::{Sheet, bucket_name, counted, sheet};
 use crate::units::three_digits;
 
 const WAIT: Column =
-    column("name", "Wait event", Unit::Text, "(bg) is in background processes, or between statements");
+    column("name", "Wait event", Unit::Text, "* is in background processes, or outside statements");
 
 const HIDDEN: &[Column] = &[
     WAIT,
@@ -45,10 +45,17 @@ const HISTOGRAMS: &[Column] = &[
 ];
 
 fn name(io: &IoReport) -> String {
+    // PostgreSQL has a lock and a write of one name.
+    let class = io
+        .class
+        .as_ref()
+        .filter(|class| *class == "LWLock")
+        .map(|class| format!("{class}:"))
+        .unwrap_or_default();
     format!(
-        "{}{}",
+        "{class}{}{}",
         io.name.as_deref().unwrap_or("Outside any wait"),
-        if io.in_statements { "" } else { " (bg)" }
+        if io.in_statements { "" } else { " *" }
     )
 }
 

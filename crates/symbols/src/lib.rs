@@ -3,10 +3,11 @@
 mod references;
 mod sites;
 
-use std::{collections::HashMap, fs::File};
+use std::{collections::HashMap, fs::File, path::Path};
 
 use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
 pub use references::Reference;
+use waitscope_model::probe::Site;
 
 /// Far above any real function or section that is read whole.
 const MOST_BYTES: u64 = 256 << 20;
@@ -92,11 +93,12 @@ impl Program {
             .then(|| references::in_x86_64(code, extent.address, self.is_fixed))
     }
 
-    /// Where in the file to probe an exported function, with its first argument still in place.
-    pub fn probe_offset(&self, function: &str) -> Option<u64> {
+    /// Where to probe an exported function. `file` is this program's path.
+    pub fn site(&self, function: &str, file: &Path) -> Option<Site> {
         let extent = *self.exports.get(function)?;
         let is_x86 = self.architecture == Architecture::X86_64;
-        Some(self.offset(extent)? + if is_x86 { sites::cheapest_in_x86_64(self.bytes(extent)?) } else { 0 })
+        let (within, argument) = if is_x86 { sites::cheapest_in_x86_64(self.bytes(extent)?) } else { (0, 0) };
+        Some(Site { file: file.to_owned(), offset: self.offset(extent)? + within, argument })
     }
 
     fn bytes(&self, extent: Extent) -> Option<&[u8]> {

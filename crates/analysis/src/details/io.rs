@@ -72,11 +72,14 @@ fn why_not_latency(io: &IoSums) -> Option<String> {
             format!("it awaits I/O that began before it; up to {} in flight", io.most_in_flight)
         }
         _ if io.asked == 0 && io.requests == 0 => "it reads and writes nothing itself".to_owned(),
+        _ if io.asked > 0 && io.cached == io.asked => {
+            "its I/O went no further than the page cache".to_owned()
+        }
         _ if ratio(io.cached, io.asked) >= MANY_CACHED => {
             format!("{} of its I/O went no further than the page cache", share(ratio(io.cached, io.asked)))
         }
         _ if ratio(io.requests, io.waits) >= MANY_REQUESTS => {
-            format!("it holds {} block requests", three_digits(ratio(io.requests, io.waits)))
+            format!("a wait holds {} block requests on average", three_digits(ratio(io.requests, io.waits)))
         }
         _ if ratio(io.request_nanos, io.wait_nanos) < LITTLE_TIME => {
             format!(

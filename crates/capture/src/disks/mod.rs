@@ -114,6 +114,9 @@ pub struct DiskProbes {
     skeleton: skeleton::DisksSkel<'static>,
     rings: Rings,
     filter: RequestFilter,
+    slow: Nanos,
+    /// Requests that the probes could not sum.
+    unsummed: Vec<RequestSums>,
 }
 
 impl DiskProbes {
@@ -130,14 +133,33 @@ impl DiskProbes {
         let mut skeleton = open.load().step("load the probes")?;
         rings.publish(&skeleton.maps.rings)?;
         skeleton.attach().step("attach the probes")?;
-        Ok(Self { skeleton, rings, filter })
+        Ok(Self { skeleton, rings, filter, slow, unsummed: Vec::new() })
     }
 
     /// Each slow request that has ended, with that instant.
     pub fn drain(&mut self, mut receive: impl FnMut(Flight, Nanos)) {
         self.rings.drain(monotonic_now(), |mut bytes| {
-            types::slow_request::take(&mut bytes)
-                .inspect(|slow| receive(Flight::from(&slow.flight), slow.at));
+            let Some(told) = types::slow_request::take(&mut bytes) else { return };
+            let flight @ Flight { device, operation, bytes, issued, .. } = Flight::from(&told.flight);
+            let nanos = told.at.saturating_sub(issued);
+            if told.is_summed == 0 {
+                let (size_power, mut latency) = (
+                    bytes.checked_ilog2().unwrap_or(0),
+                    Distribution { bounds: Bounds::Microseconds, ..Distribution::default() },
+                );
+                latency.record(nanos);
+                self.unsummed.push(RequestSums {
+                    device,
+                    operation,
+                    size_power,
+                    bytes: bytes.into(),
+                    nanos,
+                    latency,
+                });
+            }
+            if nanos >= self.slow {
+                receive(flight, told.at);
+            }
         });
     }
 
@@ -156,7 +178,7 @@ impl DiskProbes {
         old.filter(|flight| self.filter.takes(flight)).collect()
     }
 
-    /// Of the requests that ended since this was last asked.
+    /// Of the requests that ended since this was last asked. It follows [`drain`](Self::drain).
     pub fn take_sums(&mut self) -> Vec<RequestSums> {
         let ended = self.globals().generation;
         self.skeleton.maps.bss_data.as_deref_mut().expect("the probes have globals").generation =
@@ -186,13 +208,17 @@ impl DiskProbes {
                 all.latency.merge(&Distribution {
                     bounds: Bounds::Microseconds,
                     buckets,
-                    extremes: Some((own.least_ns, own.most_ns)),
+                    extremes: Some((!own.least_ns, own.most_ns)),
                 });
                 (all.bytes, all.nanos) = (all.bytes + own.bytes, all.nanos + own.total_ns);
             }
             Some(all)
         };
-        keys.into_iter().filter(|key| key.generation != ended.wrapping_add(1)).filter_map(sums).collect()
+        keys.into_iter()
+            .filter(|key| key.generation != ended.wrapping_add(1))
+            .filter_map(sums)
+            .chain(self.unsummed.drain(..))
+            .collect()
     }
 
     /// Requests that were not counted, or not told, since attaching.

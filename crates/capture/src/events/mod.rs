@@ -128,6 +128,8 @@ impl EventProbes {
 
     /// Without a `pid`, every process that runs the file takes the probe's trap.
     pub fn probe(&mut self, function: Function, site: &Site, pid: Option<u32>) -> Result<(), Error> {
+        let globals = self.skeleton.maps.bss_data.as_deref_mut().expect("the probes have globals");
+        globals.has_moved[function as usize] = site.argument.into();
         let programs = &self.skeleton.progs;
         let program = match function {
             Function::Lookup => &programs.on_lookup,

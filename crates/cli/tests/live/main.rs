@@ -7,16 +7,20 @@ mod attach;
 mod calls;
 mod causes;
 mod demo;
+mod disks;
+mod events;
 mod executions;
 mod failures;
 mod findings;
 mod lives;
 mod lock_table;
+mod patterns;
 mod processes;
 mod refusals;
 mod rig;
 mod scheduler;
 mod statements;
+mod volumes;
 mod waits;
 
 use std::{env, process::ExitCode};
@@ -53,6 +57,9 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     processes::sessions_say_who_they_are,
     processes::background_roles_have_the_servers_names,
     processes::workers_count_toward_their_leader_in_a_container,
+    events::a_single_block_read_is_nested_from_statement_to_device,
+    events::an_insert_changes_a_block_and_its_commit_flushes_the_log,
+    events::logical_reads_equal_explains_buffers,
 ];
 
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
@@ -88,6 +95,31 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     refusals::a_capture_is_private_to_the_user_who_ran_sudo,
     demo::shows_its_load_and_cleans_up,
     demo::cleans_up_on_ctrl_c,
+    events::the_io_level_counts_and_times_reads_from_the_page_cache,
+    events::the_io_level_goes_on_through_a_restart_and_gives_way_to_the_cost_limit,
+    events::a_full_capture_agrees_in_every_view,
+    events::filters_choose_sessions_statements_layers_and_lengths,
+    events::a_wait_is_shown_while_it_hangs,
+    patterns::an_asynchronous_read_of_two_requests,
+    patterns::nine_in_flight_are_reaped_in_three_ways,
+    patterns::one_submit_has_126_requests,
+    patterns::a_log_write_goes_to_two_devices_at_once,
+    patterns::merged_requests_count_once,
+    patterns::vectors_flushes_and_the_page_cache,
+    patterns::memory_semaphores_sockets_and_clock_reads,
+    patterns::events_that_find_no_room_are_counted_and_marked,
+    patterns::counts_and_bytes_equal_fios_and_the_kernels,
+    disks::counts_and_latency_equal_fios_and_the_kernels,
+    disks::the_slow_one_of_four_is_named,
+    disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
+    disks::a_slow_request_has_its_statement,
+    disks::an_unknown_device_gets_the_choices,
+    volumes::each_io_is_counted_once_through_any_stack,
+];
+
+const ON_THE_NEWEST: &[(&str, Test)] = tests![
+    events::a_multi_block_read_is_split_in_the_block_layer,
+    events::io_uring_has_nine_in_flight_and_its_wait_is_no_latency,
 ];
 
 /// The same tests must pass with these flags.
@@ -152,6 +184,10 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
     }
     let newest =
         installations.iter().max_by_key(|installation| installation.major).unwrap_or(&installations[0]);
+    for &(name, test) in ON_THE_NEWEST {
+        let rig = rig(newest, None);
+        trials.push(trial(format!("pg{}::{name}", newest.major), move || test(&rig)));
+    }
     let every_fault = FAULTS
         .iter()
         .map(|fault| fault.name)

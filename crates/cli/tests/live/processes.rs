@@ -41,7 +41,7 @@ pub fn sessions_say_who_they_are(rig: &Rig) -> Result<()> {
         let ours = [&session.user, &session.database, &session.client, &session.applications.last().cloned()];
         equal("the session", ours.map(Option::clone).to_vec(), theirs[0].clone())?;
     }
-    equal("the names", &report.session(pooled.pid)?.applications[..], &["pool", "billing", "search"])?;
+    equal("the names", &report.session(pooled.pid)?.applications[..], ["pool", "billing", "search"])?;
     let filtered = capture.report(&["--application=billing", "--user=Zoë", "--database=shop"])?;
     within(2.0, "billing's sleep", filtered.profile.seconds("PgSleep"), 0.2..=billing)
 }

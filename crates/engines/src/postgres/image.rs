@@ -50,7 +50,7 @@ impl Image {
     }
 
     pub fn site(&self, function: &str) -> Option<Site> {
-        Some(Site { file: self.path.clone(), offset: self.program.probe_offset(function)? })
+        self.program.site(function, &self.path)
     }
 
     pub fn is_code(&self, address: u64) -> bool {

@@ -27,7 +27,9 @@ pub struct Lane {
     pub heard: Interval,
     pub is_wanted: bool,
     pub has_logged_in: bool,
-    pub has_ended: bool,
+    has_ended: bool,
+    /// The probes follow it no more, though its end has not been read.
+    pub is_gone: bool,
     /// The start of a system call that was shown while it lasted.
     pub shown_open: Nanos,
     statement: Option<StatementId>,
@@ -51,6 +53,7 @@ impl Lane {
             is_wanted: false,
             has_logged_in: false,
             has_ended: false,
+            is_gone: false,
             shown_open: 0,
             statement: None,
             wait: None,
@@ -257,6 +260,10 @@ impl Lane {
         } else if self.steps.is_empty() {
             self.nest.flush_if_old(now, out);
         }
+    }
+
+    pub fn ended(self) -> Self {
+        Self { has_ended: true, ..self }
     }
 
     pub fn is_over(&self) -> bool {

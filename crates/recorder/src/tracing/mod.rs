@@ -149,11 +149,15 @@ impl Tracer {
 
     /// A call that hangs would otherwise show nothing, and a gap at the very end would go unmarked.
     fn look_at_quiet_threads(&mut self, now: Nanos, is_last: bool, instance: Option<&dyn Instance>) {
-        let Threads { lanes, names, files, .. } = &mut self.threads;
-        let is_quiet =
-            |lane: &Lane| is_last || (lane.heard.end + SECOND < now && now < lane.heard.end + 3 * SECOND);
+        let Threads { lanes, parting, names, files, .. } = &mut self.threads;
+        // The news of their ends was dropped.
+        parting.extend(lanes.extract_if(|_, lane| lane.is_gone).map(|(_, lane)| lane.ended()));
+        let is_quiet = |lane: &Lane| is_last || lane.heard.end + SECOND < now;
         for (&tid, lane) in lanes.iter_mut().filter(|(_, lane)| lane.is_wanted && is_quiet(lane)) {
-            let Some(standing) = self.probes.standing(tid) else { continue };
+            let Some(standing) = self.probes.standing(tid) else {
+                lane.is_gone = true;
+                continue;
+            };
             if standing.lost > 0 && is_last {
                 lane.gap(now, standing.lost.into());
             }
@@ -235,7 +239,7 @@ impl Threads {
         if lost > 0 {
             lane.gap(during.start, lost.into());
         }
-        lane.heard.end = at;
+        (lane.heard.end, lane.is_gone) = (at, false);
         let mut file = |id| {
             files.get(id).or_else(|| {
                 unknown_files.extend((id != 0).then_some(id));
@@ -246,11 +250,12 @@ impl Threads {
             Seen::SystemCall(call) => {
                 let (word, label) = (call.wait, label(names, call.wait, instance));
                 let is_work = label.is_some() && !call.is_idle;
-                // A process that is woken for nothing polls again, within the same wait.
-                let (on_cpu, counts) = (
-                    during.duration().saturating_sub(call.off_cpu),
-                    !call.call.slept && !call.call.name.contains("poll"),
-                );
+                // Polling again and handling a signal lie within a wait that is counted already.
+                let name = &call.call.name;
+                let is_own_wait =
+                    call.file != 0 || ["futex", "sem", "io_"].iter().any(|start| name.starts_with(start));
+                let (on_cpu, counts) =
+                    (during.duration().saturating_sub(call.off_cpu), !call.call.slept && is_own_wait);
                 let file = file(call.file);
                 let begins_wait = lane.call(during, call, label, file, blocks);
                 if let Some(cpu) = cpu.filter(|_| is_work) {
@@ -296,10 +301,7 @@ impl Threads {
             Seen::Bio(bio, occasion) => {
                 blocks.enter(bio, at, false).into_iter().for_each(|claim| lane.claim(claim, occasion, at))
             }
-            Seen::Exit => {
-                lane.has_ended = true;
-                parting.extend(lanes.remove(&tid));
-            }
+            Seen::Exit => parting.extend(lanes.remove(&tid).map(Lane::ended)),
             _ => {}
         }
     }

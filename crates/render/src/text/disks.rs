@@ -79,7 +79,8 @@ fn slow(request: &SlowReport) -> String {
 
 impl DiskText {
     pub fn write(&mut self, line: &DiskLine, out: &mut dyn Write) -> io::Result<()> {
-        let screen = &mut Screen { out, color: self.color, showed_estimate: false };
+        let screen =
+            &mut Screen { out, color: self.color, showed_estimate: false, counts_only_blocked: false };
         match line {
             DiskLine::Interval(period) => self.interval(screen, period),
             DiskLine::Slow(request) => screen.unwrapped(WARNING, &slow(request)),

@@ -61,7 +61,8 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
         .iter()
         .map(|it| with_share(columns::statement_item(it), it.seconds, report.db_time_s))
         .collect();
-    let profiles: Vec<_> = shown.iter().map(|it| profile::main_items(&it.profile, it.seconds)).collect();
+    let profiles: Vec<_> =
+        shown.iter().map(|it| profile::main_items(screen, &it.profile, it.seconds)).collect();
     let table = Table::fit(STATEMENTS, items.iter(), WIDTH - 2);
     let profile_table = Table::fit(NESTED_PROFILE, profiles.iter().flatten(), WIDTH - 4);
 

@@ -31,7 +31,12 @@ pub struct TextOptions {
 
 pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::Result<()> {
     let mut out = BufWriter::new(out);
-    let screen = &mut Screen { out: &mut out, color: options.color, showed_estimate: false };
+    let screen = &mut Screen {
+        out: &mut out,
+        color: options.color,
+        showed_estimate: false,
+        counts_only_blocked: report.counts_only_blocked_waits,
+    };
     let most_rows = options.top.max(LEAST_PROFILE_ROWS);
     opening(screen, report)?;
     if !report.profile.is_empty() || !report.findings.is_empty() {

@@ -25,13 +25,13 @@ pub(super) fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
 }
 
 /// A short profile without parts, to go under a statement.
-pub(super) fn main_items(rows: &[Row], whole: Seconds) -> Vec<Value> {
+pub(super) fn main_items(screen: &Screen, rows: &[Row], whole: Seconds) -> Vec<Value> {
     let notable = rows.partition_point(|row| row.seconds.share_of(whole) >= Some(NOTABLE_SHARE));
-    items(rows, whole, notable.clamp(1, MOST_MAIN_ROWS), false)
+    items(screen, rows, whole, notable.clamp(1, MOST_MAIN_ROWS), false)
 }
 
 /// The largest rows and then the sum of the others, so that the lines add up to `whole`.
-fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
+fn items(screen: &Screen, rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Value> {
     let mut items = Vec::new();
     // A large negative remainder sorts last, but must not hide among the small rows.
     let is_large_debt = |row: &Row| row.seconds.share_of(whole).is_some_and(|share| share <= -NOTABLE_SHARE);
@@ -39,9 +39,12 @@ fn items(rows: &[Row], whole: Seconds, most: usize, with_parts: bool) -> Vec<Val
     let (shown, rest) = split(rows, most);
     for row in shown.iter().chain(debts) {
         let share = row.seconds.share_of(whole);
-        // Waits that never blocked are not counted, so their time must stay out too.
-        let counted =
-            row.parts.iter().find(|part| part.name == "blocked").map_or(row.seconds, |part| part.seconds);
+        // Where waits that never blocked are not counted, their time must stay out too.
+        let counted = row
+            .parts
+            .iter()
+            .find(|part| part.name == "blocked" && screen.counts_only_blocked)
+            .map_or(row.seconds, |part| part.seconds);
         let per_wait = row.count.filter(|&count| count > 0).map(|count| counted.as_f64() / count as f64);
         let waits = (row.count.zip(per_wait))
             .map(|(count, each)| format!("{} of {}", plural(count as usize, "wait"), seconds(each)));
@@ -104,7 +107,7 @@ pub(super) fn write_items(
 }
 
 pub(super) fn write(screen: &mut Screen, rows: &[Row], whole: Seconds, most: usize) -> io::Result<()> {
-    let items = items(rows, whole, most, true);
+    let items = items(screen, rows, whole, most, true);
     let table = Table::fit(PROFILE, items.iter(), WIDTH - 2);
     screen.header(2, &table)?;
     write_items(screen, 2, &table, &items)

@@ -23,6 +23,7 @@ pub(super) struct Screen<'a> {
     pub color: bool,
     /// Whether a figure was marked as an estimate, which then needs explaining.
     pub showed_estimate: bool,
+    pub counts_only_blocked: bool,
 }
 
 impl Screen<'_> {

@@ -30,12 +30,12 @@ struct sums_key {
 struct sums {
     u64 bytes;
     u64 total_ns;
-    u64 least_ns;
+    u64 least_ns; // inverted, since other CPUs start with zeros
     u64 most_ns;
     u32 buckets[BUCKETS];
 };
 
-const struct sums no_sums = {.least_ns = ~0ull};
+const struct sums no_sums = {};
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_HASH);
@@ -54,8 +54,10 @@ struct owner {
 
 struct owner owners[1 << FLIGHT_BITS];
 
+// One that is slow, or that found no room for its sums.
 struct slow_request {
     u64 at;
+    u64 is_summed;
     struct flight flight;
 };
 
@@ -135,7 +137,7 @@ int on_completion(u64 *args)
                            power_of(ended.flight.bytes)};
     struct sums *own = bpf_map_lookup_elem(&sums, &key);
     if (!own) {
-        bpf_map_update_elem(&sums, &key, &no_sums, BPF_ANY);
+        bpf_map_update_elem(&sums, &key, &no_sums, BPF_NOEXIST);
         own = bpf_map_lookup_elem(&sums, &key);
     }
     if (own) {
@@ -144,11 +146,14 @@ int on_completion(u64 *args)
         own->buckets[bucket < BUCKETS ? bucket : BUCKETS - 1]++;
         own->bytes += ended.flight.bytes;
         own->total_ns += length;
-        own->least_ns = length < own->least_ns ? length : own->least_ns;
+        own->least_ns = ~length > own->least_ns ? ~length : own->least_ns;
         own->most_ns = length > own->most_ns ? length : own->most_ns;
     }
-    void *ring = length >= slow_ns ? own_ring() : NULL;
-    if (!own || (ring && bpf_ringbuf_output(ring, &ended, sizeof(ended), BPF_RB_NO_WAKEUP)))
+    if (own && length < slow_ns)
+        return 0;
+    void *ring = own_ring();
+    ended.is_summed = own != NULL;
+    if (!ring || bpf_ringbuf_output(ring, &ended, sizeof(ended), BPF_RB_NO_WAKEUP))
         __sync_fetch_and_add(&dropped, 1);
     return 0;
 }

@@ -286,15 +286,20 @@ int on_exit(u64 *args)
     struct event *event = thread ? begin_event(thread, ring, KIND_EXIT, 0) : NULL;
     if (event)
         end_event(event, ring);
+    else if (thread)
+        __sync_fetch_and_add(&dropped_of_no_thread, thread->lost);
     if (thread)
         bpf_map_delete_elem(&threads, &tid);
     return 0;
 }
 
-static __always_inline u64 function_argument(struct pt_regs *registers)
+// By function, in the order of the programs below: whether its argument has moved to the second's register.
+u32 has_moved[5];
+
+static __always_inline u64 function_argument(struct pt_regs *registers, u32 function)
 {
     if (bpf_core_field_exists(registers->di))
-        return BPF_CORE_READ(registers, di);
+        return has_moved[function] ? BPF_CORE_READ(registers, si) : BPF_CORE_READ(registers, di);
     return BPF_CORE_READ((struct pt_regs___arm64 *)registers, regs[0]);
 }
 
@@ -303,7 +308,7 @@ int on_lookup(struct pt_regs *registers)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_lookup(thread, function_argument(registers));
+        note_lookup(thread, function_argument(registers, 0));
     return 0;
 }
 
@@ -321,7 +326,7 @@ int on_change(struct pt_regs *registers)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_change(thread, function_argument(registers));
+        note_change(thread, function_argument(registers, 2));
     return 0;
 }
 
@@ -338,6 +343,8 @@ static __always_inline int note_clock(u32 clock)
     if (event) {
         event->number = clock;
         event->wait = current_wait();
+        // A statement begins after these too.
+        thread->last_return = thread->last_return ? event->at : 0;
         end_event(event, ring);
     }
     return 0;
@@ -346,7 +353,7 @@ static __always_inline int note_clock(u32 clock)
 SEC("uprobe")
 int on_clock(struct pt_regs *registers)
 {
-    return note_clock(function_argument(registers));
+    return note_clock(function_argument(registers, 3));
 }
 
 SEC("uprobe")

@@ -1,6 +1,8 @@
 //! What the tests share: servers, the recorder as a child process, and ways to compare figures.
 
 pub mod clients;
+pub mod events;
+pub mod programs;
 pub mod recorder;
 pub mod report;
 

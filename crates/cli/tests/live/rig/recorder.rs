@@ -77,7 +77,7 @@ impl Running {
     }
 
     /// For a program that prints little, and must end with no signal from us.
-    fn until_it_ends(&mut self) -> Result<()> {
+    pub fn until_it_ends(&mut self) -> Result<()> {
         until("the recorder ends", || Ok(self.child.try_wait()?.is_some()))
     }
 }
