@@ -188,6 +188,13 @@ set_up_live_tests() {
     done
 }
 
+set_up_peers() {
+    set_up_postgres
+    need fio fio fio
+    need strace strace strace
+    [ -x /usr/sbin/runqlat ] || has bpf-runqlat || install_packages libbpf-tools libbpf-tools
+}
+
 node_is_new_enough() { has npm && node -e 'process.exit(parseInt(process.versions.node) < 18 ? 1 : 0)'; }
 
 set_up_linters() {

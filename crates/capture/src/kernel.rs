@@ -91,10 +91,17 @@ fn own(fd: i32) -> io::Result<OwnedFd> {
     Ok(unsafe { OwnedFd::from_raw_fd(fd) })
 }
 
-/// The kernel times programs for as long as the descriptor is open.
-pub(crate) fn enable_statistics() -> Result<OwnedFd, Error> {
-    // SAFETY: the call takes no pointers.
-    own(unsafe { libbpf_sys::bpf_enable_stats(libbpf_sys::BPF_STATS_RUN_TIME) }).step("time the probes")
+/// The kernel times all programs for as long as one of these exists.
+pub struct Stopwatch {
+    _descriptor: OwnedFd,
+}
+
+impl Stopwatch {
+    pub fn start() -> Result<Self, Error> {
+        // SAFETY: the call takes no pointers.
+        let descriptor = own(unsafe { libbpf_sys::bpf_enable_stats(libbpf_sys::BPF_STATS_RUN_TIME) });
+        Ok(Self { _descriptor: descriptor.step("time the probes")? })
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]

@@ -13,5 +13,5 @@ pub use baseline::Baseline;
 pub use disks::{DiskProbes, Flight, RequestFilter, RequestSums};
 pub use error::Error;
 pub use events::*;
-pub use kernel::check_host;
+pub use kernel::{Stopwatch, check_host};
 pub use tasks::*;

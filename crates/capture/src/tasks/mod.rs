@@ -18,7 +18,7 @@ mod skeleton {
 }
 
 use std::{
-    os::fd::{AsRawFd, IntoRawFd, OwnedFd},
+    os::fd::{AsRawFd, IntoRawFd},
     time::Duration,
 };
 
@@ -53,7 +53,7 @@ pub struct Probes {
     lists: Lists,
     queue_totals: Vec<types::queue_totals>,
     unadopted: u64,
-    _statistics: OwnedFd,
+    _stopwatch: kernel::Stopwatch,
 }
 
 impl Probes {
@@ -86,7 +86,7 @@ impl Probes {
 
         let mut skeleton = open.load().step("load the probes")?;
         rings.publish(&skeleton.maps.rings)?;
-        let statistics = kernel::enable_statistics()?;
+        let stopwatch = kernel::Stopwatch::start()?;
         skeleton.attach().step("attach the probes")?;
         let mut samplers = Vec::new();
         for &cpu in cpus.iter().filter(|_| options.uses(Hook::Sample)) {
@@ -106,7 +106,7 @@ impl Probes {
             lists: Lists::default(),
             queue_totals: Vec::new(),
             unadopted: 0,
-            _statistics: statistics,
+            _stopwatch: stopwatch,
         })
     }
 

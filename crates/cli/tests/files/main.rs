@@ -5,6 +5,7 @@ mod bad_input;
 mod contract;
 mod damage;
 mod escaping;
+mod events;
 mod figures;
 mod filters;
 mod inputs;

@@ -6,6 +6,7 @@ use std::path::Path;
 use waitscope_model::Dimension::{self, Time};
 
 use crate::contract;
+use crate::events::lines;
 use crate::inputs::{self, capture};
 use crate::oracle::fixture;
 use crate::program::Folder;
@@ -119,5 +120,35 @@ fn tkprof_s_layout_has_the_calls_of_a_trace_and_refuses_every_other_source() {
             "{}: {shown} of {db_time}",
             source.name
         );
+    }
+}
+
+#[test]
+fn views_of_single_events_agree_on_block_requests_and_refuse_sources_without_events() {
+    for source in sources() {
+        let folder = Folder::with("input", &source.content);
+        let run = |command, format| folder.run(&[command, "--format", format, "input"]);
+        if !source.name.ends_with("full.wsc") {
+            for (command, format) in [("trace", "text"), ("trace", "jsonl"), ("disk", "text"), ("disk", "json"), ("disk", "jsonl")] {
+                run(command, format).assert_refused(2, &["holds no single events", "--detail full"]);
+            }
+            continue;
+        }
+        let sum = |list: &serde_json::Value, field| list.as_array().unwrap().iter().map(|it| it[field].as_u64().unwrap()).sum::<u64>();
+        let events = lines(&run("trace", "jsonl"));
+        let requests = events.iter().filter(|it| it["layer"] == "block" && it["repeat"] == false).count() as u64;
+        assert!(requests > 0);
+        let (traced, disks) = (run("trace", "text"), run("disk", "text"));
+        let is_request = |line: &&str| line.contains(": queue ") && !line.contains("shared with");
+        let (_, summary) = disks.result().split_once("All of").unwrap();
+        let cells = summary.lines().map(|line| line.split_whitespace().collect::<Vec<_>>());
+        let found = [
+            traced.result().lines().filter(is_request).count() as u64,
+            sum(&run("report", "json").json()["io"], "requests"),
+            sum(&run("disk", "json").json()["devices"], "count"),
+            sum(&lines(&run("disk", "jsonl")).last().unwrap()["devices"], "count"),
+            cells.filter(|it| it.len() > 3 && it[1] != "all").filter_map(|it| it[2].parse::<u64>().ok()).sum(),
+        ];
+        assert_eq!(found, [requests; 5]);
     }
 }

@@ -37,7 +37,7 @@ pub fn counts_and_latency_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
     let program = Stopped::start(&mut fio(
         device,
         "psync",
-        &["--rw=randrw", "--bssplit=4k/50:64k/50", "--number_ios=3000"],
+        &["--rw=randrw", "--bssplit=4k/50:64k/50", "--norandommap", "--io_size=100m"],
     ))?;
     let all = Watcher::start(&["disk", &only, "--interval=100ms"])?;
     let some = Watcher::start(&["disk", &only, "--operation=write", "--size=8k-", "--process=fio"])?;
@@ -48,6 +48,7 @@ pub fn counts_and_latency_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
     let [reads, writes] = [operation(&all, "read")?, operation(&all, "write")?];
     let found =
         [sum([reads], "count"), sum([reads], "bytes"), sum([writes], "count"), sum([writes], "bytes")];
+    eprintln!("LOST {}", all.one(json!({ "type": "summary" }))?["lost_events"]);
     equal("counts and bytes", found, counted)?;
     equal("fio's counts and bytes", said_by_fio(&printed)?, found)?;
     let intervals = all.each(json!({ "type": "interval" }));

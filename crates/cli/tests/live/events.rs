@@ -1,5 +1,7 @@
 //! `trace` and the `io` and `full` levels on PostgreSQL.
 
+use std::fs;
+
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use waitscope_lab::{Cgroup, Cluster, Disk};
@@ -172,7 +174,8 @@ pub fn a_multi_block_read_is_split_in_the_block_layer(rig: &Rig) -> Result<()> {
         counted_during(&name, || cold.trace(&["--no-logical"], &["SELECT count(note) FROM cold"]))?;
     let reads = lines.each(json!({ "layer": "syscall", "file": cold.path, "bytes": 128 << 10 }));
     check(reads.len() > 100, format_args!("{} reads were of 16 blocks", reads.len()))?;
-    for read in reads {
+    // Past the rows, the server may have allotted pages that it never wrote, which no device is asked for.
+    for read in reads.into_iter().filter(|it| sum([*it], "offset") + (128 << 10) <= PAGES * 8192) {
         let own = requests(lines.under(read));
         check(
             own.len() >= 4 && sum(own.iter().copied(), "bytes") == 128 << 10,
@@ -204,10 +207,10 @@ fn view(capture: &Capture, arguments: &[&str]) -> Result<Lines> {
 
 pub fn io_uring_has_nine_in_flight_and_its_wait_is_no_latency(rig: &Rig) -> Result<()> {
     needs_version(rig, 18)?;
-    let mut cold = Cold::new(rig, &["io_method=io_uring", "debug_io_direct=data"])?;
+    let mut cold = Cold::new(rig, &["io_method=io_uring", "debug_io_direct=data", "io_combine_limit=32kB"])?;
     let cgroup = Cgroup::holding(Cgroup::folder_for("blkio", cold.cluster.folder())?, cold.cluster.pid())?;
-    cgroup.limit_io(cold.disk.number(false)?, true, 100)?;
-    let recorder = rig.record(&cold.cluster, &["--detail=full"])?;
+    cgroup.limit_io(cold.disk.number(false)?, true, 400)?;
+    let (size, recorder) = (fs::metadata(&cold.path)?.len(), rig.record(&cold.cluster, &["--detail=full"])?);
     let (_, counted) = counted_during(cold.disk.name(), || cold.client.run("SELECT count(note) FROM cold"))?;
     let capture = recorder.stop();
     drop(cold.cluster);
@@ -215,7 +218,7 @@ pub fn io_uring_has_nine_in_flight_and_its_wait_is_no_latency(rig: &Rig) -> Resu
 
     let lines = view(&capture, &["trace", "--statement=count(note)"])?;
     let reads = lines.each(json!({ "interface": "io_uring", "file": cold.path, "reaped": "posted" }));
-    equal("the bytes read", sum(reads.iter().copied(), "result"), PAGES * 8192)?;
+    equal("the bytes read", sum(reads.iter().copied(), "result"), size)?;
     let most = reads.iter().filter_map(|it| it["in_flight"].as_u64()).max();
     check(most >= Some(9), format_args!("at most {most:?} were in flight"))?;
     check(reads.iter().any(|it| it["reaped_in_wait"] == true), "none ended in a wait")?;

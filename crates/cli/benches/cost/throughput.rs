@@ -1,0 +1,41 @@
+//! The throughput that a recording takes, from many short pairs beside pairs with no recording at all.
+
+use anyhow::Result;
+
+use crate::{
+    Bench,
+    load::{Load, SELECT_ONLY, TPC_B},
+    meter::Tracer,
+};
+
+/// The mean loss in percent, with its 95% confidence interval, from the logarithms of ratios.
+fn describe(ratios: &[f64]) -> String {
+    let count = ratios.len() as f64;
+    let mean = ratios.iter().sum::<f64>() / count;
+    let variance = ratios.iter().map(|ratio| (ratio - mean).powi(2)).sum::<f64>() / (count - 1.0);
+    // Student's t, to within 1% from ten pairs on.
+    let margin = (1.96 + 2.6 / (count - 1.0)) * (variance / count).sqrt();
+    let [loss, least, most] = [mean, mean + margin, mean - margin].map(|it| 100.0 * (1.0 - it.exp()));
+    format!("{loss:.1}% ({least:.1}% to {most:.1}%)")
+}
+
+pub fn loss(bench: &mut Bench) -> Result<()> {
+    let rounds = (2 * bench.seconds).max(10);
+    println!("{rounds} rounds of three seconds in random order, one of them recorded; 95% confidence intervals.");
+    for (name, flags) in [SELECT_ONLY, TPC_B] {
+        let load = Load::start(&bench.cluster, bench.clients(), flags)?;
+        let (mut recorded, mut control) = (Vec::new(), Vec::new());
+        for _ in 0..rounds {
+            let (mut order, mut rates) = ([0, 1, 2], [0.0; 3]);
+            fastrand::shuffle(&mut order);
+            for turn in order {
+                let _recorder = (turn == 0).then(|| Tracer::record(&bench.cluster, &[])).transpose()?;
+                rates[turn] = load.window(1, &[])?.rate().max(1.0).ln();
+            }
+            recorded.push(rates[0] - (rates[1] + rates[2]) / 2.0);
+            control.push(rates[1] - rates[2]);
+        }
+        println!("{name}: loss {}; A/A control {}", describe(&recorded), describe(&control));
+    }
+    Ok(())
+}
