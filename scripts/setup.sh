@@ -4,7 +4,6 @@
 OLDEST_RUST=$(sed -n 's/^rust-version = "1\.\([0-9]*\)"$/\1/p' Cargo.toml)
 # Outside the checkout, because test servers run as `nobody`, who cannot enter a home folder.
 SERVERS=/var/cache/waitscope-dev
-GUEST=$SERVERS/guest
 OTHER_POSTGRES_VERSIONS=(14 16 17 18)
 PATH=${CARGO_HOME:-$HOME/.cargo}/bin:$PATH
 
@@ -140,36 +139,13 @@ make_servers_folder() {
     [ -d "$SERVERS" ] || as_root install --directory --mode=755 --owner="$(id -u)" "$SERVERS"
 }
 
-# The packages are only unpacked, so the host gets no new kernel and no rules for its devices.
-set_up_guest() {
-    if [ "$(uname -m)" != x86_64 ] || ! grep -qx VERSION_CODENAME=bookworm /etc/os-release; then
-        say "the tests in a guest need Debian 12 on x86-64, and will be skipped"
-        return
-    fi
-    need qemu-system-x86_64 qemu-system-x86 ""
-    [ ! -d "$GUEST" ] || return 0
-    say "unpacking Debian's kernel, BusyBox, dmsetup and mdadm in $GUEST"
-    make_servers_folder
-    refresh_packages
-    local kernel package
-    kernel=$(apt-cache depends linux-image-amd64 | awk '/Depends: linux-image/ {print $2; exit}')
-    rm -rf "$GUEST.part" && mkdir "$GUEST.part"
-    (cd "$GUEST.part" && apt-get download -qq "$kernel" busybox-static dmsetup libdevmapper1.02.1 mdadm 2>/dev/null) ||
-        fail "cannot download $kernel and the guest's programs. Run \`apt-get update\`, and try again."
-    for package in "$GUEST.part"/*.deb; do
-        dpkg-deb --extract "$package" "$GUEST.part"
-        rm "$package"
-    done
-    mv "$GUEST.part" "$GUEST"
-}
-
 set_up_live_tests() {
     set_up_postgres
     need openssl openssl openssl
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs
     need fio fio fio
-    set_up_guest
+    set_up_guests bookworm
     # The RHEL family has this only in EPEL. Without it, one test is skipped.
     need bindfs bindfs bindfs || true
     if ! has micromamba; then

@@ -27,16 +27,21 @@ typedef _Bool bool;
 
 #define BPF_MAP_TYPE_HASH 1
 #define BPF_MAP_TYPE_ARRAY 2
+#define BPF_MAP_TYPE_PERF_EVENT_ARRAY 4
 #define BPF_MAP_TYPE_PERCPU_HASH 5
 #define BPF_MAP_TYPE_PERCPU_ARRAY 6
 #define BPF_MAP_TYPE_LRU_HASH 9
+#define BPF_MAP_TYPE_LRU_PERCPU_HASH 10
 #define BPF_MAP_TYPE_ARRAY_OF_MAPS 12
 #define BPF_MAP_TYPE_RINGBUF 27
 #define BPF_ANY 0
 #define BPF_NOEXIST 1
 #define BPF_F_NO_PREALLOC 1
+#define BPF_F_CURRENT_CPU 0xffffffffull
 #define BPF_RB_NO_WAKEUP 1
 #define BPF_RB_FORCE_WAKEUP 2
+
+#include "form.h"
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
@@ -103,8 +108,21 @@ struct bio {
     struct bio_vec *bi_io_vec;
 };
 
+struct hd_struct {
+    u64 start_sect;
+};
+
+struct disk_part_tbl {
+    struct hd_struct *part[1];
+};
+
+struct gendisk___before_5_11 {
+    struct disk_part_tbl *part_tbl;
+};
+
 struct bio___before_5_12 {
     struct gendisk *bi_disk;
+    u8 bi_partno;
 };
 
 struct kiocb {
@@ -240,78 +258,4 @@ struct pt_regs___arm64 {
 
 #pragma clang attribute pop
 
-static __always_inline u32 scheduler_state(struct task_struct *task)
-{
-    if (bpf_core_field_exists(task->__state))
-        return task->__state;
-    return ((struct task_struct___before_5_14 *)task)->state;
-}
-
-static __always_inline bool is_throttled(struct task_struct *task)
-{
-    return bpf_core_field_exists(struct cfs_rq, throttle_count) && task->se.cfs_rq->throttle_count;
-}
-
-static __always_inline bool has_quota(struct task_struct *task)
-{
-    return bpf_core_field_exists(struct cfs_rq, runtime_enabled) && task->se.cfs_rq->runtime_enabled;
-}
-
-// A thread has a name of its own, and users know the program's.
-static __always_inline void read_program_name(struct task_struct *task, u64 name[2])
-{
-    struct task_struct *leader = BPF_CORE_READ(task, group_leader);
-    name[0] = name[1] = 0;
-    bpf_core_read_str(name, 2 * sizeof(u64), &leader->comm);
-}
-
-static __always_inline struct gendisk *disk_of(struct request *request)
-{
-    struct request___before_5_17 *older = (void *)request;
-    if (bpf_core_field_exists(older->rq_disk))
-        return BPF_CORE_READ(older, rq_disk);
-    return BPF_CORE_READ(request, q, disk);
-}
-
-// What the current task had in its registers when it entered the kernel.
-static __always_inline struct pt_regs *user_registers(struct task_struct *current)
-{
-    if (bpf_core_enum_value_exists(enum bpf_func_id, BPF_FUNC_task_pt_regs))
-        return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
-    return BPF_CORE_READ(current, stack) + KERNEL_STACK_BYTES - bpf_core_type_size(struct pt_regs);
-}
-
-// Negative in a page fault or an interrupt.
-static __always_inline long syscall_number(struct pt_regs *regs)
-{
-    if (bpf_core_field_exists(regs->orig_ax))
-        return BPF_CORE_READ(regs, orig_ax);
-    return BPF_CORE_READ((struct pt_regs___arm64 *)regs, syscallno);
-}
-
-// The same, and quicker, for a pointer that a hook was given.
-static __always_inline long traced_syscall_number(struct pt_regs *regs)
-{
-    if (bpf_core_field_exists(regs->orig_ax))
-        return regs->orig_ax;
-    return ((struct pt_regs___arm64 *)regs)->syscallno;
-}
-
-static __always_inline u64 first_argument(struct pt_regs *regs)
-{
-    if (bpf_core_field_exists(regs->di))
-        return BPF_CORE_READ(regs, di);
-    return BPF_CORE_READ((struct pt_regs___arm64 *)regs, orig_x0);
-}
-
-// The first five of a system call, from a pointer that a hook was given.
-static __always_inline void read_arguments(struct pt_regs *regs, u64 values[5])
-{
-    struct pt_regs___arm64 *arm = (void *)regs;
-    bool is_x86 = bpf_core_field_exists(regs->di);
-    values[0] = is_x86 ? regs->di : arm->orig_x0;
-    values[1] = is_x86 ? regs->si : arm->regs[1];
-    values[2] = is_x86 ? regs->dx : arm->regs[2];
-    values[3] = is_x86 ? regs->r10 : arm->regs[3];
-    values[4] = is_x86 ? regs->r8 : arm->regs[4];
-}
+#include "access.h"

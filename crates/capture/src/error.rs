@@ -12,7 +12,7 @@ pub enum Error {
     #[error(
         "this kernel publishes no BTF type information ({0} is missing), which the probes need. \
          Use a kernel built with CONFIG_DEBUG_INFO_BTF=y, as those of Debian 11, Ubuntu 22.04, \
-         RHEL 9 and later are; in a container, mount /sys"
+         RHEL 8.2 and later are; in a container, mount /sys"
     )]
     NoBtf(String),
     #[error(
@@ -21,10 +21,10 @@ pub enum Error {
     )]
     Namespace(&'static str),
     #[error(
-        "this kernel lacks {0}, which the probes need. Use Linux 5.8 or later, or a kernel with that \
-         feature backported"
+        "this kernel lacks {0}, which the probes need. Use a distribution's kernel of Linux 5.4 or later, \
+         or one with that feature backported, as RHEL's are from 8.2 on"
     )]
-    Lacks(&'static str),
+    Lacks(String),
     #[error(
         "the kernel refused to {step}: {cause}. Check that neither kernel lockdown, SELinux nor seccomp \
          forbids BPF; WAITSCOPE_DEBUG=1 prints the kernel's whole answer"

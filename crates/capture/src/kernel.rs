@@ -1,16 +1,14 @@
 //! What the kernel offers, and the calls that libbpf-rs has no safe form of.
 
 use std::{
+    ffi::CString,
     io,
-    mem::MaybeUninit,
     os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
+    ptr,
+    sync::LazyLock,
 };
 
-use libbpf_rs::{
-    Btf, MapType, Object, OpenObject, PrintLevel,
-    btf::types::{FuncProto, Struct, Typedef},
-    libbpf_sys,
-};
+use libbpf_rs::{Btf, Object, PrintLevel, btf::types::Struct, libbpf_sys};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use waitscope_host::{Capability, Host};
 use waitscope_model::Nanos;
@@ -36,38 +34,89 @@ pub fn check_host(host: &Host) -> Result<(), Error> {
     Ok(())
 }
 
+pub(crate) fn is_verbose() -> bool {
+    std::env::var_os("WAITSCOPE_DEBUG").is_some()
+}
+
+/// Whether to do without everything that Linux 5.4 lacks, even where this kernel has it.
+pub(crate) fn forces_fallbacks() -> bool {
+    std::env::var_os("WAITSCOPE_FALLBACKS").is_some_and(|value| !value.is_empty())
+}
+
 /// Readies this process for loading programs.
 pub(crate) fn prepare() -> Result<(), Error> {
-    let verbose = std::env::var_os("WAITSCOPE_DEBUG").is_some();
-    libbpf_rs::set_print(verbose.then_some((PrintLevel::Info, |_, message| eprint!("{message}"))));
+    libbpf_rs::set_print(is_verbose().then_some((PrintLevel::Debug, |_, message| eprint!("{message}"))));
     // Each CPU takes three descriptors. If this fails, opening them says so.
     if let Ok((_, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
         let _ = setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
     }
-    if !has_tracepoint("sched_switch") {
-        return Err(Error::Lacks("typed tracepoints (tp_btf)"));
+    let counts_to_two = [ZERO_RESULT, instruction(0x07, 0, 0, 1), instruction(0x55, 0, -2, 2), EXIT];
+    for (code, feature) in [
+        (&[ZERO_RESULT, EXIT][..], "raw tracepoints for BPF (CONFIG_BPF_EVENTS)"),
+        (&counts_to_two, "loops in BPF programs"),
+    ] {
+        match load(code) {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EINVAL | libc::ENOSYS)) => {
+                return Err(Error::Lacks(feature.to_owned()));
+            }
+            result => result.map(drop).step("load a probe")?,
+        }
     }
     Ok(())
 }
 
-pub(crate) fn lacks_ring_buffers() -> bool {
-    matches!(MapType::RingBuf.is_supported(), Ok(false))
+const fn instruction(operation: u8, registers: u8, offset: i16, value: u32) -> u64 {
+    operation as u64 | (registers as u64) << 8 | (offset as u16 as u64) << 16 | (value as u64) << 32
+}
+
+const ZERO_RESULT: u64 = instruction(0xb7, 0, 0, 0);
+const EXIT: u64 = instruction(0x95, 0, 0, 0);
+
+fn load(code: &[u64]) -> io::Result<OwnedFd> {
+    let (kind, licence) = (libbpf_sys::BPF_PROG_TYPE_RAW_TRACEPOINT, c"Dual MIT/GPL".as_ptr());
+    // SAFETY: an instruction is 64 bits, and the name and the options may be null.
+    own(unsafe {
+        libbpf_sys::bpf_prog_load(
+            kind,
+            ptr::null(),
+            licence,
+            code.as_ptr().cast(),
+            code.len() as _,
+            ptr::null_mut(),
+        )
+    })
+}
+
+/// Attaches a program that reads so many of the tracepoint's arguments, and takes it off again.
+fn try_tracepoint(name: &str, arguments: i16) -> io::Result<OwnedFd> {
+    let (program, name) =
+        (load(&[instruction(0x79, 0x10, 8 * (arguments - 1), 0), ZERO_RESULT, EXIT])?, CString::new(name)?);
+    // SAFETY: `name` ends with a NUL, and outlives the call.
+    own(unsafe { libbpf_sys::bpf_raw_tracepoint_open(name.as_ptr(), program.as_raw_fd()) })
 }
 
 pub(crate) fn has_tracepoint(name: &str) -> bool {
-    Btf::from_vmlinux().is_ok_and(|btf| btf.type_by_name::<Typedef>(&format!("btf_trace_{name}")).is_some())
+    // None has as many, so nothing is attached, and only the error differs.
+    try_tracepoint(name, 12).err().is_none_or(|error| error.kind() != io::ErrorKind::NotFound)
 }
 
-pub(crate) fn tracepoint_arguments(name: &str) -> Option<usize> {
-    let btf = Btf::from_vmlinux().ok()?;
-    let pointer = btf.type_by_name::<Typedef>(&format!("btf_trace_{name}"))?.next_type()?;
-    // The first parameter is the probe's own data.
-    FuncProto::try_from(pointer.next_type()?).ok()?.len().checked_sub(1)
+pub(crate) fn has_arguments(tracepoint: &str, at_least: i16) -> bool {
+    try_tracepoint(tracepoint, at_least).is_ok()
+}
+
+pub(crate) fn has_send_hook() -> bool {
+    !forces_fallbacks() && has_tracepoint("sock_send_length")
 }
 
 /// Whether the block layer's hooks are those from before Linux 5.11.
 pub(crate) fn names_queue_first() -> bool {
-    tracepoint_arguments("block_rq_issue") == Some(2)
+    static ANSWER: LazyLock<bool> = LazyLock::new(|| has_arguments("block_rq_issue", 2));
+    *ANSWER
+}
+
+/// Only loading it shows whether the kernel has all that it needs.
+pub(crate) fn may_take_typed_form() -> bool {
+    !forces_fallbacks() && !names_queue_first()
 }
 
 pub(crate) fn has_struct(name: &str) -> bool {
@@ -76,11 +125,6 @@ pub(crate) fn has_struct(name: &str) -> bool {
 
 pub(crate) fn page_bytes() -> u32 {
     nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u32
-}
-
-/// Room for a skeleton's one pointer. The skeleton still frees the object when it is dropped.
-pub(crate) fn object_storage() -> &'static mut MaybeUninit<OpenObject> {
-    Box::leak(Box::new(MaybeUninit::uninit()))
 }
 
 fn own(fd: i32) -> io::Result<OwnedFd> {

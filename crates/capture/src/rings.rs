@@ -1,20 +1,18 @@
-//! Event output: a ring buffer for each CPU, read back as one stream in order of time.
+//! Event output: a buffer for each CPU, read back as one stream in order of time.
 
 use std::{
     cell::RefCell,
     ops::Range,
-    os::fd::{AsFd, AsRawFd, BorrowedFd},
+    os::fd::{AsFd, AsRawFd},
     rc::Rc,
     time::Duration,
 };
 
-use libbpf_rs::{
-    MapCore, MapFlags, MapHandle, MapType, OpenMapMut, RingBuffer, RingBufferBuilder, libbpf_sys,
-};
+use libbpf_rs::{Map, MapCore, MapFlags, MapHandle, MapType, RingBuffer, RingBufferBuilder, libbpf_sys};
 use nix::sys::epoll::{Epoll, EpollCreateFlags, EpollEvent, EpollFlags, EpollTimeout};
 use waitscope_model::Nanos;
 
-use crate::{Error, error::Step, kernel};
+use crate::{Error, error::Step, perf_buffers::PerfBuffers};
 
 /// Events that were read and not yet handed on. Each begins with its time, in 64 bits.
 #[derive(Default)]
@@ -42,30 +40,39 @@ impl Backlog {
     }
 }
 
+enum Buffers {
+    /// With each one's CPU.
+    Rings(Vec<(u32, MapHandle)>, RingBuffer<'static>),
+    Perf(PerfBuffers),
+}
+
 pub(crate) struct Rings {
-    maps: Vec<(u32, MapHandle)>,
-    reader: RingBuffer<'static>,
+    buffers: Buffers,
     backlog: Rc<RefCell<Backlog>>,
     wakeups: Epoll,
 }
 
 impl Rings {
     /// `bytes` is a power of two, and at least a page.
-    pub fn new(cpus: &[u32], bytes: u32) -> Result<Self, Error> {
+    pub fn create(cpus: &[u32], bytes: u32) -> Result<Vec<(u32, MapHandle)>, Error> {
         let options = libbpf_sys::bpf_map_create_opts {
             sz: size_of::<libbpf_sys::bpf_map_create_opts>() as _,
             ..Default::default()
         };
         let create =
             |&cpu| Ok((cpu, MapHandle::create(MapType::RingBuf, Some("ring"), 0, 0, bytes, &options)?));
-        let maps = match cpus.iter().map(create).collect::<libbpf_rs::Result<Vec<_>>>() {
-            Err(_) if kernel::lacks_ring_buffers() => return Err(Error::Lacks("BPF ring buffers")),
-            result => result.step("create ring buffers")?,
-        };
+        cpus.iter().map(create).collect::<libbpf_rs::Result<_>>().step("create ring buffers")
+    }
 
-        let backlog = Rc::new(RefCell::new(Backlog::default()));
-        let wakeups = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).step("create an epoll set")?;
-        let mut builder = RingBufferBuilder::new();
+    /// Fills the probes' `table` with them. A CPU that comes online later shares the first.
+    pub fn of_ring_buffers(maps: Vec<(u32, MapHandle)>, table: &Map) -> Result<Self, Error> {
+        for cpu in 0..table.max_entries() {
+            let (_, ring) = maps.iter().find(|(owner, _)| *owner == cpu).unwrap_or(&maps[0]);
+            table
+                .update(&cpu.to_ne_bytes(), &ring.as_fd().as_raw_fd().to_ne_bytes(), MapFlags::ANY)
+                .step("install a ring buffer")?;
+        }
+        let (backlog, mut builder) = (Rc::<RefCell<Backlog>>::default(), RingBufferBuilder::new());
         for (_, map) in &maps {
             let backlog = Rc::clone(&backlog);
             let keep = move |event: &[u8]| {
@@ -75,42 +82,30 @@ impl Rings {
             builder.add(map, keep).step("map a ring buffer")?;
         }
         let reader = builder.build().step("map the ring buffers")?;
-        let rings = Self { maps, reader, backlog, wakeups };
-        rings.wake_for(&rings)?;
-        Ok(rings)
+        Self::watching(Buffers::Rings(maps, reader), backlog)
+    }
+
+    pub fn of_perf_buffers(table: &Map, bytes: u32) -> Result<Self, Error> {
+        let backlog = Rc::<RefCell<Backlog>>::default();
+        let own = Rc::clone(&backlog);
+        let buffers = PerfBuffers::new(table, bytes, Box::new(move |event| own.borrow_mut().push(event)));
+        Self::watching(Buffers::Perf(buffers.step("create perf buffers")?), backlog)
+    }
+
+    fn watching(buffers: Buffers, backlog: Rc<RefCell<Backlog>>) -> Result<Self, Error> {
+        let wakeups = Epoll::new(EpollCreateFlags::EPOLL_CLOEXEC).step("create an epoll set")?;
+        let rings = Self { buffers, backlog, wakeups };
+        rings.wake_for(&rings).map(|()| rings)
     }
 
     pub fn wake_for(&self, rings: &Self) -> Result<(), Error> {
         // Edge-triggered: a busy ring is never empty, and only the probes' wake-up should count.
         let interest = EpollEvent::new(EpollFlags::EPOLLIN | EpollFlags::EPOLLET, 0);
-        rings
-            .maps
-            .iter()
-            .try_for_each(|(_, map)| self.wakeups.add(map.as_fd(), interest))
-            .step("watch a ring buffer")
-    }
-
-    /// Readies the probes' table of rings for loading.
-    pub fn size(&self, table: &mut OpenMapMut) -> Result<(), Error> {
-        let possible_cpus = libbpf_rs::num_possible_cpus().step("count its CPUs")?;
-        table.set_max_entries(possible_cpus as u32).step("size a map")?;
-        table.set_inner_map_fd(self.template()).step("size a map")
-    }
-
-    fn template(&self) -> BorrowedFd<'_> {
-        self.maps[0].1.as_fd()
-    }
-
-    /// Fills the probes' table of rings. A CPU that comes online later shares the first ring.
-    pub fn publish(&self, table: &impl MapCore) -> Result<(), Error> {
-        for cpu in 0..table.max_entries() {
-            let own = self.maps.iter().find(|(owner, _)| *owner == cpu);
-            let ring = own.map_or(self.template(), |(_, map)| map.as_fd()).as_raw_fd();
-            table
-                .update(&cpu.to_ne_bytes(), &ring.to_ne_bytes(), MapFlags::ANY)
-                .step("install a ring buffer")?;
-        }
-        Ok(())
+        let descriptors = match &rings.buffers {
+            Buffers::Rings(maps, _) => maps.iter().map(|(_, map)| map.as_fd()).collect(),
+            Buffers::Perf(buffers) => buffers.descriptors(),
+        };
+        descriptors.into_iter().try_for_each(|it| self.wakeups.add(it, interest)).step("watch a buffer")
     }
 
     /// Returns early when a ring is filling up or a signal arrives.
@@ -123,7 +118,10 @@ impl Rings {
     /// Hands on the events up to `until`, which must be past. A task's next event is stamped only
     /// after its last was written, so none of these can overtake one that is still to come.
     pub fn drain(&mut self, until: Nanos, receive: impl FnMut(&[u8])) {
-        self.reader.consume_raw();
+        match &mut self.buffers {
+            Buffers::Rings(_, reader) => drop(reader.consume_raw()),
+            Buffers::Perf(buffers) => buffers.consume(),
+        }
         self.backlog.borrow_mut().release(until, receive);
     }
 }

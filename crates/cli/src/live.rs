@@ -14,7 +14,7 @@ use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use jiff::{Span, SpanRelativeTo};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{Notice, Recording, Summary};
+use waitscope_recorder::{Notice, Recording, Summary, has_fallen_back};
 
 use crate::exit::say;
 
@@ -46,9 +46,10 @@ pub fn least_time(text: &str) -> Result<Nanos, String> {
     time_with_unit(text).map(|time| time.as_nanos().min(1 << 62) as Nanos)
 }
 
-/// Ends a sentence about a command that runs for this long.
+/// Ends a sentence about a command that has attached, and runs for this long.
 pub fn how_long(limit: Option<Duration>) -> String {
-    limit.map_or("until Ctrl-C".to_owned(), |limit| format!("for {} s", limit.as_secs_f64()))
+    let form = if has_fallen_back() { ", with the probes for older kernels" } else { "" };
+    limit.map_or(format!("until Ctrl-C{form}"), |limit| format!("for {} s{form}", limit.as_secs_f64()))
 }
 
 /// Set by SIGINT and SIGTERM, so that the command can end in good order.

@@ -209,6 +209,8 @@ pub struct DeviceSums {
     pub bytes: u64,
     pub nanos: Nanos,
     pub latency: Distribution,
+    /// Requests whose end was not seen. Only `bytes` has them too.
+    pub untimed: u64,
 }
 
 #[derive(Clone, Debug, PartialEq)]

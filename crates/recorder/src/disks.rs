@@ -140,7 +140,7 @@ impl DiskWatch {
         loop {
             sleep(Duration::from_nanos(due.min(deadline).saturating_sub(monotonic_now()).min(NAP)));
             let is_last = should_stop() || monotonic_now() >= deadline;
-            let (singly, now) = (self.singly(), monotonic_now());
+            let (singly, now) = (self.singly(is_last), monotonic_now());
             let sums = (is_last || now >= due).then(|| self.probes.take_sums());
             singly.into_iter().try_for_each(&mut receive)?;
             if let Some(sums) = sums {
@@ -161,7 +161,7 @@ impl DiskWatch {
 
     fn name(
         &self,
-        RequestSums { device, operation, size_power, bytes, nanos, latency }: RequestSums,
+        RequestSums { device, operation, size_power, bytes, nanos, latency, untimed }: RequestSums,
     ) -> DeviceSums {
         let Disk { name, model, .. } = self.host.disk(device);
         DeviceSums {
@@ -172,20 +172,29 @@ impl DiskWatch {
             bytes,
             nanos,
             latency,
+            untimed,
         }
     }
 
-    fn singly(&mut self) -> Vec<DiskNews> {
+    fn singly(&mut self, is_last: bool) -> Vec<DiskNews> {
         let key = |flight: &Flight| (flight.device, flight.sector, flight.issued);
         let (mut ended, mut news) = (Vec::new(), Vec::new());
         let now = monotonic_now();
-        let mut flights = self.probes.in_flight_since(now.saturating_sub(self.threshold.min(NAP) / 2));
+        let mut flights = self.probes.in_flight_since(if is_last {
+            now
+        } else {
+            now.saturating_sub(self.threshold.min(NAP) / 2)
+        });
         self.probes.drain(|flight, at| ended.push((flight, at)));
         // If its end was missed, it would seem stuck for ever.
-        flights.retain(|flight| {
-            !ended.iter().any(|(it, _)| it == flight)
-                && self.host.activity(flight.device).is_none_or(|(_, held)| held > 0)
-        });
+        flights.retain(|flight| !ended.iter().any(|(it, _)| it == flight));
+        let is_idle = |flight: &mut Flight| {
+            flight.is_accounted && self.host.activity(flight.device).is_some_and(|(_, held)| held == 0)
+        };
+        let suspects: Vec<_> = flights.extract_if(.., is_idle).collect();
+        if !suspects.is_empty() {
+            self.probes.write_off(&suspects);
+        }
         for (flight, at) in ended {
             let statement =
                 self.watched.remove(&key(&flight)).map_or_else(|| self.statement(&flight), |it| it.statement);
@@ -220,7 +229,7 @@ impl DiskWatch {
     }
 
     fn slow(&self, flight: &Flight, until: Nanos, stuck: bool, statement: Option<String>) -> DiskNews {
-        let Flight { device, operation, sector, bytes, issued, owner } = *flight;
+        let Flight { device, operation, sector, bytes, issued, owner, .. } = *flight;
         let (pid, program) = owner.map(|(pid, name)| (pid, name.to_string())).unzip();
         let device = self.host.device_name(device).unwrap_or_else(|| device.to_string()).into();
         DiskNews::Slow(SlowRequest {

@@ -17,7 +17,7 @@ pub use detail::Level;
 pub use disks::{DiskNews, DiskOptions, DiskWatch};
 pub use recording::Recording;
 pub use tracing::{Trace, TraceOptions, TraceSummary};
-pub use waitscope_capture::{Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host};
+pub use waitscope_capture::{Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host, has_fallen_back};
 pub use waitscope_engines::About;
 use waitscope_model::Nanos;
 

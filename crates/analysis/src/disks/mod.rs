@@ -46,6 +46,8 @@ pub struct OperationReport {
 #[derive(Clone, Debug, Serialize)]
 pub struct Figures {
     pub count: u64,
+    /// Of those, the ones whose end was not seen, and which the latencies leave out.
+    pub untimed: u64,
     pub bytes: u64,
     pub per_second: f64,
     pub bytes_per_second: f64,
@@ -95,6 +97,7 @@ struct Sum {
     bytes: u64,
     nanos: Nanos,
     latency: Distribution,
+    untimed: u64,
 }
 
 type Model = Option<Arc<str>>;
@@ -107,14 +110,15 @@ type Classes = BTreeMap<(Operation, u32), Sum>;
 struct Devices(BTreeMap<(usize, Arc<str>), (Model, Classes)>);
 
 impl Sum {
-    fn add(&mut self, bytes: u64, nanos: Nanos, latency: &Distribution) {
+    fn add(&mut self, bytes: u64, nanos: Nanos, latency: &Distribution, untimed: u64) {
+        self.untimed += untimed;
         (self.bytes, self.nanos) = (self.bytes.saturating_add(bytes), self.nanos.saturating_add(nanos));
         self.latency.merge(latency);
     }
 
     fn of<'a>(sums: impl Iterator<Item = &'a Self>) -> Self {
         let mut all = Self::default();
-        sums.for_each(|it| all.add(it.bytes, it.nanos, &it.latency));
+        sums.for_each(|it| all.add(it.bytes, it.nanos, &it.latency, it.untimed));
         all
     }
 
@@ -123,9 +127,10 @@ impl Sum {
         let seconds = |nanos: Nanos| Seconds(nanos.into());
         let rate = |sum: u64| sum as f64 / length.as_f64().max(1e-9);
         Some(Figures {
-            count,
+            count: count + self.untimed,
+            untimed: self.untimed,
             bytes: self.bytes,
-            per_second: rate(count),
+            per_second: rate(count + self.untimed),
             bytes_per_second: rate(self.bytes),
             min_s: seconds(least),
             mean_s: seconds(self.nanos.checked_div(count)?),
@@ -145,6 +150,7 @@ impl Devices {
             sums.bytes,
             sums.nanos,
             &sums.latency,
+            sums.untimed,
         );
     }
 

@@ -99,6 +99,7 @@ mod tests {
                 bytes: (lengths.len() as u64) << size_power,
                 nanos: lengths.iter().sum::<u64>() * MILLISECOND,
                 latency,
+                untimed: 0,
             });
         }
         find(&devices).iter().map(|outlier| outlier.device.to_string()).collect()

@@ -80,6 +80,7 @@ impl Requests {
         }
         let (length, size_power) = (service.0 as Nanos, bytes.checked_ilog2().unwrap_or(0));
         let new = || DeviceSums {
+            untimed: 0,
             device: Arc::clone(device),
             model: model.clone(),
             operation,

@@ -182,6 +182,7 @@ impl<'a> What<'a> {
                 queue_s: request.issued.map(since_start),
                 service_s: request
                     .issued
+                    .filter(|_| !event.open)
                     .map(|issued| Seconds(event.interval.end.saturating_sub(issued).into())),
                 failed: request.failed,
                 journal: request.is_journal,

@@ -2,27 +2,28 @@
 //!
 //! Hooks: `block_getrq`, `block_rq_issue` and `block_rq_complete`.
 
-mod skeleton {
-    #![allow(clippy::undocumented_unsafe_blocks)]
-    include!(concat!(env!("OUT_DIR"), "/disks.skel.rs"));
-}
+c_types!("disks");
 
 use std::{ops::RangeInclusive, time::Duration};
 
-use libbpf_rs::{
-    MapCore, MapFlags,
-    skel::{OpenSkel, Skel, SkelBuilder},
-};
-use skeleton::types;
+use libbpf_rs::{MapCore, MapFlags};
 use waitscope_host::{DeviceNumber, Host, monotonic_now};
 use waitscope_model::{Bounds, Distribution, Nanos, Operation};
 
-use crate::{Error, ProgramName, error::Step, kernel, plain::Plain, rings::Rings};
+use crate::{
+    Error, ProgramName,
+    loader::{Loaded, Setup, c_types, code},
+    plain::Plain,
+};
 
 const RING_BYTES: u32 = 512 << 10;
 
 // SAFETY: the C files declare these with integers alone, each at its natural alignment.
-unsafe impl Plain for types::slow_request {}
+unsafe impl Plain for types::single_request {}
+// SAFETY: as above.
+unsafe impl Plain for types::flight {}
+// SAFETY: as above.
+unsafe impl Plain for types::settings {}
 // SAFETY: as above.
 unsafe impl Plain for types::sums_key {}
 // SAFETY: as above.
@@ -46,6 +47,8 @@ pub struct Flight {
     pub bytes: u32,
     pub issued: Nanos,
     pub owner: Option<(u32, ProgramName)>,
+    /// The device's own statistics count it while it is under way.
+    pub is_accounted: bool,
 }
 
 pub struct RequestSums {
@@ -56,6 +59,8 @@ pub struct RequestSums {
     pub bytes: u64,
     pub nanos: Nanos,
     pub latency: Distribution,
+    /// Requests for whose end no probe ran. Only `bytes` has them too.
+    pub untimed: u64,
 }
 
 /// From the kernel's number for it.
@@ -79,6 +84,23 @@ impl From<&types::flight> for Flight {
             bytes: raw.bytes,
             issued: raw.issued,
             owner: (raw.pid != 0).then_some((raw.pid, name)),
+            is_accounted: raw.made != 0 && operation(raw.operation) != Operation::Other,
+        }
+    }
+}
+
+impl Flight {
+    fn alone(&self, length: Option<Nanos>) -> RequestSums {
+        let mut latency = Distribution { bounds: Bounds::Microseconds, ..Distribution::default() };
+        length.inspect(|&nanos| latency.record(nanos));
+        RequestSums {
+            device: self.device,
+            operation: self.operation,
+            size_power: self.bytes.checked_ilog2().unwrap_or(0),
+            bytes: self.bytes.into(),
+            nanos: length.unwrap_or(0),
+            latency,
+            untimed: length.is_none().into(),
         }
     }
 }
@@ -94,7 +116,8 @@ impl RequestFilter {
             && self.program.is_none_or(|name| flight.owner.is_some_and(|owner| owner.1 == name))
     }
 
-    fn encode(&self, settings: &mut types::rodata) {
+    fn encode(&self, slow_ns: Nanos) -> types::settings {
+        let mut settings = types::settings::default();
         for (slot, device) in settings.only_devices.iter_mut().zip(&self.devices) {
             *slot = device.major << 20 | device.minor;
         }
@@ -107,85 +130,82 @@ impl RequestFilter {
         settings.only_pid = self.pid.unwrap_or(0);
         let name = self.program.map_or(0, |name| u128::from_le_bytes(name.0));
         settings.only_program = [name as u64, (name >> 64) as u64];
+        let has_filter = settings.bytes().iter().any(|&byte| byte != 0).into();
+        types::settings { slow_ns, has_filter, ..settings }
     }
 }
 
 pub struct DiskProbes {
-    skeleton: skeleton::DisksSkel<'static>,
-    rings: Rings,
+    loaded: Loaded,
+    generation: u32,
     filter: RequestFilter,
     slow: Nanos,
     /// Requests that the probes could not sum.
     unsummed: Vec<RequestSums>,
+    /// Those that were found to have ended unseen, and still hold their places in the probes' table.
+    written_off: Vec<Flight>,
 }
 
 impl DiskProbes {
     /// Requests that take `slow` or longer are told singly.
     pub fn attach(host: &Host, filter: RequestFilter, slow: Nanos) -> Result<Self, Error> {
-        kernel::prepare()?;
-        let rings = Rings::new(&host.online_cpus().step("list its CPUs")?, RING_BYTES)?;
-        let mut open =
-            skeleton::DisksSkelBuilder::default().open(kernel::object_storage()).step("open the probes")?;
-        let settings = open.maps.rodata_data.as_deref_mut().expect("the probes have settings");
-        (settings.slow_ns, settings.names_queue_first) = (slow, kernel::names_queue_first());
-        filter.encode(settings);
-        rings.size(&mut open.maps.rings)?;
-        let mut skeleton = open.load().step("load the probes")?;
-        rings.publish(&skeleton.maps.rings)?;
-        skeleton.attach().step("attach the probes")?;
-        Ok(Self { skeleton, rings, filter, slow, unsummed: Vec::new() })
+        let settings = filter.encode(slow);
+        let setup = Setup {
+            code: code!("disks"),
+            settings: settings.bytes(),
+            sizes: &[],
+            ring_bytes: RING_BYTES,
+            uses: &|_| true,
+        };
+        let (unsummed, written_off) = Default::default();
+        Ok(Self { loaded: Loaded::new(host, &setup)?, generation: 0, filter, slow, unsummed, written_off })
     }
 
     /// Each slow request that has ended, with that instant.
     pub fn drain(&mut self, mut receive: impl FnMut(Flight, Nanos)) {
-        self.rings.drain(monotonic_now(), |mut bytes| {
-            let Some(told) = types::slow_request::take(&mut bytes) else { return };
-            let flight @ Flight { device, operation, bytes, issued, .. } = Flight::from(&told.flight);
-            let nanos = told.at.saturating_sub(issued);
-            if told.is_summed == 0 {
-                let (size_power, mut latency) = (
-                    bytes.checked_ilog2().unwrap_or(0),
-                    Distribution { bounds: Bounds::Microseconds, ..Distribution::default() },
-                );
-                latency.record(nanos);
-                self.unsummed.push(RequestSums {
-                    device,
-                    operation,
-                    size_power,
-                    bytes: bytes.into(),
-                    nanos,
-                    latency,
-                });
+        self.loaded.rings.drain(monotonic_now(), |mut bytes| {
+            let Some(told) = types::single_request::take(&mut bytes) else { return };
+            let flight = Flight::from(&told.flight);
+            if told.at == 0 {
+                let is_known = self.written_off.extract_if(.., |it| *it == flight).count() > 0;
+                return self
+                    .unsummed
+                    .extend((!is_known && self.filter.takes(&flight)).then(|| flight.alone(None)));
             }
+            let nanos = told.at.saturating_sub(flight.issued);
+            self.unsummed.extend((told.is_summed == 0).then(|| flight.alone(Some(nanos))));
             if nanos >= self.slow {
                 receive(flight, told.at);
             }
         });
     }
 
-    /// Those that were issued before `instant`, and have not ended.
+    /// Those that were issued before `instant`, and were not seen to end.
     pub fn in_flight_since(&self, instant: Nanos) -> Vec<Flight> {
-        // SAFETY: the reference is to mapped memory that holds integers alone. The probes change it meanwhile.
-        let read = |place: &types::flight| unsafe { std::ptr::read_volatile(place) };
-        let is_old = |raw: &types::flight| raw.request != 0 && raw.issued < instant;
-        // A second look tells an entry that was being written from one that stands still.
-        let settled = |place| {
-            Some(read(place))
-                .filter(is_old)
-                .filter(|first| Some(read(place)).is_some_and(|it| is_old(&it) && it.issued == first.issued))
-        };
-        let old = self.globals().flights.iter().filter_map(settled).map(|raw| Flight::from(&raw));
-        old.filter(|flight| self.filter.takes(flight)).collect()
+        let table =
+            self.loaded.map(".flights").lookup(&[0; 4], MapFlags::ANY).ok().flatten().unwrap_or_default();
+        let places =
+            table.chunks(size_of::<types::flight>()).filter_map(|mut bytes| types::flight::take(&mut bytes));
+        let old = places.filter(|raw| raw.request != 0 && raw.issued < instant).map(|raw| Flight::from(&raw));
+        old.filter(|flight| self.filter.takes(flight) && !self.written_off.contains(flight)).collect()
+    }
+
+    /// Counts those of `suspects` that still stand in the table, though their device has been idle since.
+    pub fn write_off(&mut self, suspects: &[Flight]) {
+        let standing = self.in_flight_since(Nanos::MAX);
+        for flight in suspects.iter().filter(|it| standing.contains(it)) {
+            self.unsummed.push(flight.alone(None));
+            self.written_off.push(*flight);
+        }
     }
 
     /// Of the requests that ended since this was last asked. It follows [`drain`](Self::drain).
     pub fn take_sums(&mut self) -> Vec<RequestSums> {
-        let ended = self.globals().generation;
-        self.skeleton.maps.bss_data.as_deref_mut().expect("the probes have globals").generation =
-            ended.wrapping_add(1);
+        self.generation = self.generation.wrapping_add(1);
+        self.loaded.set_controls(&self.generation.to_ne_bytes());
         // A probe that has read the old number is done long before this.
         std::thread::sleep(Duration::from_millis(2));
-        let map = &self.skeleton.maps.sums;
+        let map = self.loaded.map("sums");
         let keys: Vec<_> = map.keys().filter_map(|key| types::sums_key::take(&mut &key[..])).collect();
         let sums = |key: types::sums_key| {
             let per_cpu = map.lookup_percpu(key.bytes(), MapFlags::ANY).ok()??;
@@ -198,6 +218,7 @@ impl DiskProbes {
                 bytes: 0,
                 nanos: 0,
                 latency: Distribution::default(),
+                untimed: 0,
             };
             for own in per_cpu.iter().filter_map(|bytes| types::sums::take(&mut &bytes[..])) {
                 let buckets = (0..)
@@ -215,7 +236,7 @@ impl DiskProbes {
             Some(all)
         };
         keys.into_iter()
-            .filter(|key| key.generation != ended.wrapping_add(1))
+            .filter(|key| key.generation != self.generation)
             .filter_map(sums)
             .chain(self.unsummed.drain(..))
             .collect()
@@ -223,10 +244,6 @@ impl DiskProbes {
 
     /// Requests that were not counted, or not told, since attaching.
     pub fn lost(&self) -> u64 {
-        self.globals().dropped + kernel::statistics(self.skeleton.object()).skipped_runs
-    }
-
-    fn globals(&self) -> &types::bss {
-        self.skeleton.maps.bss_data.as_deref().expect("the probes have globals")
+        self.loaded.count(crate::tasks::types::count::COUNT_DROPPED)
     }
 }

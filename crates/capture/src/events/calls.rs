@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use syscalls::Sysno;
 use waitscope_model::{Operation, SystemCall};
 
-use super::skeleton::types::{self, care, limit};
+use super::types::{self, care, limit};
 
 /// Where a call's arguments hold its size and its offset.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,26 +7,27 @@
 mod calls;
 mod observed;
 
-mod skeleton {
-    #![allow(clippy::undocumented_unsafe_blocks)]
-    include!(concat!(env!("OUT_DIR"), "/events.skel.rs"));
-}
+c_types!("events");
 
 use std::time::Duration;
 
-use libbpf_rs::{
-    Link, MapCore, MapFlags,
-    skel::{OpenSkel, Skel, SkelBuilder},
-};
+use libbpf_rs::{MapCore, MapFlags};
 pub use observed::{Bio, Call, Extent, Observed, Occasion, Seen, Submission};
-use skeleton::types;
 use waitscope_host::Host;
 use waitscope_model::{
     Nanos,
     probe::{Field, Plan, Site},
 };
 
-use crate::{Error, error::Step, kernel, plain::Plain, rings::Rings};
+use crate::{
+    Error,
+    error::Step,
+    kernel,
+    loader::{Loaded, Setup, c_types, code},
+    plain::Plain,
+    rings::Rings,
+    tasks::types::count,
+};
 
 const ALL_RINGS: u32 = 64 << 20;
 
@@ -40,9 +41,9 @@ pub enum Function {
 }
 
 pub struct EventProbes {
-    skeleton: skeleton::EventsSkel<'static>,
-    rings: Rings,
-    uprobes: Vec<Link>,
+    loaded: Loaded,
+    /// By function: whether its argument is in the register of the second.
+    has_moved: [u8; 8],
     text_fields: u32,
 }
 
@@ -76,6 +77,10 @@ fn encode(plan: &Plan) -> types::plan {
         hit_counter: cache.map_or(0, |cache| cache.hit_counter),
         descriptors_pointer: cache.map_or(0, |cache| cache.descriptors),
         descriptor_size: cache.map_or(0, |cache| cache.descriptor_size),
+        version_at: plan.status.version.into(),
+        pid_at: plan.status.pid.into(),
+        // The rest is of no use here.
+        status_size: u64::from(plan.status.text.max(plan.status.application)) + 8,
         state_at: plan.status.state.into(),
         statement_stamp_at: plan.status.statement_stamp.into(),
         text_at: plan.status.text.into(),
@@ -92,62 +97,52 @@ impl EventProbes {
         ring_bytes: Option<u32>,
         times_cpu: bool,
     ) -> Result<Self, Error> {
-        kernel::prepare()?;
         let cpus = host.online_cpus().step("list its CPUs")?;
-        let share = (ALL_RINGS / cpus.len().max(1) as u32).clamp(2 << 20, 16 << 20);
-        let ring_bytes = ring_bytes.unwrap_or(share).max(kernel::page_bytes()).next_power_of_two();
-        let rings = Rings::new(&cpus, ring_bytes)?;
-
-        let mut open =
-            skeleton::EventsSkelBuilder::default().open(kernel::object_storage()).step("open the probes")?;
-        let settings = open.maps.rodata_data.as_deref_mut().expect("the probes have settings");
-        settings.plan = plan.map(encode).unwrap_or_default();
-        (settings.cares, settings.names_queue_first) = (calls::cares(), kernel::names_queue_first());
-        settings.wake_reader_above = u64::from(ring_bytes) / 4;
-        // A server's children start other programs, which the plan does not fit.
-        settings.newborn.follows_children = plan.is_none().into();
-        open.progs.on_switch.set_autoload(times_cpu);
-        rings.size(&mut open.maps.rings)?;
-        let has_rings = kernel::has_struct("io_rw") && kernel::has_struct("io_cqe");
-        open.progs
-            .on_ring_submission
-            .set_autoload(has_rings && kernel::has_tracepoint("io_uring_submit_req"));
-        open.progs
-            .on_older_ring_submission
-            .set_autoload(has_rings && kernel::tracepoint_arguments("io_uring_submit_sqe") == Some(2));
-        open.progs.on_ring_completion.set_autoload(has_rings);
-        open.progs.on_remap.set_autoload(!kernel::names_queue_first());
-
-        let mut skeleton = open.load().step("load the probes")?;
-        rings.publish(&skeleton.maps.rings)?;
-        skeleton.attach().step("attach the probes")?;
+        let share = (ALL_RINGS / cpus.len().max(1) as u32).clamp(2 << 20, 8 << 20);
+        let settings = types::settings {
+            plan: plan.map(encode).unwrap_or_default(),
+            // A server's children start other programs, which the plan does not fit.
+            follows_children: plan.is_none().into(),
+            cares: calls::cares(),
+        };
+        let has_rings = kernel::has_struct("io_rw");
+        let older = "io_uring_submit_sqe";
+        let uses = |program: &str| match program {
+            "on_switch" => times_cpu,
+            "on_ring_submission" => has_rings && kernel::has_tracepoint("io_uring_submit_req"),
+            "on_older_ring_submission" => {
+                has_rings && kernel::has_tracepoint(older) && !kernel::has_arguments(older, 3)
+            }
+            "on_ring_completion" => has_rings && !kernel::has_arguments(older, 3),
+            _ => true,
+        };
+        let ring_bytes = ring_bytes.unwrap_or(share);
+        let loaded = Loaded::new(
+            host,
+            &Setup { code: code!("events"), settings: settings.bytes(), sizes: &[], ring_bytes, uses: &uses },
+        )?;
         let fields = plan.iter().flat_map(|plan| &plan.identity).enumerate();
         let text_fields = fields.map(|(at, field)| u32::from(field.text) << at).sum();
-        Ok(Self { skeleton, rings, uprobes: Vec::new(), text_fields })
+        Ok(Self { loaded, has_moved: [0; 8], text_fields })
     }
 
     /// Without a `pid`, every process that runs the file takes the probe's trap.
     pub fn probe(&mut self, function: Function, site: &Site, pid: Option<u32>) -> Result<(), Error> {
-        let globals = self.skeleton.maps.bss_data.as_deref_mut().expect("the probes have globals");
-        globals.has_moved[function as usize] = site.argument.into();
-        let programs = &self.skeleton.progs;
-        let program = match function {
-            Function::Lookup => &programs.on_lookup,
-            Function::Insertion => &programs.on_insertion,
-            Function::Change => &programs.on_change,
-            Function::Clock => &programs.on_clock,
-            Function::TimeOfDay => &programs.on_time_of_day,
-        };
+        self.has_moved[function as usize] = site.argument;
+        self.loaded.set_controls(&self.has_moved);
+        let program = self.loaded.program(
+            ["on_lookup", "on_insertion", "on_change", "on_clock", "on_time_of_day"][function as usize],
+        );
         let link =
             program.attach_uprobe(false, pid.map_or(-1, u32::cast_signed), &site.file, site.offset as usize);
-        self.uprobes.push(link.step("set a probe in the program")?);
+        self.loaded.links.push(link.step("set a probe in the program")?);
         Ok(())
     }
 
     /// Threads that it starts are followed too.
     pub fn follow(&self, tid: u32, with_children: bool) -> Result<(), Error> {
         let thread = types::thread { follows_children: with_children.into(), ..Default::default() };
-        match self.skeleton.maps.threads.update(&tid.to_ne_bytes(), thread.bytes(), MapFlags::NO_EXIST) {
+        match self.loaded.map("threads").update(&tid.to_ne_bytes(), thread.bytes(), MapFlags::NO_EXIST) {
             Err(error) if error.kind() == libbpf_rs::ErrorKind::AlreadyExists => Ok(()),
             result => result.step("follow another thread"),
         }
@@ -155,44 +150,43 @@ impl EventProbes {
 
     pub fn unfollow(&self, tid: u32) {
         // It is no fault if the thread has ended already.
-        let _ = self.skeleton.maps.threads.delete(&tid.to_ne_bytes());
+        let _ = self.loaded.map("threads").delete(&tid.to_ne_bytes());
     }
 
     /// Has the file told again when it is next used.
     pub fn forget_file(&self, id: u64) {
-        let _ = self.skeleton.maps.known.delete(&id.to_ne_bytes());
+        let _ = self.loaded.map("known").delete(&id.to_ne_bytes());
     }
 
     pub fn standing(&self, tid: u32) -> Option<Standing> {
-        let bytes = self.skeleton.maps.threads.lookup(&tid.to_ne_bytes(), MapFlags::ANY).ok()??;
-        let types::thread { call, lost, .. } = types::thread::take(&mut &bytes[..])?;
+        let bytes = self.loaded.map("threads").lookup(&tid.to_ne_bytes(), MapFlags::ANY).ok()??;
+        let types::thread { call: types::framed { event: call, .. }, lost, .. } =
+            types::thread::take(&mut &bytes[..])?;
         Some(Standing { call: (call.start != 0).then(|| (call.start, observed::call(&call))), lost })
     }
 
     pub(crate) fn rings(&self) -> &Rings {
-        &self.rings
+        &self.loaded.rings
     }
 
     pub fn wait(&self, longest: Duration) {
-        self.rings.wait(longest);
+        self.loaded.rings.wait(longest);
     }
 
     /// Hands on every event up to `until`, which must be past, in order of time.
     pub fn drain(&mut self, until: Nanos, mut receive: impl FnMut(Observed)) {
-        self.rings.drain(until, |bytes| {
+        self.loaded.rings.drain(until, |bytes| {
             observed::decode(bytes, self.text_fields).into_iter().for_each(&mut receive)
         });
     }
 
     /// Events that were dropped or missed since attaching: all, and those that no thread will tell of.
     pub fn lost(&self) -> (u64, u64) {
-        let globals = self.skeleton.maps.bss_data.as_deref().expect("the probes have globals");
-        let skipped = kernel::statistics(self.skeleton.object()).skipped_runs;
-        (globals.dropped + skipped, globals.dropped_of_no_thread + skipped)
+        let lost = |which| self.loaded.count(which) + self.loaded.skipped_runs();
+        (lost(count::COUNT_DROPPED), lost(count::COUNT_DROPPED_OF_NO_THREAD))
     }
 
-    /// It is counted only while some probes ask the kernel to.
     pub fn run_time(&self) -> Nanos {
-        kernel::statistics(self.skeleton.object()).run_time
+        self.loaded.run_time()
     }
 }

@@ -5,7 +5,7 @@ use waitscope_model::{Access, Interval, Nanos, Operation, Reaping, SystemCall, p
 
 use super::{
     calls,
-    skeleton::types::{self, flag, kind, limit, outcome},
+    types::{self, flag, kind, limit, outcome},
 };
 use crate::{ProgramName, disks, plain::Plain};
 
@@ -15,6 +15,8 @@ const NAME_BYTES: usize = limit::NAME_BYTES.0 as usize;
 unsafe impl Plain for types::event {}
 // SAFETY: as above.
 unsafe impl Plain for types::thread {}
+// SAFETY: as above.
+unsafe impl Plain for types::settings {}
 
 pub struct Observed<'a> {
     pub during: Interval,
@@ -115,10 +117,10 @@ pub enum Seen<'a> {
     Bio(Bio, Occasion),
     /// A volume hands on a piece that came to it at this device and sector.
     Remap(Bio, (DeviceNumber, u64)),
-    /// A request has ended.
+    /// A request has ended. `failed` is `None` if no probe ran for that, so that only its issue is known.
     Request {
         extent: Extent,
-        failed: bool,
+        failed: Option<bool>,
     },
     Exit,
 }
@@ -229,7 +231,10 @@ pub(super) fn decode(mut bytes: &[u8], texts: u32) -> Option<Observed<'_>> {
             Seen::Bio(bio(raw), occasion)
         }
         kind::KIND_REMAP => Seen::Remap(bio(raw), (DeviceNumber::packed(fourth as u32), fifth)),
-        kind::KIND_REQUEST => Seen::Request { extent: extent(raw), failed: raw.result != 0 },
+        kind::KIND_REQUEST => Seen::Request {
+            extent: extent(raw),
+            failed: (!has(raw, flag::FLAG_END_UNSEEN)).then_some(raw.result != 0),
+        },
         _ => Seen::Exit,
     };
     Some(Observed {

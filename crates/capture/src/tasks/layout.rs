@@ -2,7 +2,7 @@
 
 use waitscope_model::{Nanos, State, Work, probe::Plan};
 
-pub(super) use super::skeleton::types;
+pub(super) use super::types;
 use super::{
     observation::{Activity, Cell, Event, Reason, Report, Snapshot, StatementView, TaskId},
     sleeps::{Definition, Episodes, Sleep},
@@ -28,6 +28,10 @@ unsafe impl Plain for types::task_state {}
 unsafe impl Plain for types::sleep {}
 // SAFETY: as above.
 unsafe impl Plain for types::queue_totals {}
+// SAFETY: as above.
+unsafe impl Plain for types::settings {}
+// SAFETY: as above; the generated type names its padding.
+unsafe impl Plain for types::controls {}
 
 /// Room for a report's lists, kept from one to the next.
 #[derive(Default)]

@@ -32,6 +32,6 @@ impl Options {
     pub(super) fn ring_bytes(&self, cpus: usize) -> u32 {
         const ALL_RINGS: u32 = 32 << 20;
         let share = (ALL_RINGS / cpus.max(1) as u32).clamp(512 << 10, 2 << 20);
-        self.ring_bytes.unwrap_or(share).clamp(crate::kernel::page_bytes(), 1 << 30).next_power_of_two()
+        self.ring_bytes.unwrap_or(share)
     }
 }

@@ -48,10 +48,13 @@ impl Queues {
         }
         let names: Vec<_> = rivals.keys().collect();
         let rival = |key: Vec<u8>| {
-            let count = rivals.lookup(&key, MapFlags::ANY).ok()??;
+            let counts = rivals.lookup_percpu(&key, MapFlags::ANY).ok()??;
             rivals.delete(&key).ok()?;
             let name = ProgramName(key.try_into().ok()?);
-            Some(((name.0[0] != 0).then_some(name), u64::from_ne_bytes(count.try_into().ok()?)))
+            Some((
+                (name.0[0] != 0).then_some(name),
+                counts.into_iter().filter_map(|it| it.try_into().ok().map(u64::from_ne_bytes)).sum(),
+            ))
         };
         queues.rivals = names.into_iter().filter_map(rival).collect();
         queues

@@ -42,7 +42,8 @@ fn ping_pong(seconds: usize) -> Result<()> {
 pub fn what_they_pay(bench: &mut Bench) -> Result<()> {
     let (other, seconds, clients) = (server()?, bench.seconds.div_ceil(4), bench.clients());
     let for_a_while = |words: &[&str]| run(Command::new("timeout").arg(seconds.to_string()).args(words));
-    let pgbench = || run(other.command("pgbench").args(["-nS", &format!("-T{seconds}"), &format!("-c{clients}")]));
+    let pgbench =
+        || run(other.command("pgbench").args(["-nS", &format!("-T{seconds}"), &format!("-c{clients}")]));
     type Work<'a> = &'a dyn Fn() -> Result<()>;
     let programs: [(&str, Work, bool); 4] = [
         ("md5sum", &|| for_a_while(&["md5sum", "/dev/zero"]), true),

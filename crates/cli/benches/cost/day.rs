@@ -59,7 +59,8 @@ fn repeat(minute: &Path, day: &Path) -> Result<()> {
 /// Seconds, and peak megabytes.
 fn time(day: &Path, flags: &[&str]) -> Result<(f64, f64)> {
     let began = Instant::now();
-    let mut child = waitscope().arg("report").arg(day).args(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+    let mut child =
+        waitscope().arg("report").arg(day).args(flags).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
     let mut megabytes = 0.0;
     loop {
         if let Some(status) = child.try_wait()? {
@@ -84,7 +85,12 @@ pub fn report(bench: &mut Bench) -> Result<()> {
         let (seconds, megabytes) = time(&day, &[])?;
         bench.judge(format_args!("the whole"), seconds, 5.0, " s");
         bench.judge(format_args!("its memory"), megabytes, 500.0, " MB");
-        bench.judge(format_args!("ten minutes of it"), time(&day, &["--from=12h", "--to=12h10m"])?.0, 0.5, " s");
+        bench.judge(
+            format_args!("ten minutes of it"),
+            time(&day, &["--from=12h", "--to=12h10m"])?.0,
+            0.5,
+            " s",
+        );
     }
     Ok(())
 }

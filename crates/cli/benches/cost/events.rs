@@ -28,8 +28,17 @@ pub fn disk_beside_biolatency(bench: &mut Bench) -> Result<()> {
     };
     let nanos_each = |tracer: Tracer| -> Result<f64> {
         let mut fio = Command::new("fio");
-        fio.args(["--name=reads", "--rw=randread", "--direct=1", "--ioengine=libaio", "--iodepth=8", "--time_based"]);
-        fio.arg(format!("--runtime={}", bench.seconds.div_ceil(2 * ROUNDS))).arg("--filename").arg(device.path());
+        fio.args([
+            "--name=reads",
+            "--rw=randread",
+            "--direct=1",
+            "--ioengine=libaio",
+            "--iodepth=8",
+            "--time_based",
+        ]);
+        fio.arg(format!("--runtime={}", bench.seconds.div_ceil(2 * ROUNDS)))
+            .arg("--filename")
+            .arg(device.path());
         let before = reads()?;
         let (spent, ended) = Spent::during(&[tracer.pid()], || Ok(fio.output()?))?;
         ensure!(ended.status.success(), "fio failed");
@@ -41,37 +50,61 @@ pub fn disk_beside_biolatency(bench: &mut Bench) -> Result<()> {
         theirs.push(nanos_each(Tracer::peer("biolatency")?)?);
     }
     let (ours, theirs) = (median(ours), median(theirs));
-    println!("Random reads by fio, the median of {ROUNDS} rounds: disk {ours:.0} ns an I/O, biolatency {theirs:.0} ns");
+    println!(
+        "Random reads by fio, the median of {ROUNDS} rounds: disk {ours:.0} ns an I/O, biolatency {theirs:.0} ns"
+    );
     bench.judge(format_args!("ours over theirs"), ours / theirs, 1.0, " times");
     Ok(())
 }
 
 fn trace(pid: u32) -> Result<Tracer> {
-    Tracer::start(waitscope().args(["trace", "--no-logical", "-o", "output", &format!("--pid={pid}")]), "attached to")
+    Tracer::start(
+        waitscope().args(["trace", "--no-logical", "-o", "output", &format!("--pid={pid}")]),
+        "attached to",
+    )
 }
 
 pub fn trace_beside_strace(bench: &mut Bench) -> Result<()> {
     let load = Load::start(&bench.cluster, 1, SELECT_ONLY.1)?;
-    let backend = bench.cluster.connect("bench")?.value("SELECT max(pid) FROM pg_stat_activity WHERE application_name = 'pgbench'")?;
+    let backend = bench
+        .cluster
+        .connect("bench")?
+        .value("SELECT max(pid) FROM pg_stat_activity WHERE application_name = 'pgbench'")?;
     let backend = backend.context("pgbench has no session")?;
-    let strace = || Tracer::start(Command::new("strace").args(["-f", "-T", "-o", "output", "-p", &backend]), "attached");
+    let strace = || {
+        Tracer::start(Command::new("strace").args(["-f", "-T", "-o", "output", "-p", &backend]), "attached")
+    };
     let mut times = [const { Vec::new() }; 3];
     for turn in (0..3).cycle().take(3 * bench.seconds) {
-        let mut tracer = [None, Some(true), Some(false)][turn].map(|is_ours| if is_ours { trace(backend.parse()?) } else { strace() }).transpose()?;
+        let mut tracer = [None, Some(true), Some(false)][turn]
+            .map(|is_ours| if is_ours { trace(backend.parse()?) } else { strace() })
+            .transpose()?;
         times[turn].push(1e6 / load.window(1, &[])?.rate());
         tracer.as_mut().map(Tracer::stop).transpose()?;
     }
     drop(load);
     let [alone, ours, theirs] = times.map(median);
-    println!("One session of {}, the median of {} rounds: {alone:.1} µs a call alone, {ours:.1} under trace, {theirs:.1} under strace -f -T", SELECT_ONLY.0, bench.seconds);
-    bench.judge(format_args!("our delay as a share of strace's"), 100.0 * (ours - alone) / (theirs - alone), 5.0, "%");
+    println!(
+        "One session of {}, the median of {} rounds: {alone:.1} µs a call alone, {ours:.1} under trace, {theirs:.1} under strace -f -T",
+        SELECT_ONLY.0, bench.seconds
+    );
+    bench.judge(
+        format_args!("our delay as a share of strace's"),
+        100.0 * (ours - alone) / (theirs - alone),
+        5.0,
+        "%",
+    );
     storm(bench)
 }
 
 fn storm(bench: &mut Bench) -> Result<()> {
     const RATE: usize = 200_000;
     let (folder, calls) = (tempfile::tempdir()?, RATE * bench.seconds.div_ceil(2));
-    let program = Stopped::start(Command::new(patterns(folder.path())?).args(["storm", &calls.to_string(), &RATE.to_string()]))?;
+    let program = Stopped::start(Command::new(patterns(folder.path())?).args([
+        "storm",
+        &calls.to_string(),
+        &RATE.to_string(),
+    ]))?;
     let mut tracer = trace(program.pid())?;
     let took: f64 = program.run()?.trim().parse()?;
     tracer.stop()?;

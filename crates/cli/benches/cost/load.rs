@@ -51,9 +51,17 @@ impl Load {
     pub fn start(cluster: &Cluster, clients: usize, flags: &[&str]) -> Result<Self> {
         let threads = thread::available_parallelism()?.get().min(clients);
         let mut command = cluster.command("pgbench");
-        command.args(["-n", "-T86400", "-P1", "--progress-timestamp", &format!("-c{clients}"), &format!("-j{threads}")]);
+        command.args([
+            "-n",
+            "-T86400",
+            "-P1",
+            "--progress-timestamp",
+            &format!("-c{clients}"),
+            &format!("-j{threads}"),
+        ]);
         let mut pgbench = command.args(flags).stdout(Stdio::null()).stderr(Stdio::piped()).spawn()?;
-        let lines = BufReader::new(pgbench.stderr.take().context("it is piped")?).lines().map_while(Result::ok);
+        let lines =
+            BufReader::new(pgbench.stderr.take().context("it is piped")?).lines().map_while(Result::ok);
         let (sender, receiver) = channel();
         thread::spawn(move || lines.filter_map(|line| progress(&line)).try_for_each(|it| sender.send(it)));
         let load = Self { pgbench, progress: receiver };

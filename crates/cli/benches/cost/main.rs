@@ -66,7 +66,10 @@ impl Bench {
     pub fn judge(&mut self, what: Arguments, found: f64, most: f64, unit: &str) {
         let is_met = found <= most;
         self.has_missed |= !is_met;
-        println!("  {what}: {found:.2}{unit}; target {most}{unit}: {}", if is_met { "met" } else { "MISSED" });
+        println!(
+            "  {what}: {found:.2}{unit}; target {most}{unit}: {}",
+            if is_met { "met" } else { "MISSED" }
+        );
     }
 }
 

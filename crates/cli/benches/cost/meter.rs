@@ -109,7 +109,8 @@ impl Tracer {
         let command = command.current_dir(folder.path()).stdout(Stdio::null()).stderr(Stdio::piped());
         let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
         let mut tracer = Self { child, said: None, folder };
-        let mut lines = BufReader::new(tracer.child.stderr.take().context("it is piped")?).lines().map_while(Result::ok);
+        let mut lines =
+            BufReader::new(tracer.child.stderr.take().context("it is piped")?).lines().map_while(Result::ok);
         ensure!(phrase.is_empty() || lines.any(|line| line.contains(phrase)), "{command:?} did not attach");
         tracer.said = Some(thread::spawn(|| lines.collect()));
         Ok(tracer)
@@ -118,7 +119,8 @@ impl Tracer {
     /// One of libbpf-tools, which say nothing that can be waited for.
     pub fn peer(name: &str) -> Result<Self> {
         let folders = ["/usr/sbin/", "/usr/sbin/bpf-", "/usr/bin/bpf-"];
-        let path = folders.map(|folder| format!("{folder}{name}")).into_iter().find(|it| Path::new(it).exists());
+        let path =
+            folders.map(|folder| format!("{folder}{name}")).into_iter().find(|it| Path::new(it).exists());
         let tracer = Self::start(&mut Command::new(path.context("libbpf-tools is not installed")?), "")?;
         let began = Instant::now();
         while !descriptors(tracer.pid()).any(|it| it.contains("link_id:")) {
@@ -145,7 +147,8 @@ impl Tracer {
 
     /// Its resident memory at the most, and the kernel's for its tables. Rings are in the first.
     pub fn megabytes(&self) -> Result<f64> {
-        let tables = descriptors(self.pid()).filter(|it| field(it, "map_type:").is_some_and(|kind: u32| kind != 27));
+        let tables =
+            descriptors(self.pid()).filter(|it| field(it, "map_type:").is_some_and(|kind: u32| kind != 27));
         let by_id: BTreeMap<u32, f64> =
             tables.filter_map(|it| field(&it, "map_id:").zip(field(&it, "memlock:"))).collect();
         Ok(peak_megabytes(self.pid()).context("the tracer has ended")? + by_id.values().sum::<f64>() / 1e6)

@@ -21,7 +21,10 @@ pub fn offcputime_and_runqlat(bench: &mut Bench) -> Result<()> {
         let window = load.window(bench.seconds, &tracers.iter().map(Tracer::pid).collect::<Vec<_>>())?;
         let seconds = window.spent.in_all();
         let (percent, each) = (window.percent(seconds, bench.cpus), window.microseconds_each(seconds));
-        println!("{name}: cost {percent:.2}% of the machine, {each:.2} µs a transaction of {}", SELECT_ONLY.0);
+        println!(
+            "{name}: cost {percent:.2}% of the machine, {each:.2} µs a transaction of {}",
+            SELECT_ONLY.0
+        );
         Ok(each)
     };
     let theirs = cost("offcputime and runqlat", &[Tracer::peer("offcputime")?, Tracer::peer("runqlat")?])?;

@@ -1,6 +1,10 @@
 //! `record` on a saturated server.
 
-use std::{fs, thread::sleep, time::{Duration, Instant}};
+use std::{
+    fs,
+    thread::sleep,
+    time::{Duration, Instant},
+};
 
 use anyhow::Result;
 
@@ -11,7 +15,9 @@ use crate::{
 };
 
 pub fn under_load(bench: &mut Bench) -> Result<()> {
-    for ((name, flags), level, most) in [(SELECT_ONLY, "light", 2.5), (TPC_B, "light", 2.0), (SELECT_ONLY, "io", 10.0)] {
+    for ((name, flags), level, most) in
+        [(SELECT_ONLY, "light", 2.5), (TPC_B, "light", 2.0), (SELECT_ONLY, "io", 10.0)]
+    {
         let load = Load::start(&bench.cluster, bench.clients(), flags)?;
         let empty = load.with_empty_probes(bench.seconds, level == "io")?;
         let (mut recorder, began) = (Tracer::record(&bench.cluster, &["--detail", level])?, Instant::now());
@@ -20,12 +26,21 @@ pub fn under_load(bench: &mut Bench) -> Result<()> {
         let minutes = began.elapsed().as_secs_f64() / 60.0;
         let lost = recorder.report()?["cost"]["lost_events"].clone();
         let capture = fs::metadata(recorder.output())?.len() as f64 / 1e6 / minutes;
-        let [probes, own, cost, of_empty] = [spent.in_probes(), spent.cpu, spent.in_all(), spent.if_empty(&empty.spent)]
-            .map(|seconds| window.percent(seconds, bench.cpus));
+        let [probes, own, cost, of_empty] =
+            [spent.in_probes(), spent.cpu, spent.in_all(), spent.if_empty(&empty.spent)]
+                .map(|seconds| window.percent(seconds, bench.cpus));
         println!("{name} at {level}: {:.0} transactions a second, {lost} events lost", window.rate());
-        println!("  cost {cost:.2}% of the machine (probes {probes:.2}%, recorder {own:.2}%); empty probes {of_empty:.2}%");
-        for (probe, &(seconds, runs)) in spent.probes.iter().filter(|(_, it)| it.0 > spent.in_probes() / 100.0) {
-            println!("    {probe:<16}{:>6.2} runs a transaction, of {:.0} ns", runs / window.transactions, 1e9 * seconds / runs);
+        println!(
+            "  cost {cost:.2}% of the machine (probes {probes:.2}%, recorder {own:.2}%); empty probes {of_empty:.2}%"
+        );
+        for (probe, &(seconds, runs)) in
+            spent.probes.iter().filter(|(_, it)| it.0 > spent.in_probes() / 100.0)
+        {
+            println!(
+                "    {probe:<16}{:>6.2} runs a transaction, of {:.0} ns",
+                runs / window.transactions,
+                1e9 * seconds / runs
+            );
         }
         println!("  memory {megabytes:.0} MB, capture {capture:.2} MB a minute");
         bench.judge(format_args!("net cost"), cost - of_empty, most, "%");
@@ -55,7 +70,10 @@ pub fn start(bench: &mut Bench) -> Result<()> {
         times.sort_by(f64::total_cmp);
         times[RUNS / 2]
     });
-    println!("Beside a saturated {}, the median of {RUNS} starts: attached after {attached:.2} s", SELECT_ONLY.0);
+    println!(
+        "Beside a saturated {}, the median of {RUNS} starts: attached after {attached:.2} s",
+        SELECT_ONLY.0
+    );
     bench.judge(format_args!("first totals in the file"), written, 1.0, " s");
     Ok(())
 }

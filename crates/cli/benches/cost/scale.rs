@@ -42,13 +42,18 @@ pub fn sessions_and_statements(bench: &mut Bench) -> Result<()> {
     fs::write(&script, NEW_STATEMENTS)?;
     let script = format!("--file={}", script.display());
     let mut first: Option<[f64; 2]> = None;
-    for (name, clients, flag) in [("10 sessions", 10, "-S"), ("1,000 sessions", MANY, "-S"), ("100,000 statements", 10, &script)] {
+    for (name, clients, flag) in
+        [("10 sessions", 10, "-S"), ("1,000 sessions", MANY, "-S"), ("100,000 statements", 10, &script)]
+    {
         let load = Load::start(&bench.cluster, clients, &[flag])?;
         let empty = load.with_empty_probes(2 * bench.seconds, false)?;
         let mut recorder = Tracer::record(&bench.cluster, &[])?;
         let window = load.window(bench.seconds, &[recorder.pid()])?;
         let (megabytes, report) = (recorder.megabytes()?, recorder.report()?);
-        let costs = [window.microseconds_each(window.spent.in_all()), empty.microseconds_each(empty.spent.in_probes())];
+        let costs = [
+            window.microseconds_each(window.spent.in_all()),
+            empty.microseconds_each(empty.spent.in_probes()),
+        ];
         println!(
             "{name}: {:.2} µs a call (recorder {:.2}), empty probes {:.2} µs; {:.0} calls a second, {megabytes:.0} MB, {} statements, {} events lost",
             costs[0],
@@ -60,9 +65,19 @@ pub fn sessions_and_statements(bench: &mut Bench) -> Result<()> {
         );
         let lives = clients as f64 * number(&report["duration_s"])?;
         let charged = number(&report["db_time_s"])? + number(&report["idle_s"])?;
-        bench.judge(format_args!("DB time and idle time differ from the sessions' lives by"), 100.0 * (charged / lives - 1.0).abs(), 0.1, "%");
+        bench.judge(
+            format_args!("DB time and idle time differ from the sessions' lives by"),
+            100.0 * (charged / lives - 1.0).abs(),
+            0.1,
+            "%",
+        );
         if let Some([own, bare]) = first {
-            bench.judge(format_args!("growth over that of empty probes"), costs[0] / own / (costs[1] / bare), 1.5, " times");
+            bench.judge(
+                format_args!("growth over that of empty probes"),
+                costs[0] / own / (costs[1] / bare),
+                1.5,
+                " times",
+            );
         }
         first.get_or_insert(costs);
     }

@@ -21,7 +21,9 @@ fn describe(ratios: &[f64]) -> String {
 
 pub fn loss(bench: &mut Bench) -> Result<()> {
     let rounds = (2 * bench.seconds).max(10);
-    println!("{rounds} rounds of three seconds in random order, one of them recorded; 95% confidence intervals.");
+    println!(
+        "{rounds} rounds of three seconds in random order, one of them recorded; 95% confidence intervals."
+    );
     for (name, flags) in [SELECT_ONLY, TPC_B] {
         let load = Load::start(&bench.cluster, bench.clients(), flags)?;
         let (mut recorded, mut control) = (Vec::new(), Vec::new());

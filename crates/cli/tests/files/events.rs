@@ -41,17 +41,30 @@ fn read(session: u32, from: u64, millis: u64, device: &str) -> Record {
         ..SystemCall::default()
     };
     let miss = LogicalIo { relation: HOSTILE.into(), fork: "main".into(), block: 0, access: Access::Miss };
-    let outward = [(waiting, Act::SystemCall(call)), (waiting, Act::Wait), (own, Act::Logical(miss)), (own, Act::Statement(Execution::default()))];
+    let outward = [
+        (waiting, Act::SystemCall(call)),
+        (waiting, Act::Wait),
+        (own, Act::Logical(miss)),
+        (own, Act::Statement(Execution::default())),
+    ];
     let innermost = event(from, to, waiting, Act::Block(request), Vec::new());
-    Record::Event(Box::new(outward.into_iter().fold(innermost, |child, (subject, act)| event(from, to, subject, act, vec![child]))))
+    Record::Event(Box::new(
+        outward
+            .into_iter()
+            .fold(innermost, |child, (subject, act)| event(from, to, subject, act, vec![child])),
+    ))
 }
 
 /// Session 1 reads for 10 and for 20 ms from sda, and session 2 for 700 ms from sdb. Then 5 events are lost.
 fn run(arguments: &[&str]) -> Run {
     let mut recording = Recording::new(live_source());
     recording.session(session(1, "app", HOSTILE)).session(session(2, "batch", "cron"));
-    recording.statement(statement(1, "SELECT note FROM orders")).statement(statement(2, &format!("TABLE {HOSTILE}")));
-    recording.label(1, "IO", "DataFileRead", WaitKind::Read).time(key(Work::Call, subject(1, 1, 1), State::Blocked), 30);
+    recording
+        .statement(statement(1, "SELECT note FROM orders"))
+        .statement(statement(2, &format!("TABLE {HOSTILE}")));
+    recording
+        .label(1, "IO", "DataFileRead", WaitKind::Read)
+        .time(key(Work::Call, subject(1, 1, 1), State::Blocked), 30);
     recording.push(read(1, 0, 10, "sda")).push(read(1, 100, 20, "sda")).push(read(2, 200, 700, "sdb"));
     recording.push(Record::Event(Box::new(event(900, 950, subject(1, 0, 0), Act::Gap(5), Vec::new()))));
     recording.loss(LossKind::EventsDropped, 5, None);
@@ -64,7 +77,11 @@ pub fn lines(run: &Run) -> Vec<Value> {
 
 fn layers(flags: &[&str]) -> String {
     let lines = lines(&run(&[&["trace", "--format=jsonl"], flags].concat()));
-    lines.iter().map(|line| format!("{}{}", line["layer"].as_str().unwrap(), line["depth"])).collect::<Vec<_>>().join(" ")
+    lines
+        .iter()
+        .map(|line| format!("{}{}", line["layer"].as_str().unwrap(), line["depth"]))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -78,7 +95,9 @@ fn filters_keep_the_nesting_and_never_hide_a_gap() {
 
 #[test]
 fn text_is_nested_and_spells_out_control_codes() {
-    let shown = [run(&["trace"]), run(&["disk", "--histogram"])].map(|run| format!("{}{}", run.result(), run.stderr)).concat();
+    let shown = [run(&["trace"]), run(&["disk", "--histogram"])]
+        .map(|run| format!("{}{}", run.result(), run.stderr))
+        .concat();
     assert!(!shown.contains(['\x1b', '\u{202e}']), "{shown:?}");
     insta::assert_snapshot!(shown);
 }
@@ -86,8 +105,13 @@ fn text_is_nested_and_spells_out_control_codes() {
 #[test]
 fn disk_times_requests_from_their_issue_and_lists_the_slow_ones() {
     let disks = run(&["disk", "--format=json"]).json();
-    let figures = |at: usize| ["device", "count", "bytes", "min_s", "max_s"].map(|field| disks["devices"][at][field].clone());
-    assert_eq!(json!([figures(0), figures(1)]), json!([["sda", 2, 16384, 0.009, 0.018], ["sdb", 1, 8192, 0.63, 0.63]]));
+    let figures = |at: usize| {
+        ["device", "count", "bytes", "min_s", "max_s"].map(|field| disks["devices"][at][field].clone())
+    };
+    assert_eq!(
+        json!([figures(0), figures(1)]),
+        json!([["sda", 2, 16384, 0.009, 0.018], ["sdb", 1, 8192, 0.63, 0.63]])
+    );
     let [slow] = &disks["slow"].as_array().unwrap()[..] else { panic!("{disks}") };
     assert_eq!(slow["statement"], format!("TABLE {HOSTILE}"));
     assert_eq!(disks["lost_events"], 5);
@@ -97,7 +121,12 @@ fn disk_times_requests_from_their_issue_and_lists_the_slow_ones() {
 fn an_impossible_filter_gets_the_choices() {
     run(&["disk", "--device=sdy"]).assert_refused(2, &["sdy", "sda, sdb"]);
     run(&["trace", "--user=guest"]).assert_refused(2, &["guest", "app", "batch"]);
-    for (flags, phrase) in [(["trace", "--layer=disk"], "syscall, async, block"), (["disk", "--operation=seek"], "read, write"), (["disk", "--size=7"], "512"), (["trace", "--min-duration=5"], "5ms")] {
+    for (flags, phrase) in [
+        (["trace", "--layer=disk"], "syscall, async, block"),
+        (["disk", "--operation=seek"], "read, write"),
+        (["disk", "--size=7"], "512"),
+        (["trace", "--min-duration=5"], "5ms"),
+    ] {
         let refused = run(&flags);
         assert!(refused.code == Some(2) && refused.stderr.contains(phrase), "{refused:?}");
     }

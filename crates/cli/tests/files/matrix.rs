@@ -129,14 +129,19 @@ fn views_of_single_events_agree_on_block_requests_and_refuse_sources_without_eve
         let folder = Folder::with("input", &source.content);
         let run = |command, format| folder.run(&[command, "--format", format, "input"]);
         if !source.name.ends_with("full.wsc") {
-            for (command, format) in [("trace", "text"), ("trace", "jsonl"), ("disk", "text"), ("disk", "json"), ("disk", "jsonl")] {
+            for (command, format) in
+                [("trace", "text"), ("trace", "jsonl"), ("disk", "text"), ("disk", "json"), ("disk", "jsonl")]
+            {
                 run(command, format).assert_refused(2, &["holds no single events", "--detail full"]);
             }
             continue;
         }
-        let sum = |list: &serde_json::Value, field| list.as_array().unwrap().iter().map(|it| it[field].as_u64().unwrap()).sum::<u64>();
+        let sum = |list: &serde_json::Value, field| {
+            list.as_array().unwrap().iter().map(|it| it[field].as_u64().unwrap()).sum::<u64>()
+        };
         let events = lines(&run("trace", "jsonl"));
-        let requests = events.iter().filter(|it| it["layer"] == "block" && it["repeat"] == false).count() as u64;
+        let requests =
+            events.iter().filter(|it| it["layer"] == "block" && it["repeat"] == false).count() as u64;
         assert!(requests > 0);
         let (traced, disks) = (run("trace", "text"), run("disk", "text"));
         let is_request = |line: &&str| line.contains(": queue ") && !line.contains("shared with");
@@ -147,7 +152,10 @@ fn views_of_single_events_agree_on_block_requests_and_refuse_sources_without_eve
             sum(&run("report", "json").json()["io"], "requests"),
             sum(&run("disk", "json").json()["devices"], "count"),
             sum(&lines(&run("disk", "jsonl")).last().unwrap()["devices"], "count"),
-            cells.filter(|it| it.len() > 3 && it[1] != "all").filter_map(|it| it[2].parse::<u64>().ok()).sum(),
+            cells
+                .filter(|it| it.len() > 3 && it[1] != "all")
+                .filter_map(|it| it[2].parse::<u64>().ok())
+                .sum(),
         ];
         assert_eq!(found, [requests; 5]);
     }

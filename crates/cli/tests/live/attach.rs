@@ -142,3 +142,17 @@ pub fn after_an_upgrade_but_never_to_an_unknown_version(rig: &Rig) -> Result<()>
     check(refusal.is_some(), "an unknown version was traced")?;
     mentions(&refusal.unwrap_or_default(), &["PostgreSQL 42", "14 to 18"])
 }
+
+/// A probe that the kernel refuses in its typed form would otherwise go unnoticed, at a higher cost.
+pub fn with_the_fallback_only_where_it_is_needed(rig: &Rig) -> Result<()> {
+    let (cluster, folder) = (rig.cluster(&[])?, tempfile::tempdir()?);
+    let is_forced = std::env::var_os("WAITSCOPE_FALLBACKS").is_some() || waitscope().get_envs().len() > 0;
+    let is_needed = is_forced || !std::fs::read_to_string("/proc/kallsyms")?.contains(" bpf_task_pt_regs\n");
+    let pid = format!("--pid={}", cluster.pid());
+    for arguments in [&["record", &pid, "-o", "out.wsc"][..], &["trace", &pid], &["disk"]] {
+        let ran = waitscope().args(arguments).arg("--duration=0.1").current_dir(&folder).output()?;
+        let said = String::from_utf8_lossy(&ran.stderr);
+        equal(&said, (ran.status.code(), said.contains("probes for older kernels")), (Some(0), is_needed))?;
+    }
+    Ok(())
+}

@@ -48,7 +48,7 @@ pub fn counts_and_latency_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
     let [reads, writes] = [operation(&all, "read")?, operation(&all, "write")?];
     let found =
         [sum([reads], "count"), sum([reads], "bytes"), sum([writes], "count"), sum([writes], "bytes")];
-    eprintln!("LOST {}", all.one(json!({ "type": "summary" }))?["lost_events"]);
+    eprintln!("UNTIMED {}", sum([reads, writes], "untimed"));
     equal("counts and bytes", found, counted)?;
     equal("fio's counts and bytes", said_by_fio(&printed)?, found)?;
     let intervals = all.each(json!({ "type": "interval" }));
@@ -60,7 +60,7 @@ pub fn counts_and_latency_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
     equal(
         "the histogram's sum",
         sum(reads["histogram"].as_array().into_iter().flatten(), "count"),
-        found[0],
+        found[0] - sum([reads], "untimed"),
     )?;
     let figures = ["min_s", "p50_s", "p99_s", "max_s"].map(|field| number(reads, field));
     check(figures[0] > 0.0 && figures.is_sorted(), format_args!("the latencies are {figures:?}"))?;

@@ -1,6 +1,7 @@
 //! Tests that trace real servers through the real kernel, and compare with independent references.
 //!
 //! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
+//! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels.
 //! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
 mod attach;
@@ -12,6 +13,7 @@ mod events;
 mod executions;
 mod failures;
 mod findings;
+mod guests;
 mod lives;
 mod lock_table;
 mod patterns;
@@ -20,14 +22,13 @@ mod refusals;
 mod rig;
 mod scheduler;
 mod statements;
-mod volumes;
 mod waits;
 
 use std::{env, process::ExitCode};
 
 use anyhow::Result;
 use libtest_mimic::{Arguments, Completion, Failed, Trial};
-use rig::{Mismatch, Rig};
+use rig::{Mismatch, Rig, guest::GUESTS, recorder::forcing_fallbacks};
 use waitscope_host::Host;
 use waitscope_lab::{FAULTS, Installation};
 
@@ -85,6 +86,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     lives::add_up_with_tiny_maps_and_a_stalled_recorder,
     lives::processes_beyond_the_table_are_declared,
     attach::to_one_session,
+    attach::with_the_fallback_only_where_it_is_needed,
     attach::to_the_only_server_or_list_several,
     attach::through_a_restart,
     attach::after_an_upgrade_but_never_to_an_unknown_version,
@@ -114,7 +116,6 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
     disks::a_slow_request_has_its_statement,
     disks::an_unknown_device_gets_the_choices,
-    volumes::each_io_is_counted_once_through_any_stack,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
@@ -124,9 +125,21 @@ const ON_THE_NEWEST: &[(&str, Test)] = tests![
 
 /// The same tests must pass with these flags.
 const FALLBACKS: &[(&str, &[(&str, Test)])] = &[
-    ("--sends-by-syscall", tests![executions::equal_what_pgbench_sent_in_every_protocol]),
+    ("--sends-by-syscall", tests![executions::a_large_result_is_one]),
     // The scheduler's totals stand in for wake-ups that were not seen.
     ("--without-probe=waking", tests![scheduler::cpu_and_queue_time_equal_procs]),
+];
+
+/// `./dev test --kernels` runs all tests so.
+const WITH_EVERY_FALLBACK: &[(&str, Test)] = tests![
+    executions::equal_what_pgbench_sent_in_every_protocol,
+    attach::with_the_fallback_only_where_it_is_needed,
+    lives::add_up_with_tiny_maps_and_a_stalled_recorder,
+    causes::group_commit_leads_to_the_device,
+    failures::too_high_a_cost_sheds_and_then_stops,
+    events::a_single_block_read_is_nested_from_statement_to_device,
+    patterns::events_that_find_no_room_are_counted_and_marked,
+    disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
 ];
 
 /// The same tests must find a wrong figure with these flags, which shows that they can.
@@ -205,6 +218,18 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
     for (flag, name, test) in each(FALLBACKS) {
         let rig = rig(&installations[0], Some(flag));
         trials.push(trial(format!("{name} with {flag}"), move || test(&rig)));
+    }
+    for &(name, test) in WITH_EVERY_FALLBACK {
+        let rig = rig(&installations[0], None);
+        trials.push(trial(format!("{name} with every fallback"), move || forcing_fallbacks(|| test(&rig))));
+    }
+    let has_all_kernels = env::var_os("WAITSCOPE_TEST_KERNELS").is_some();
+    for guest in GUESTS.into_iter().take(if has_all_kernels { GUESTS.len() } else { 1 }) {
+        let name = |test| format!("guests::{test} on Linux {}", guest.kernel);
+        let volumes = move || guests::each_io_is_counted_once_through_any_stack(guest);
+        trials.push(trial(name("each_io_is_counted_once_through_any_stack"), volumes));
+        let recordings = move || guests::recordings_hold_the_right_data(guest);
+        trials.extend(has_all_kernels.then(|| trial(name("recordings_hold_the_right_data"), recordings)));
     }
     for (flag, name, test) in each(SABOTAGE) {
         let rig = rig(&installations[0], Some(flag));

@@ -234,16 +234,15 @@ pub fn counts_and_bytes_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
             figures(asked("read"), asked("write")),
             said_by_fio(&printed)?,
         )?;
-        let served = |way| {
-            lines.each(
-                json!({ "device": device.name(), "operation": way, "repeat": false, "unfinished": false }),
-            )
-        };
+        let served = |way| lines.each(json!({ "device": device.name(), "operation": way, "repeat": false }));
         equal(
             &format!("the requests of {engine} {more:?}"),
             figures(served("read"), served("write")),
             counted,
         )?;
+        // The kernel runs no probe for a request's end now and then, which leaves it without a service time.
+        let untimed = lines.each(json!({ "layer": "block", "service_s": null })).len();
+        check(untimed <= 10, format_args!("{untimed} requests were not seen to end"))?;
         equal(
             "those not seen to end",
             lines.each(json!({ "layer": "async", "result": null })),

@@ -29,7 +29,8 @@ struct Request {
     device: Rc<Device>,
     extent: Extent,
     during: Interval,
-    failed: bool,
+    /// `None` if its end was not seen.
+    failed: Option<bool>,
     is_counted: Cell<bool>,
 }
 
@@ -206,7 +207,8 @@ impl Blocks {
         self.add(bio, &claim, through, at, true);
     }
 
-    pub fn complete(&mut self, extent: Extent, during: Interval, failed: bool) {
+    pub fn complete(&mut self, extent: Extent, during: Interval, failed: Option<bool>) {
+        let during = Interval::new(during.start, if failed.is_some() { during.end } else { during.start });
         let Some(queue) = self.queues.get_mut(&extent.device) else { return };
         let request = Rc::new(Request {
             device: Rc::clone(&queue.device),
@@ -289,15 +291,15 @@ pub fn events(claims: &[Rc<Claim>], subject: Subject, now: Nanos) -> Vec<Event> 
             let described = BlockRequest {
                 through: through.clone(),
                 issued: Some(request.during.start.max(claim.queued)),
-                failed: request.failed,
+                failed: request.failed == Some(true),
                 is_repeat: request.is_counted.replace(true),
                 ..describe(&request.device, request.extent)
             };
-            events.push(Event::new(
-                Interval::new(claim.queued, request.during.end),
-                subject,
-                Act::Block(described),
-            ));
+            let interval = Interval::new(claim.queued, request.during.end.max(claim.queued));
+            events.push(Event {
+                open: request.failed.is_none(),
+                ..Event::new(interval, subject, Act::Block(described))
+            });
         }
         if !claim.is_settled() {
             let act = Act::Block(describe(&claim.device, claim.bio.extent));
@@ -332,9 +334,9 @@ mod tests {
             .iter()
             .map(|&(sector, size)| blocks.enter(bio(extent(sector, size)), 1, false).unwrap())
             .collect();
-        requests
-            .iter()
-            .for_each(|&(sector, size)| blocks.complete(extent(sector, size), Interval::new(2, 3), false));
+        requests.iter().for_each(|&(sector, size)| {
+            blocks.complete(extent(sector, size), Interval::new(2, 3), Some(false))
+        });
         let told = |event: Event| match event.act {
             Act::Block(request) if !event.open => (request.sector, request.is_repeat),
             _ => (u64::MAX, false),

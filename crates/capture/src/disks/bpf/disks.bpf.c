@@ -9,16 +9,21 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 #define BUCKETS 400 // as in the model's histogram.rs, in microseconds
 #define MOST_DEVICES 64
 
-const volatile u64 slow_ns = 0;
-// Each is 0 for any.
-const volatile u32 only_devices[MOST_DEVICES] = {};
-const volatile u64 only_operations = 0;
-const volatile u32 only_pid = 0;
-const volatile u64 only_program[2] = {};
-const volatile u32 least_bytes = 0;
-const volatile u32 most_bytes = 0;
+struct settings {
+    u64 slow_ns;
+    // Each is 0 for any.
+    u64 only_operations;
+    u64 only_program[2];
+    u32 only_devices[MOST_DEVICES];
+    u32 only_pid;
+    u32 least_bytes;
+    u32 most_bytes;
+    u32 has_filter;
+};
 
-u32 generation; // the reader takes the sums of the one before
+SETTINGS("settings") struct settings settings = {};
+
+CONTROLS u32 generation = 0; // the reader takes the sums of the one before
 
 struct sums_key {
     u32 generation;
@@ -54,61 +59,72 @@ struct owner {
 
 struct owner owners[1 << FLIGHT_BITS];
 
-// One that is slow, or that found no room for its sums.
-struct slow_request {
-    u64 at;
+// One that is slow, that found no room for its sums, or whose end was not seen.
+struct single_request {
+    u64 at; // 0 for the last of these
     u64 is_summed;
     struct flight flight;
 };
 
+struct framed_request {
+    u64 frame;
+    struct single_request request;
+};
+
 // Never read: naming a type here gets it generated for Rust.
-struct slow_request shared_type;
+struct {
+    struct single_request request;
+    enum count count;
+} shared_types;
 
-static __always_inline void note_owner(struct bio *bio)
+static __always_inline void tell(context_t context, struct framed_request *framed)
 {
-    u64 address = address_of(bio);
-    struct owner *owner = &owners[place_of(address)];
-    owner->bio = address;
-    owner->pid = bpf_get_current_pid_tgid() >> 32;
-    bpf_get_current_comm(owner->program, sizeof(owner->program));
+    if (!output(context, &framed->frame, sizeof(framed->request)))
+        add_to_count(COUNT_DROPPED, 1);
 }
 
-SEC("tp_btf/block_getrq")
-int on_request(u64 *args)
+ON("block_getrq", on_request)
 {
-    WITH_FIRST_ARGUMENT(args, struct bio, note_owner);
-    return 0;
-}
-
-static __always_inline void note_issue(struct request *request)
-{
-    struct flight *flight = begin_flight(request);
-    u64 bio = address_of(request->bio);
+    struct task_struct *current = CURRENT_TASK;
+    u64 bio = address_of((void *)block_argument(args, 0));
     struct owner *owner = &owners[place_of(bio)];
+    owner->bio = bio;
+    owner->pid = MEMBER(current, tgid);
+#ifdef FALLBACK
+    bpf_get_current_comm(owner->program, sizeof(owner->program));
+#else
+    __builtin_memcpy(owner->program, current->comm, sizeof(owner->program));
+#endif
+}
+
+ON("block_rq_issue", on_issue)
+{
+    struct request *request = (struct request *)block_argument(args, 0);
+    struct flight *flight = place_for(request);
     if (!flight)
         return;
+    if (has_ended_unseen(flight, request))
+        tell(CONTEXT(args), &(struct framed_request){.request.flight = *flight});
+    begin_flight(flight, request);
+    u64 bio = address_of(MEMBER(request, bio));
+    struct owner *owner = &owners[place_of(bio)];
     flight->pid = bio && owner->bio == bio ? owner->pid : 0;
     flight->program[0] = owner->program[0];
     flight->program[1] = owner->program[1];
 }
 
-SEC("tp_btf/block_rq_issue")
-int on_issue(u64 *args)
-{
-    WITH_FIRST_ARGUMENT(args, struct request, note_issue);
-    return 0;
-}
-
 static __always_inline bool is_wanted(struct flight *flight)
 {
-    bool has_device = !only_devices[0];
-    for (u32 at = 0; at < MOST_DEVICES && only_devices[at]; at++)
-        has_device |= only_devices[at] == flight->device;
-    bool has_program =
-        flight->pid && flight->program[0] == only_program[0] && flight->program[1] == only_program[1];
-    return has_device && (!only_operations || only_operations >> (flight->operation & 63) & 1) &&
-           (!only_pid || flight->pid == only_pid) && (!only_program[0] || has_program) &&
-           flight->bytes >= least_bytes && (!most_bytes || flight->bytes <= most_bytes);
+    bool has_device = !settings.only_devices[0];
+    for (u32 at = 0; at < MOST_DEVICES && !has_device && settings.only_devices[at]; at++)
+        has_device = settings.only_devices[at] == flight->device;
+    bool has_program = flight->pid && flight->program[0] == settings.only_program[0] &&
+                       flight->program[1] == settings.only_program[1];
+    return has_device &&
+           (!settings.only_operations || settings.only_operations >> (flight->operation & 63) & 1) &&
+           (!settings.only_pid || flight->pid == settings.only_pid) &&
+           (!settings.only_program[0] || has_program) && flight->bytes >= settings.least_bytes &&
+           (!settings.most_bytes || flight->bytes <= settings.most_bytes);
 }
 
 static __always_inline u64 power_of(u64 value)
@@ -124,17 +140,17 @@ static __always_inline u64 power_of(u64 value)
     return power;
 }
 
-SEC("tp_btf/block_rq_complete")
-int on_completion(u64 *args)
+ON("block_rq_complete", on_completion)
 {
-    struct slow_request ended;
-    if (!end_flight((struct request *)args[0], args[2], &ended.flight) || !ended.flight.device ||
-        !is_wanted(&ended.flight))
-        return 0;
-    ended.at = bpf_ktime_get_ns();
-    u64 length = ended.at > ended.flight.issued ? ended.at - ended.flight.issued : 0;
-    struct sums_key key = {generation, ended.flight.device, ended.flight.operation,
-                           power_of(ended.flight.bytes)};
+    struct framed_request framed;
+    struct single_request *ended = &framed.request;
+    if (!end_flight((struct request *)args[0], args[2], &ended->flight) || !ended->flight.device ||
+        (settings.has_filter && !is_wanted(&ended->flight)))
+        return;
+    ended->at = bpf_ktime_get_ns();
+    u64 length = ended->at > ended->flight.issued ? ended->at - ended->flight.issued : 0;
+    struct sums_key key = {generation, ended->flight.device, ended->flight.operation,
+                           power_of(ended->flight.bytes)};
     struct sums *own = bpf_map_lookup_elem(&sums, &key);
     if (!own) {
         bpf_map_update_elem(&sums, &key, &no_sums, BPF_NOEXIST);
@@ -144,16 +160,13 @@ int on_completion(u64 *args)
         u64 microseconds = length / 1000, shift = power_of(microseconds | 16) - 4;
         u64 bucket = shift * 16 + (microseconds >> shift);
         own->buckets[bucket < BUCKETS ? bucket : BUCKETS - 1]++;
-        own->bytes += ended.flight.bytes;
+        own->bytes += ended->flight.bytes;
         own->total_ns += length;
         own->least_ns = ~length > own->least_ns ? ~length : own->least_ns;
         own->most_ns = length > own->most_ns ? length : own->most_ns;
     }
-    if (own && length < slow_ns)
-        return 0;
-    void *ring = own_ring();
-    ended.is_summed = own != NULL;
-    if (!ring || bpf_ringbuf_output(ring, &ended, sizeof(ended), BPF_RB_NO_WAKEUP))
-        __sync_fetch_and_add(&dropped, 1);
-    return 0;
+    if (own && length < settings.slow_ns)
+        return;
+    ended->is_summed = own != NULL;
+    tell(CONTEXT(args), &framed);
 }

@@ -5,8 +5,29 @@
 
 #include "files.h"
 
+// Older verifiers go through every round of a loop, and through every function at each call.
+#ifdef FALLBACK
+#define MOST_AT_ONCE 128
+#define MOST_VECTORS 16
+#else
+#define MOST_AT_ONCE 1024
 #define MOST_VECTORS 128
+#endif
 #define AIO_RING_HEADER 32
+
+// Kernels before 6.7 refuse a loop that the compiler enters in its middle, which this one is not.
+// What lies beyond `most` is marked as a gap.
+#define FOR_EACH(at, count, most, step)                                                                      \
+    do {                                                                                                     \
+        u64 end = at_most(count, most), at = 0;                                                              \
+        if (count > most)                                                                                    \
+            count_drop(NULL);                                                              \
+        if (end)                                                                                             \
+            do {                                                                                             \
+                step;                                                                                        \
+                barrier_var(at);                                                                             \
+            } while (++at < end);                                                                            \
+    } while (0)
 
 // These three are fixed by the kernel's interface.
 struct user_iocb {
@@ -35,15 +56,14 @@ struct user_aio_ring {
 
 enum { IOCB_CMD_PREADV = 7, IOCB_CMD_PWRITEV = 8, RING_READV = 1, RING_WRITEV = 2, RING_FSYNC = 3 };
 
-__noinline u64 vector_bytes(u64 vectors, u64 count)
+VERIFIED_ONCE u64 vector_bytes(u64 vectors, u64 count)
 {
     u64 bytes = 0;
-    for (u64 at = 0; at < MOST_VECTORS && at < count; at++)
-        bytes += user_u64(vectors + 16 * at + 8);
+    FOR_EACH(at, count, MOST_VECTORS, *(volatile u64 *)&bytes += user_u64(vectors + 16 * at + 8));
     return bytes;
 }
 
-__noinline int tell_iocb(u64 address)
+VERIFIED_ONCE int tell_iocb(context_t context, u64 address)
 {
     struct thread *thread = current_thread();
     struct user_iocb iocb;
@@ -51,78 +71,72 @@ __noinline int tell_iocb(u64 address)
         return 0;
     bool has_vectors = iocb.opcode == IOCB_CMD_PREADV || iocb.opcode == IOCB_CMD_PWRITEV;
     u64 bytes = has_vectors ? vector_bytes(iocb.buffer, iocb.bytes) : iocb.bytes;
-    u64 file = identify_file((u64)file_at(iocb.descriptor));
-    void *ring = own_ring();
-    struct event *event = begin_event(thread, ring, KIND_SUBMISSION, 0);
-    if (!event)
-        return 0;
+    u64 file = identify_file(context, (u64)file_at(iocb.descriptor));
+    struct framed framed;
+    struct event *event = begin_event(&framed, thread, KIND_SUBMISSION);
     event->file = file;
     event->number = iocb.opcode;
     event->values[0] = address;
     event->values[1] = iocb.offset;
     event->values[2] = bytes;
-    end_event(event, ring);
+    tell(context, &framed, thread, 0);
     return 0;
 }
 
-__noinline int tell_reaped(u64 address, u32 flags)
+VERIFIED_ONCE int tell_reaped(context_t context, u64 address, u32 flags)
 {
     struct thread *thread = current_thread();
     struct user_io_event reaped;
     if (!thread || bpf_probe_read_user(&reaped, sizeof(reaped), (void *)address))
         return 0;
-    void *ring = own_ring();
-    struct event *event = begin_event(thread, ring, KIND_REAPING, 0);
-    if (!event)
-        return 0;
+    struct framed framed;
+    struct event *event = begin_event(&framed, thread, KIND_REAPING);
     event->values[0] = reaped.iocb;
     event->result = reaped.result;
     event->flags = flags;
-    end_event(event, ring);
+    tell(context, &framed, thread, 0);
     return 0;
 }
 
-static __always_inline void watch_aio_ring(struct thread *thread, u64 context)
+VERIFIED_ONCE int tell_iocbs(context_t context, u64 list, u64 count)
 {
-    thread->aio_context = context;
-    thread->aio_head = user_u32(context + __builtin_offsetof(struct user_aio_ring, head));
+    FOR_EACH(at, count, MOST_AT_ONCE, tell_iocb(context, user_u64(list + 8 * at)));
+    return 0;
+}
+
+VERIFIED_ONCE int tell_all_reaped(context_t context, u64 events, u64 count, u32 flags)
+{
+    FOR_EACH(at, count, MOST_AT_ONCE,
+             tell_reaped(context, events + at * sizeof(struct user_io_event), flags));
+    return 0;
+}
+
+static __always_inline void watch_aio_ring(struct thread *thread, u64 ring)
+{
+    thread->aio_context = ring;
+    thread->aio_head = user_u32(ring + __builtin_offsetof(struct user_aio_ring, head));
 }
 
 // A context is the address of a ring. If its head has moved with no system call, the program has taken
 // those completions itself. They stay there until more is submitted.
-__noinline int look_for_reaping(void)
+VERIFIED_ONCE int look_for_reaping(context_t context)
 {
     struct thread *thread = current_thread();
     struct user_aio_ring header;
     if (!thread || bpf_probe_read_user(&header, sizeof(header), (void *)thread->aio_context) || !header.size)
         return 0;
     u64 count = (header.head + header.size - thread->aio_head) % header.size;
-    for (u64 at = 0; at < MOST_AT_ONCE && at < count; at++) {
-        u64 slot = (thread->aio_head + at) % header.size;
-        tell_reaped(thread->aio_context + AIO_RING_HEADER + slot * sizeof(struct user_io_event),
-                    FLAG_IN_USER_SPACE);
-    }
+    u64 events = thread->aio_context + AIO_RING_HEADER, until_wrap = header.size - thread->aio_head;
+    tell_all_reaped(context, events + thread->aio_head * sizeof(struct user_io_event),
+                    at_most(count, until_wrap), FLAG_IN_USER_SPACE);
+    tell_all_reaped(context, events, count > until_wrap ? count - until_wrap : 0, FLAG_IN_USER_SPACE);
     thread->aio_head = header.head;
-    return 0;
-}
-
-__noinline int tell_iocbs(u64 list, u64 count)
-{
-    for (u64 at = 0; at < MOST_AT_ONCE && at < count; at++)
-        tell_iocb(user_u64(list + 8 * at));
-    return 0;
-}
-
-__noinline int tell_all_reaped(u64 events, u64 count)
-{
-    for (u64 at = 0; at < MOST_AT_ONCE && at < count; at++)
-        tell_reaped(events + at * sizeof(struct user_io_event), 0);
     return 0;
 }
 
 // A request's command lies at its start. Until it is issued, its descriptor is in the place of its result's
 // flags.
-static __always_inline void note_ring_submission(struct thread *thread, u64 address)
+static __always_inline void note_ring_submission(context_t context, struct thread *thread, u64 address)
 {
     const u32 fixed_file = 1;
     struct io_kiocb *request = (struct io_kiocb *)address;
@@ -133,45 +147,43 @@ static __always_inline void note_ring_submission(struct thread *thread, u64 addr
         bytes = vector_bytes(BPF_CORE_READ(command, addr), bytes);
     u32 flags = 0;
     bpf_core_read(&flags, sizeof(flags), &request->flags);
-    u64 file = flags & fixed_file ? 0 : identify_file((u64)file_at(BPF_CORE_READ(request, cqe.fd)));
-    void *ring = own_ring();
-    struct event *event = begin_event(thread, ring, KIND_SUBMISSION, 0);
-    if (!event)
-        return;
+    u64 file = flags & fixed_file ? 0 : identify_file(context, (u64)file_at(BPF_CORE_READ(request, cqe.fd)));
+    struct framed framed;
+    struct event *event = begin_event(&framed, thread, KIND_SUBMISSION);
     event->file = file;
     event->number = opcode;
     event->flags = FLAG_RING;
     event->values[0] = address;
     event->values[1] = BPF_CORE_READ(command, kiocb.ki_pos);
     event->values[2] = bytes;
-    end_event(event, ring);
+    tell(context, &framed, thread, 0);
     bpf_map_update_elem(&known, &address, &ids, BPF_ANY);
 }
 
 // The request that one of io_uring's own threads is working on, or 0.
 static __always_inline u64 request_of_worker(void)
 {
-    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *current = CURRENT_TASK;
     if (!bpf_core_field_exists(current->worker_private) || !bpf_core_type_exists(struct io_worker) ||
-        !(BPF_CORE_READ(current, flags) & PF_IO_WORKER))
+        !(MEMBER(current, flags) & PF_IO_WORKER))
         return 0;
     struct io_worker *worker = BPF_CORE_READ(current, worker_private);
     return (u64)BPF_CORE_READ(worker, cur_work) - bpf_core_field_offset(struct io_kiocb, work);
 }
 
 // Any task may end it, so the event names the one that submitted it.
-static __always_inline void note_ring_completion(u64 address)
+static __always_inline void note_ring_completion(context_t context, u64 address)
 {
     u64 *ids = bpf_map_lookup_elem(&known, &address);
-    void *ring = own_ring();
-    struct event *event = ids ? begin_event(NULL, ring, KIND_REAPING, 0) : NULL;
-    if (!event)
+    if (!ids)
         return;
+    struct framed framed;
+    struct event *event = begin_event(&framed, NULL, KIND_REAPING);
     event->pid = *ids >> 32;
     event->tid = *ids;
     event->flags = FLAG_RING;
     event->values[0] = address;
     event->result = BPF_CORE_READ((struct io_kiocb *)address, cqe.res);
-    end_event(event, ring);
+    tell(context, &framed, NULL, 0);
     bpf_map_delete_elem(&known, &address);
 }

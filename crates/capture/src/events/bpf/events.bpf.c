@@ -2,8 +2,8 @@
 // Tells every system call and block request of the threads that are followed. The reader nests them.
 
 #include "async.h"
+#include "block.h"
 #include "database.h"
-#include "requests.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -15,49 +15,50 @@ struct {
     enum flag flag;
     enum outcome outcome;
     enum care care;
+    enum count count;
 } shared_types;
 
-const volatile struct thread newborn = {};
+const struct thread newborn = {};
 
 static __always_inline u64 voluntary_switches(void)
 {
-    return BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), nvcsw);
+    return MEMBER(CURRENT_TASK, nvcsw);
 }
 
 static __always_inline u32 care_of(u64 number)
 {
-    barrier_var(number);
-    return number < CALLS ? cares[number] : CARE_NONE;
+    return number < CALLS ? settings.cares[at_most(number, CALLS - 1)] : CARE_NONE;
 }
 
 // A call's `values` are its first four arguments, and then what its care adds.
-SEC("tp_btf/sys_enter")
-int on_enter(u64 *args)
+ON("sys_enter", on_enter)
 {
     struct thread *thread = current_thread();
     if (!thread)
-        return 0;
-    struct event *call = &thread->call;
-    settle_lookup(thread);
-    call->flags = note_statement(thread) ? FLAG_IDLE : 0;
+        return;
+    struct event *call = &thread->call.event;
+    settle_lookup(CONTEXT(args), thread);
+    look_for_statement(CONTEXT(args), thread);
+    call->flags = thread->is_idle ? FLAG_IDLE : 0;
     if (thread->aio_context)
-        look_for_reaping();
+        look_for_reaping(CONTEXT(args));
     call->number = args[1];
-    call->wait = current_wait();
+    call->wait = current_wait(thread);
     call->file = call->off_cpu = 0;
     read_arguments((struct pt_regs *)args[0], call->values);
     u32 care = care_of(call->number);
     if (care == CARE_FILE || care == CARE_POSITION) {
         struct file *file = file_at(call->values[0]);
-        call->file = identify_file((u64)file);
-        call->values[4] = care == CARE_POSITION ? BPF_CORE_READ(file, f_pos) : 0;
+        call->file = identify_file(CONTEXT(args), (u64)file);
+        call->values[4] = care == CARE_POSITION ? MEMBER_AT(file, f_pos) : 0;
     } else if (care == CARE_MAP) {
         const u64 anonymous = 0x20;
-        call->file = call->values[3] & anonymous ? 0 : identify_file((u64)file_at(call->values[4]));
+        call->file =
+            call->values[3] & anonymous ? 0 : identify_file(CONTEXT(args), (u64)file_at(call->values[4]));
     } else if (care == CARE_SEMAPHORE) {
         call->values[4] = user_u32(call->values[1]) >> 16;
     } else if (care == CARE_BREAK) {
-        call->values[4] = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), mm, brk);
+        call->values[4] = BPF_CORE_READ(CURRENT_TASK, mm, brk);
     } else if (care == CARE_REAP) {
         u64 timeout = call->values[4];
         call->values[4] = timeout ? user_u64(timeout) * 1000000000 + user_u64(timeout + 8) : ~0ull;
@@ -66,235 +67,101 @@ int on_enter(u64 *args)
     call->start = bpf_ktime_get_ns();
     if (care == CARE_SUBMIT) {
         watch_aio_ring(thread, call->values[0]);
-        tell_iocbs(call->values[2], call->values[1]);
+        tell_iocbs(CONTEXT(args), call->values[2], call->values[1]);
     }
-    return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int on_return(u64 *args)
+ON("sys_exit", on_return)
 {
     struct thread *thread = current_thread();
-    if (!thread || !thread->call.start)
-        return 0;
-    struct event *call = &thread->call;
+    if (!thread || !thread->call.event.start)
+        return;
+    struct event *call = &thread->call.event;
     s64 result = args[1];
     u32 care = care_of(call->number);
     if (care == CARE_REAP && result > 0) {
-        tell_all_reaped(call->values[3], result);
+        tell_all_reaped(CONTEXT(args), call->values[3], result, 0);
         watch_aio_ring(thread, call->values[0]);
     } else if (care == CARE_OPEN && result >= 0) {
-        call->file = identify_file((u64)file_at(result));
+        call->file = identify_file(CONTEXT(args), (u64)file_at(result));
     } else if (care == CARE_EXECUTE) {
-        thread->told_role = thread->aio_context = 0;
+        thread->told_role = thread->aio_context = thread->status = thread->wait_word = thread->own_wait_word =
+            0;
     }
-    void *ring = own_ring();
-    struct event *event = begin_event(thread, ring, KIND_SYSTEM_CALL, 0);
-    if (event) {
-        __builtin_memcpy(event->values, call->values, sizeof(event->values));
-        event->start = call->start;
-        event->file = call->file;
-        event->off_cpu = call->off_cpu;
-        event->wait = call->wait;
-        event->number = call->number;
-        event->result = result;
-        event->flags = call->flags | (voluntary_switches() != thread->switches ? FLAG_SLEPT : 0);
-        thread->last_return = event->at;
-        end_event(event, ring);
-    }
+    u64 ids = bpf_get_current_pid_tgid();
+    call->pid = ids >> 32;
+    call->tid = ids;
+    call->result = result;
+    call->flags |= voluntary_switches() != thread->switches ? FLAG_SLEPT : 0;
+    thread->last_return = call->at = bpf_ktime_get_ns();
+    tell(CONTEXT(args), &thread->call, thread, 0);
     call->start = 0;
-    return 0;
 }
 
-SEC("tp_btf/sched_switch")
-int on_switch(u64 *args)
+ON("sched_switch", on_switch)
 {
-    u32 next = ((struct task_struct *)args[2])->pid;
+    u32 next = MEMBER((struct task_struct *)args[2], pid);
     struct thread *leaving = current_thread(), *coming = bpf_map_lookup_elem(&threads, &next);
     if (leaving)
         leaving->left_cpu = bpf_ktime_get_ns();
     if (coming && coming->left_cpu)
-        coming->call.off_cpu += bpf_ktime_get_ns() - coming->left_cpu;
+        coming->call.event.off_cpu += bpf_ktime_get_ns() - coming->left_cpu;
     if (coming)
         coming->left_cpu = 0;
-    return 0;
 }
 
-static __always_inline int submit_to_ring(void *request)
+static __always_inline void submit_to_ring(context_t context, void *request)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_ring_submission(thread, address_of(request));
-    return 0;
+        note_ring_submission(context, thread, address_of(request));
 }
 
-SEC("tp_btf/io_uring_submit_req")
-int on_ring_submission(u64 *args)
+ON("io_uring_submit_req", on_ring_submission)
 {
-    return submit_to_ring((void *)args[0]);
+    submit_to_ring(CONTEXT(args), (void *)args[0]);
 }
 
 // The same hook's name before Linux 6.4.
-SEC("tp_btf/io_uring_submit_sqe")
-int on_older_ring_submission(u64 *args)
+ON("io_uring_submit_sqe", on_older_ring_submission)
 {
-    return submit_to_ring((void *)args[0]);
+    submit_to_ring(CONTEXT(args), (void *)args[0]);
 }
 
-SEC("tp_btf/io_uring_complete")
-int on_ring_completion(u64 *args)
+ON("io_uring_complete", on_ring_completion)
 {
-    note_ring_completion(address_of((void *)args[1]));
-    return 0;
+    note_ring_completion(CONTEXT(args), address_of((void *)args[1]));
 }
 
-static __always_inline u64 device_of_bio(struct bio *bio)
-{
-    struct bio___before_5_12 *older = (void *)bio;
-    struct gendisk *disk = bpf_core_field_exists(older->bi_disk) ? older->bi_disk : bio->bi_bdev->bd_disk;
-    return (u32)(disk->major << 20 | disk->first_minor);
-}
-
-#define HAS_FLAG(bio, flag) ((bio)->bi_opf >> bpf_core_enum_value(enum req_flag_bits, flag) & 1)
-
-// `values` hold its disk, sector and bytes, `number` its operation, and `result` its partition.
-static __always_inline void describe_bio(struct event *event, struct bio *bio)
-{
-    u64 device = device_of_bio(bio);
-    event->values[0] = device;
-    event->values[1] = bio->bi_iter.bi_sector;
-    event->values[2] = bio->bi_iter.bi_size;
-    event->number = bio->bi_opf & REQ_OP_MASK;
-    event->flags = (HAS_FLAG(bio, __REQ_META) ? FLAG_METADATA : 0) |
-                   (HAS_FLAG(bio, __REQ_FUA) ? FLAG_FORCED : 0) |
-                   (HAS_FLAG(bio, __REQ_PREFLUSH) ? FLAG_FLUSHES_FIRST : 0);
-    // A kernel with the older form names no partition here.
-    if (bpf_core_field_exists(bio->bi_bdev))
-        event->result = bio->bi_bdev->bd_dev;
-    if (!bpf_map_lookup_elem(&known, &device))
-        bpf_map_update_elem(&known, &device, &device, BPF_ANY);
-}
-
-static __always_inline bool is_journal(void)
-{
-    u64 name[2];
-    bpf_get_current_comm(name, sizeof(name));
-    return (name[0] & 0xffffffffff) == 0x2f3264626a; // jbd2/
-}
-
-// Ownership is taken here, since another task often issues the request. `file` is the key of the
-// submission that a worker of io_uring made it for.
-static __always_inline void note_bio(struct bio *bio)
-{
-    struct thread *thread = current_thread();
-    u64 key = thread ? 0 : request_of_worker();
-    u64 *submitter = key ? bpf_map_lookup_elem(&known, &key) : NULL;
-    void *ring = own_ring();
-    struct event *event = thread || submitter || is_journal() ? begin_event(thread, ring, KIND_BIO, 0) : NULL;
-    if (!event)
-        return;
-    describe_bio(event, bio);
-    if (thread) {
-        event->flags |= thread->call.start ? FLAG_IN_CALL : 0;
-    } else if (submitter) {
-        event->file = key;
-        event->pid = *submitter >> 32;
-        event->tid = *submitter;
-    } else {
-        event->flags |= FLAG_JOURNAL;
-    }
-    end_event(event, ring);
-}
-
-SEC("tp_btf/block_bio_queue")
-int on_bio(u64 *args)
-{
-    WITH_FIRST_ARGUMENT(args, struct bio, note_bio);
-    return 0;
-}
-
-// A volume may hand a bio on from a thread of its own. The last two `values` are where it came from.
-// Only kernels from 5.11 on load this.
-SEC("tp_btf/block_bio_remap")
-int on_remap(u64 *args)
-{
-    u64 device = (u32)args[1];
-    void *ring = own_ring();
-    struct event *event =
-        bpf_map_lookup_elem(&known, &device) ? begin_event(NULL, ring, KIND_REMAP, 0) : NULL;
-    if (!event)
-        return 0;
-    struct bio *bio = (struct bio *)args[0];
-    describe_bio(event, bio);
-    // The sector is still that within the partition.
-    if (bpf_core_field_exists(bio->bi_bdev->bd_start_sect))
-        event->values[1] += bio->bi_bdev->bd_start_sect;
-    event->values[3] = device;
-    event->values[4] = args[2];
-    end_event(event, ring);
-    return 0;
-}
-
-SEC("tp_btf/block_rq_issue")
-int on_issue(u64 *args)
-{
-    WITH_FIRST_ARGUMENT(args, struct request, begin_flight);
-    return 0;
-}
-
-// As a bio, with `start` at its issue.
-SEC("tp_btf/block_rq_complete")
-int on_completion(u64 *args)
-{
-    struct flight ended;
-    if (!end_flight((struct request *)args[0], args[2], &ended))
-        return 0;
-    u64 device = ended.device;
-    void *ring = own_ring();
-    struct event *event =
-        bpf_map_lookup_elem(&known, &device) ? begin_event(NULL, ring, KIND_REQUEST, 0) : NULL;
-    if (!event)
-        return 0;
-    event->start = ended.issued;
-    event->values[0] = device;
-    event->values[1] = ended.sector;
-    event->values[2] = ended.bytes;
-    event->number = ended.operation;
-    event->result = (int)args[1];
-    end_event(event, ring);
-    return 0;
-}
-
-SEC("tp_btf/sched_process_fork")
-int on_fork(u64 *args)
+ON("sched_process_fork", on_fork)
 {
     struct task_struct *parent = (struct task_struct *)args[0], *child = (struct task_struct *)args[1];
-    u32 parent_tid = parent->pid, tid = child->pid;
+    u32 parent_tid = MEMBER(parent, pid), tid = MEMBER(child, pid);
     struct thread *thread = bpf_map_lookup_elem(&threads, &parent_tid);
-    if (thread && (thread->follows_children || child->tgid == parent->tgid) &&
-        bpf_map_update_elem(&threads, &tid, (void *)&newborn, BPF_ANY))
-        __sync_fetch_and_add(&dropped, 1);
-    return 0;
+    if (!thread || !(thread->follows_children || MEMBER(child, tgid) == MEMBER(parent, tgid)))
+        return;
+    bpf_map_update_elem(&threads, &tid, &newborn, BPF_ANY);
+    thread = bpf_map_lookup_elem(&threads, &tid);
+    if (thread)
+        thread->follows_children = settings.follows_children;
+    else
+        count_drop(NULL);
 }
 
-SEC("tp_btf/sched_process_exit")
-int on_exit(u64 *args)
+ON("sched_process_exit", on_exit)
 {
     struct thread *thread = current_thread();
-    u32 tid = bpf_get_current_pid_tgid();
-    void *ring = own_ring();
-    struct event *event = thread ? begin_event(thread, ring, KIND_EXIT, 0) : NULL;
-    if (event)
-        end_event(event, ring);
-    else if (thread)
-        __sync_fetch_and_add(&dropped_of_no_thread, thread->lost);
-    if (thread)
-        bpf_map_delete_elem(&threads, &tid);
-    return 0;
+    if (!thread)
+        return;
+    struct framed framed;
+    u32 tid = begin_event(&framed, thread, KIND_EXIT)->tid;
+    if (!tell(CONTEXT(args), &framed, thread, 0))
+        add_to_count(COUNT_DROPPED_OF_NO_THREAD, thread->lost);
+    bpf_map_delete_elem(&threads, &tid);
 }
 
 // By function, in the order of the programs below: whether its argument has moved to the second's register.
-u32 has_moved[5];
+CONTROLS u8 has_moved[8] = {};
 
 static __always_inline u64 function_argument(struct pt_regs *registers, u32 function)
 {
@@ -303,61 +170,50 @@ static __always_inline u64 function_argument(struct pt_regs *registers, u32 func
     return BPF_CORE_READ((struct pt_regs___arm64 *)registers, regs[0]);
 }
 
-SEC("uprobe")
-int on_lookup(struct pt_regs *registers)
+PROBE("uprobe", on_lookup, struct pt_regs)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_lookup(thread, function_argument(registers, 0));
-    return 0;
+        note_lookup(CONTEXT(args), thread, function_argument(args, 0));
 }
 
-SEC("uprobe")
-int on_insertion(struct pt_regs *registers)
+PROBE("uprobe", on_insertion, struct pt_regs)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_insertion(thread);
-    return 0;
+        note_insertion(CONTEXT(args), thread);
 }
 
-SEC("uprobe")
-int on_change(struct pt_regs *registers)
+PROBE("uprobe", on_change, struct pt_regs)
 {
     struct thread *thread = current_thread();
     if (thread)
-        note_change(thread, function_argument(registers, 2));
-    return 0;
+        note_change(CONTEXT(args), thread, function_argument(args, 2));
 }
 
 // `number` is the clock, or -1 for the time of day.
-static __always_inline int note_clock(u32 clock)
+static __always_inline void note_clock(context_t context, u32 clock)
 {
     struct thread *thread = current_thread();
     if (!thread)
-        return 0;
-    settle_lookup(thread);
-    note_statement(thread);
-    void *ring = own_ring();
-    struct event *event = begin_event(thread, ring, KIND_CLOCK, 0);
-    if (event) {
-        event->number = clock;
-        event->wait = current_wait();
-        // A statement begins after these too.
-        thread->last_return = thread->last_return ? event->at : 0;
-        end_event(event, ring);
-    }
-    return 0;
+        return;
+    settle_lookup(context, thread);
+    look_for_statement(context, thread);
+    struct framed framed;
+    struct event *event = begin_event(&framed, thread, KIND_CLOCK);
+    event->number = clock;
+    event->wait = current_wait(thread);
+    // A statement begins after these too.
+    thread->last_return = thread->last_return ? event->at : 0;
+    tell(context, &framed, thread, 0);
 }
 
-SEC("uprobe")
-int on_clock(struct pt_regs *registers)
+PROBE("uprobe", on_clock, struct pt_regs)
 {
-    return note_clock(function_argument(registers, 3));
+    note_clock(CONTEXT(args), function_argument(args, 3));
 }
 
-SEC("uprobe")
-int on_time_of_day(struct pt_regs *registers)
+PROBE("uprobe", on_time_of_day, struct pt_regs)
 {
-    return note_clock(-1);
+    note_clock(CONTEXT(args), -1);
 }

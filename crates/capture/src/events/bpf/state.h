@@ -9,7 +9,6 @@ enum limit {
     NAME_BYTES = 64,
     PATH_PARTS = 12,
     CALLS = 512,
-    MOST_AT_ONCE = 1024,
     FIELDS = 8,
     FIELD_BYTES = 96,
 };
@@ -42,6 +41,7 @@ enum flag {
     FLAG_FORCED = 256, // it must reach the medium
     FLAG_BEGAN_EARLIER = 512,
     FLAG_HOLDS_DATA = 1024, // a file or a block device
+    FLAG_END_UNSEEN = 2048,
 };
 
 enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_CHANGE };
@@ -92,6 +92,7 @@ struct plan {
     u64 hit_counter;
     u64 descriptors_pointer;
     u32 descriptor_size;
+    u32 version_at;
     u32 state_at;
     u32 statement_stamp_at;
     u32 text_at;
@@ -99,14 +100,31 @@ struct plan {
     u32 text_capacity;
     u32 idle_states;
     u32 starting_states;
+    u32 pid_at;
+    u64 status_size;
     struct field identity[FIELDS];
 };
 
-const volatile struct plan plan = {};
-const volatile u8 cares[CALLS] = {};
+struct settings {
+    struct plan plan;
+    u64 follows_children; // of children
+    u8 cares[CALLS];
+};
+
+SETTINGS("settings") struct settings settings = {};
+#define plan settings.plan
+
+struct framed {
+    u64 frame;
+    struct event event;
+};
 
 struct thread {
-    struct event call; // the system call that it is in, if that has a start
+    struct framed call; // the system call that it is in, if that has a start
+    // The plan's two pointers, once they are known to be its own.
+    u64 wait_word;
+    u64 status;
+    u64 own_wait_word; // the first, for as long as the process lives
     u64 switches;
     u64 left_cpu;
     u64 statement_stamp;
@@ -120,7 +138,9 @@ struct thread {
     u32 lost;
     u16 follows_children;
     u16 has_run_statement;
-    u32 told_role; // plus one
+    u32 told_role;      // plus one
+    u32 status_version; // when the block was last read whole
+    u32 is_idle;
 };
 
 struct {
@@ -138,7 +158,21 @@ struct {
     __type(value, u64);
 } known SEC(".maps");
 
-u64 dropped_of_no_thread;
+// Room for an event that has more after it. A probe that is preempted keeps its own meanwhile.
+struct scratch {
+    u64 users;
+    struct framed framed;
+    char more[NAME_BYTES + TEXT_BYTES];
+};
+
+#define SCRATCHES 4
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, SCRATCHES);
+    __uint(key_size, sizeof(u32));
+    __uint(value_size, sizeof(struct scratch));
+} scratches SEC(".maps");
 
 static __always_inline struct thread *current_thread(void)
 {
@@ -146,51 +180,62 @@ static __always_inline struct thread *current_thread(void)
     return bpf_map_lookup_elem(&threads, &tid);
 }
 
-// Both give 0 where the read fails.
-static __always_inline u64 user_u64(u64 address)
+static __always_inline u32 current_wait(struct thread *thread)
 {
-    u64 value;
-    bpf_probe_read_user(&value, sizeof(value), (void *)address);
-    return value;
+    return plan.wait_pointer ? user_u32(thread->wait_word ?: user_u64(plan.wait_pointer)) : 0;
 }
 
-static __always_inline u32 user_u32(u64 address)
+// Here and below, `thread` is NULL for an event that is no followed thread's.
+static __always_inline void count_drop(struct thread *thread)
 {
-    u32 value;
-    bpf_probe_read_user(&value, sizeof(value), (void *)address);
-    return value;
-}
-
-static __always_inline u32 current_wait(void)
-{
-    return plan.wait_pointer ? user_u32(user_u64(plan.wait_pointer)) : 0;
-}
-
-// Room for an event and `more` bytes, or NULL with the loss counted. `thread` may be NULL.
-static __always_inline struct event *begin_event(struct thread *thread, void *ring, u16 kind, u64 more)
-{
-    struct event *event = ring ? bpf_ringbuf_reserve(ring, sizeof(*event) + more, 0) : NULL;
-    if (!event) {
-        __sync_fetch_and_add(&dropped, 1);
-        if (!thread) {
-            __sync_fetch_and_add(&dropped_of_no_thread, 1);
-            return NULL;
-        }
-        // After the gap, it must say again what it is running.
-        thread->lost++;
-        thread->statement_stamp = thread->last_return = 0;
-        return NULL;
+    add_to_count(COUNT_DROPPED, 1);
+    if (!thread) {
+        add_to_count(COUNT_DROPPED_OF_NO_THREAD, 1);
+        return;
     }
+    // After the gap, it must say again what it is running.
+    thread->lost++;
+    thread->statement_stamp = thread->last_return = thread->status = 0;
+}
+
+static __always_inline void release_scratch(struct scratch *scratch)
+{
+    __sync_fetch_and_add(&scratch->users, -1);
+}
+
+static __always_inline struct scratch *claim_scratch(struct thread *thread)
+{
+#pragma unroll
+    for (u32 at = 0; at < SCRATCHES; at++) {
+        u32 key = at;
+        struct scratch *scratch = bpf_map_lookup_elem(&scratches, &key);
+        if (!scratch)
+            break;
+        __sync_fetch_and_add(&scratch->users, 1);
+        if (*(volatile u64 *)&scratch->users == 1)
+            return scratch;
+        release_scratch(scratch);
+    }
+    count_drop(thread);
+    return NULL;
+}
+
+static __always_inline struct event *begin_event(struct framed *framed, struct thread *thread, u16 kind)
+{
     u64 ids = thread ? bpf_get_current_pid_tgid() : 0, now = bpf_ktime_get_ns();
-    *event = (struct event){.at = now, .start = now, .pid = ids >> 32, .tid = ids, .kind = kind};
-    if (thread) {
-        event->lost = thread->lost;
-        thread->lost = 0;
-    }
-    return event;
+    framed->event = (struct event){.at = now, .start = now, .pid = ids >> 32, .tid = ids, .kind = kind};
+    return &framed->event;
 }
 
-static __always_inline void end_event(struct event *event, void *ring)
+// `more` bytes follow the event.
+static __always_inline bool tell(context_t context, struct framed *framed, struct thread *thread, u64 more)
 {
-    bpf_ringbuf_submit(event, wakeup_for(ring, TEXT_BYTES));
+    framed->event.lost = thread ? thread->lost : 0;
+    if (!output(context, &framed->frame, sizeof(framed->event) + more)) {
+        count_drop(thread);
+        return false;
+    }
+    if (thread)
+        thread->lost = 0;
+    return true;
 }

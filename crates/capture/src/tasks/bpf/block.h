@@ -39,9 +39,10 @@ static __always_inline void note_issue(u64 request)
         *place = (struct issued_request){.request = request, .at = bpf_ktime_get_ns()};
 }
 
-static __always_inline void note_completion(u64 address)
+static __always_inline void note_completion(struct request *request)
 {
-    struct request *request = (struct request *)address;
+    const u64 fresh_ns = 20000;
+    u64 address = address_of(request);
     struct issued_request *issued = place_in_flight(address);
     struct cpu_state *cpu = this_cpu();
     struct gendisk *disk = disk_of(request);
@@ -49,22 +50,23 @@ static __always_inline void note_completion(u64 address)
         return;
     struct finished_request *done = &cpu->finished;
     done->at = bpf_ktime_get_ns();
-    done->made = BPF_CORE_READ(request, start_time_ns);
+    done->made = MEMBER(request, start_time_ns);
     // A request that waits for a cache flush is not issued itself.
     done->issued = issued->request == address ? issued->at : done->made;
     if (issued->request == address)
         issued->request = 0;
-    done->disk = (u64)disk;
-    done->bio = (u64)BPF_CORE_READ(request, bio);
-    done->device = BPF_CORE_READ(disk, major) << 20 | BPF_CORE_READ(disk, first_minor);
-    done->writes = BPF_CORE_READ(request, cmd_flags) & REQ_OP_WRITE;
+    done->disk = address_of(disk);
+    done->bio = address_of(MEMBER(request, bio));
+    done->device = number_of(disk);
+    done->writes = MEMBER(request, cmd_flags) & REQ_OP_WRITE;
     if (!done->writes)
         return;
     struct finished_request *latest = bpf_map_lookup_elem(&latest_writes, &done->disk);
-    if (latest)
-        *latest = *done;
-    else
+    // All CPUs share it, so a disk of a million writes a second must not change it as often.
+    if (!latest)
         bpf_map_update_elem(&latest_writes, &done->disk, done, BPF_ANY);
+    else if (done->at > latest->at + fresh_ns)
+        *latest = *done;
 }
 
 static __always_inline bool reads_swap(struct finished_request *done)

@@ -12,7 +12,7 @@ static __noinline u64 find_slot(struct task_state *task, u32 wait)
     for (u64 slot = 0; slot < WAIT_SLOTS && slot < used; slot++)
         if (task->waits[slot].wait == wait)
             return slot;
-    if (used >= WAIT_SLOTS || (used >= wait_slots && wait != OTHER_WAITS))
+    if (used >= WAIT_SLOTS || (used >= settings.wait_slots && wait != OTHER_WAITS))
         return WAIT_SLOTS;
     task->waits[at_most(used, WAIT_SLOTS - 1)] = (struct wait_sums){.wait = wait};
     task->sums.waits_used = used + 1;
@@ -31,14 +31,14 @@ static __always_inline bool has_news(struct visit *visit)
         return true;
     if ((visit->contents & ENTERS_LOCK_WAIT) && !(visit->task->flags & TASK_LOCK_WAIT_TOLD))
         return true;
-    return visit->activity == ACTIVITY_IN_CALL && !statements_shed &&
+    return visit->activity == ACTIVITY_IN_CALL && !controls.statements_shed &&
            statement_stamp(visit) != visit->task->announced_stamp;
 }
 
 static __always_inline void end_call(struct visit *visit)
 {
     struct task_state *task = visit->task;
-    bool wanted = !statements_shed || (task->flags & TASK_IDENTITY_DUE);
+    bool wanted = !controls.statements_shed || (task->flags & TASK_IDENTITY_DUE);
     if (!wanted || !send_report(visit, REASON_CALL_END)) {
         close_open_sums(task, ACCOUNT_CARRIED);
         task->sums.carried_calls++;
@@ -54,7 +54,7 @@ static __always_inline void end_call(struct visit *visit)
 static __always_inline u64 note_progress(struct visit *visit, u32 wait)
 {
     struct task_state *task = visit->task;
-    bool full = wait && task->sums.waits_used >= wait_slots && find_slot(task, wait) == WAIT_SLOTS;
+    bool full = wait && task->sums.waits_used >= settings.wait_slots && find_slot(task, wait) == WAIT_SLOTS;
     if (full || task->sums.sleeps_used >= SLEEPS || has_news(visit))
         send_report(visit, REASON_PROGRESS);
     if (!wait)
@@ -62,7 +62,7 @@ static __always_inline u64 note_progress(struct visit *visit, u32 wait)
     u64 slot = find_slot(task, wait);
     if (slot < WAIT_SLOTS)
         return slot;
-    count_loss(LOSS_WAIT_TABLE);
+    add_to_count(COUNT_WAIT_TABLE_FULL, 1);
     return find_slot(task, OTHER_WAITS);
 }
 
@@ -108,7 +108,7 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
         begin_idle(visit);
         return;
     }
-    bool explains = blocks && !statements_shed;
+    bool explains = blocks && !controls.statements_shed;
     if (explains && wait && (wait >> 24 == visit->plan->lock_class || wait == visit->plan->lock_word))
         visit->contents = ENTERS_LOCK_WAIT;
     u64 slot = note_progress(visit, wait);

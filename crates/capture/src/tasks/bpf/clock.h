@@ -110,7 +110,7 @@ static __always_inline void arrive(struct task_state *task, struct task_struct *
     if (task->run_state == RUN_ON_CPU) {
         // Its leaving was not seen, so this time goes to no state: it is unaccounted.
         advance(task, now);
-        count_loss(LOSS_MISSED);
+        add_to_count(COUNT_MISSED, 1);
     } else if (woken) {
         note_queue(task, next, woken, now, cpu_was_idle);
         charge_off_cpu(task, woken, now);
@@ -128,18 +128,18 @@ static __always_inline u64 minus(u64 value, u64 less)
 // the kernel ran no probe for that event. The scheduler's totals for the task give what is missing.
 static __noinline int catch_up(struct task_state *task, u64 now)
 {
-    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *current = CURRENT_TASK;
     u64 queued = 0;
     if (bpf_core_field_exists(current->sched_info))
-        queued = minus(BPF_CORE_READ(current, sched_info.run_delay), task->kernel_queued_ns);
+        queued = minus(MEMBER(current, sched_info.run_delay), task->kernel_queued_ns);
     u64 woken = runnable_since(task);
     u64 arrived = task->arrived_at;
     if (!arrived && woken) {
         arrived = woken + queued < now ? woken + queued : now;
     } else if (!arrived) {
         // This total can be a timer tick behind.
-        arrived = minus(now, minus(BPF_CORE_READ(current, se.sum_exec_runtime), task->kernel_cpu_ns));
-        count_loss(LOSS_MISSED);
+        arrived = minus(now, minus(MEMBER(current, se.sum_exec_runtime), task->kernel_cpu_ns));
+        add_to_count(COUNT_MISSED, 1);
     }
     charge_off_cpu(task, task->arrived_at || !woken ? minus(arrived, queued) : woken, arrived);
     return 0;
@@ -175,7 +175,7 @@ static __always_inline void repay_cpu(struct task_state *task)
 static __always_inline void agree_with_scheduler(struct task_state *task, struct task_struct *prev)
 {
     const s64 most_owed_ns = 200000, most_excess_ns = 50000000;
-    u64 total = prev->se.sum_exec_runtime;
+    u64 total = MEMBER(prev, se.sum_exec_runtime);
     s64 owed = 0;
     if (total >= task->kernel_cpu_ns)
         owed = task->cpu_owed_ns - task->cpu_excess_ns + (s64)(total - task->kernel_cpu_ns);
@@ -186,5 +186,5 @@ static __always_inline void agree_with_scheduler(struct task_state *task, struct
     task->cpu_owed_ns = owed < 0 ? 0 : owed < most_owed_ns ? owed : most_owed_ns;
     task->kernel_cpu_ns = total;
     if (bpf_core_field_exists(prev->sched_info))
-        task->kernel_queued_ns = prev->sched_info.run_delay;
+        task->kernel_queued_ns = MEMBER(prev, sched_info.run_delay);
 }

@@ -25,31 +25,32 @@ static __always_inline u64 *untold(u64 id)
 {
     u32 index = id >> 51;
     u64 *place = bpf_map_lookup_elem(&told, &index);
-    return place && *place != id + definitions_epoch ? place : NULL;
+    return place && *place != id + controls.definitions_epoch ? place : NULL;
 }
 
-static __always_inline void tell(struct scratch *scratch, u64 *place, u64 id, u32 reason, u32 device)
+static __always_inline void tell(context_t context, struct scratch *scratch, u64 *place, u64 id, u32 reason,
+                                 u32 device)
 {
     scratch->report =
         (struct report){.end = bpf_ktime_get_ns(), .engine_id = id, .pid = device, .reason = reason};
-    if (output(scratch))
-        *place = id + definitions_epoch;
+    if (send_scratch(context, scratch))
+        *place = id + controls.definitions_epoch;
 }
 
-// Not static, so that the verifier goes through it once.
-__noinline u64 identify_file(u64 address)
+VERIFIED_ONCE u64 identify_file(context_t context, u64 address)
 {
     struct file *file = (struct file *)address;
     struct scratch *scratch = scratch_of(HOOK_SWITCH);
-    struct inode *inode = BPF_CORE_READ(file, f_inode);
-    u32 mode = BPF_CORE_READ(inode, i_mode) & S_IFMT;
+    struct inode *inode = MEMBER_AT(file, f_inode);
+    u32 mode = MEMBER_AT(inode, i_mode) & S_IFMT;
     if (!scratch || (mode != S_IFREG && mode != S_IFDIR))
         return 0;
-    u32 device = BPF_CORE_READ(inode, i_sb, s_dev);
-    struct dentry *dentry = BPF_CORE_READ(file, f_path.dentry);
-    u64 id = mix(mix(device, BPF_CORE_READ(inode, i_ino)), BPF_CORE_READ(inode, i_generation));
+    struct super_block *file_system = MEMBER_AT(inode, i_sb);
+    u32 device = MEMBER_AT(file_system, s_dev);
+    struct dentry *dentry = MEMBER_AT(file, f_path.dentry);
+    u64 id = mix(mix(device, MEMBER_AT(inode, i_ino)), MEMBER_AT(inode, i_generation));
     // Some file systems give a reused inode no new generation.
-    id = mix(id, BPF_CORE_READ(dentry, d_name.hash_len)) | 1;
+    id = mix(id, MEMBER_AT(dentry, d_name.hash_len)) | 1;
     u64 *place = untold(id);
     if (!place)
         return id;
@@ -63,12 +64,12 @@ __noinline u64 identify_file(u64 address)
         keep_section(scratch, section, TAG_TEXT, size - 1);
         dentry = parent;
     }
-    tell(scratch, place, id, REASON_FILE, device);
+    tell(context, scratch, place, id, REASON_FILE, device);
     return id;
 }
 
 // Of the sections. Dynamic SQL reuses addresses, so only the texts themselves tell statements apart.
-__noinline u64 hash_sections(u32 hook)
+VERIFIED_ONCE u64 hash_sections(u32 hook)
 {
     struct scratch *scratch = scratch_of(hook);
     if (!scratch)
@@ -87,9 +88,9 @@ struct frame {
 };
 
 // Gives 0 if none of the frames from `top` on is a statement.
-__noinline u64 identify_nest(u32 hook, u32 plan_index, u64 top)
+VERIFIED_ONCE u64 identify_nest(context_t context, u32 hook, u32 plan_index, u64 top)
 {
-    struct plan *plan = &plans[plan_index & (PLANS - 1)];
+    struct plan *plan = &controls.plans[plan_index & (PLANS - 1)];
     struct scratch *scratch = scratch_of(hook);
     struct frame frame = {.next = top};
     if (!scratch)
@@ -116,7 +117,7 @@ __noinline u64 identify_nest(u32 hook, u32 plan_index, u64 top)
     u64 id = hash_sections(hook);
     u64 *place = untold(id);
     if (place)
-        tell(scratch, place, id, REASON_NEST, 0);
+        tell(context, scratch, place, id, REASON_NEST, 0);
     return id;
 }
 
@@ -125,5 +126,5 @@ static __always_inline u64 current_nest(struct visit *visit, u32 hook)
     if (!visit->plan->nest_top || visit->activity != ACTIVITY_IN_CALL)
         return 0;
     u64 top = user_u64(visit->plan->nest_top);
-    return top ? identify_nest(hook, visit->task->plan, top) : 0;
+    return top ? identify_nest(visit->context, hook, visit->task->plan, top) : 0;
 }

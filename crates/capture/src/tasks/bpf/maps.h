@@ -2,19 +2,24 @@
 // Settings, maps, and the seams behind which task state and output are kept.
 #pragma once
 
+#include "output.h"
 #include "records.h"
 
-// Set before loading.
-const volatile u32 wait_slots = WAIT_SLOTS - 1; // the one after these takes the overflow
-const volatile u64 wake_reader_every = 0;       // bytes
-const volatile long send_syscall = -1;
-const volatile bool issue_names_queue_first = false; // as block_rq_issue did before Linux 5.11
-const volatile u8 syscall_places[SYSCALLS] = {};
+struct settings {
+    long send_syscall;
+    u64 wait_slots; // the one after these takes the overflow
+    u8 syscall_places[SYSCALLS];
+};
 
-// Written by the recorder now and then, so every CPU keeps its own cached copy.
-struct plan plans[PLANS];
-bool statements_shed;
-u64 definitions_epoch; // a change has every definition told again
+SETTINGS("settings") struct settings settings = {};
+
+struct controls {
+    u64 statements_shed;
+    u64 definitions_epoch; // a change has every definition told again
+    struct plan plans[PLANS];
+};
+
+CONTROLS struct controls controls = {};
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -22,26 +27,6 @@ struct {
     __type(key, u32);
     __type(value, struct task_state);
 } tasks SEC(".maps");
-
-struct ring {
-    __uint(type, BPF_MAP_TYPE_RINGBUF);
-    __uint(max_entries, 65536);
-};
-
-// A ring for each CPU, so that reporting takes no shared lock.
-struct {
-    __uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
-    __uint(max_entries, 1);
-    __type(key, u32);
-    __array(values, struct ring);
-} rings SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-    __uint(max_entries, LOSSES);
-    __type(key, u32);
-    __type(value, u64);
-} losses SEC(".maps");
 
 struct finished_request {
     u64 at;
@@ -85,11 +70,10 @@ enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
 #define SECTION_START_MASK 16383
 
 struct scratch {
-    u64 size; // of the report so far
-    u64 sent_since_wake;
     u64 levels; // of the nest so far
     u8 status[STATUS_BYTES + sizeof(u64)];
     u8 windows[2 * WINDOW_BYTES];
+    u64 size; // of the report so far
     union {
         struct {
             struct report report;
@@ -112,13 +96,6 @@ static __always_inline struct scratch *scratch_of(u32 hook)
     return bpf_map_lookup_elem(&scratch_spaces, &hook);
 }
 
-static __always_inline void count_loss(u32 kind)
-{
-    u64 *count = bpf_map_lookup_elem(&losses, &kind);
-    if (count)
-        __sync_fetch_and_add(count, 1);
-}
-
 static __always_inline struct task_state *find_task(u32 pid)
 {
     struct task_state *task = bpf_map_lookup_elem(&tasks, &pid);
@@ -135,30 +112,8 @@ static __always_inline void remove_task(u32 pid)
     bpf_map_delete_elem(&tasks, &pid);
 }
 
-// The barrier keeps the compiler from passing on a copy whose bound the verifier has not seen.
-static __always_inline u64 at_most(u64 value, u64 limit)
+// Sends the report in scratch space.
+static __always_inline bool send_scratch(context_t context, struct scratch *scratch)
 {
-    barrier_var(value);
-    if (value > limit)
-        value = limit;
-    barrier_var(value);
-    return value;
-}
-
-// Sends the report in scratch space, and never waits. The reader has a timer, and is woken only
-// when much has been written.
-static __always_inline bool output(struct scratch *scratch)
-{
-    u32 cpu = bpf_get_smp_processor_id();
-    void *ring = bpf_map_lookup_elem(&rings, &cpu);
-    if (!ring)
-        return false;
-    u64 wake = BPF_RB_NO_WAKEUP;
-    scratch->sent_since_wake += scratch->size;
-    if (scratch->sent_since_wake >= wake_reader_every) {
-        scratch->sent_since_wake = 0;
-        wake = BPF_RB_FORCE_WAKEUP;
-    }
-    return bpf_ringbuf_output(ring, scratch->bytes, at_most(scratch->size, sizeof(scratch->bytes)), wake) ==
-           0;
+    return output(context, &scratch->size, at_most(scratch->size, sizeof(scratch->bytes)));
 }

@@ -6,6 +6,7 @@
 
 // What a hook knows while it works on the current task.
 struct visit {
+    context_t context;
     struct task_state *task;
     struct plan *plan;
     struct scratch *scratch;
@@ -19,21 +20,6 @@ static __always_inline bool read_user(void *to, u32 size, u64 address)
     return bpf_probe_read_user(to, size, (void *)address) == 0;
 }
 
-// Both give 0 where the read fails.
-static __always_inline u64 user_u64(u64 address)
-{
-    u64 value;
-    read_user(&value, sizeof(value), address);
-    return value;
-}
-
-static __always_inline u32 user_u32(u64 address)
-{
-    u32 value;
-    read_user(&value, sizeof(value), address);
-    return value;
-}
-
 #define STATUS_MEMBER(visit, type, offset) (*(type *)&(visit)->scratch->status[(offset) & (STATUS_BYTES - 1)])
 
 static __always_inline u32 read_wait(struct visit *visit)
@@ -41,7 +27,7 @@ static __always_inline u32 read_wait(struct visit *visit)
     u64 address = visit->task->wait_word ?: user_u64(visit->plan->wait_pointer);
     u32 wait;
     if (!read_user(&wait, sizeof(wait), address))
-        count_loss(LOSS_UNREADABLE);
+        add_to_count(COUNT_UNREADABLE, 1);
     return wait;
 }
 
@@ -83,7 +69,7 @@ static __always_inline void read_status(struct visit *visit)
         return;
     if (!read_user(visit->scratch->status, at_most(plan->status_size, STATUS_BYTES), status)) {
         if (task->status) {
-            count_loss(LOSS_UNREADABLE);
+            add_to_count(COUNT_UNREADABLE, 1);
             visit->activity = ACTIVITY_UNKNOWN;
         }
         return;

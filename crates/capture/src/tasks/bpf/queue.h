@@ -6,8 +6,8 @@
 #include "maps.h"
 
 struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __uint(max_entries, 1024);
+    __uint(type, BPF_MAP_TYPE_LRU_PERCPU_HASH);
+    __uint(max_entries, 512);
     __type(key, struct program_name);
     __type(value, u64);
 } rivals SEC(".maps");
@@ -23,8 +23,7 @@ static __always_inline void note_tick(struct task_struct *current, bool traced, 
         read_program_name(current, tick->program.words);
 }
 
-// Not static, so that the verifier goes through it once.
-__noinline int count_ticks(u64 since)
+VERIFIED_ONCE int count_ticks(u64 since)
 {
     struct cpu_state *cpu = this_cpu();
     for (u32 index = 0; cpu && index < TICKS; index++) {
@@ -33,7 +32,7 @@ __noinline int count_ticks(u64 since)
             continue;
         u64 one = 1, *count = bpf_map_lookup_elem(&rivals, &tick->program);
         if (count)
-            __sync_fetch_and_add(count, 1);
+            *count += 1;
         else
             bpf_map_update_elem(&rivals, &tick->program, &one, BPF_ANY);
     }
@@ -50,7 +49,7 @@ static __always_inline void note_queue(struct task_state *task, struct task_stru
     const u64 longest_waking_ns = 5000000;
     if (task->throttled || (cpu_was_idle && now - since > longest_waking_ns && has_quota(next))) {
         cpu->queued.throttled_ns += now - since;
-        cpu->queued.throttled_pid = next->pid;
+        cpu->queued.throttled_pid = MEMBER(next, pid);
     } else if (cpu_was_idle && task->run_state == RUN_BLOCKED) {
         cpu->queued.waking_ns += now - since;
     } else {

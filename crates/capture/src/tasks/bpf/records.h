@@ -273,5 +273,3 @@ struct section {
     u16 tag;
     u16 size;
 };
-
-enum loss { LOSS_WAIT_TABLE, LOSS_TASK_TABLE, LOSS_MISSED, LOSS_UNREADABLE, LOSSES };

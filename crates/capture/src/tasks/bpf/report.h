@@ -113,7 +113,7 @@ static __always_inline void append_statement(struct visit *visit, bool with_requ
     u64 capacity = at_most(plan->text_capacity, TEXT_BYTES);
     long size = append_text(scratch, TAG_TEXT, STATUS_MEMBER(visit, u64, plan->text_at), capacity);
     if (size < 1)
-        count_loss(LOSS_UNREADABLE);
+        add_to_count(COUNT_UNREADABLE, 1);
     if (size == (long)capacity && visit->activity == ACTIVITY_IN_CALL)
         append_text(scratch, TAG_LONG_TEXT, user_u64(plan->long_text_pointer), LONG_BYTES);
 }
@@ -170,7 +170,7 @@ static __always_inline void append_memory(struct visit *visit, u32 reason)
     if (has_status(visit))
         append_text(scratch, TAG_APPLICATION, STATUS_MEMBER(visit, u64, visit->plan->application_at),
                     APPLICATION_BYTES);
-    if (visit->activity >= ACTIVITY_IN_CALL && !statements_shed &&
+    if (visit->activity >= ACTIVITY_IN_CALL && !controls.statements_shed &&
         statement_stamp(visit) != task->ended_stamp)
         append_statement(visit, reason == REASON_CALL_END && has_windows && visit->plan->request_bytes);
 }
@@ -183,7 +183,7 @@ static __noinline bool send_report(struct visit *visit, u32 reason)
     begin_report(visit, reason);
     if (reason != REASON_EXIT)
         append_memory(visit, reason);
-    if (!output(scratch))
+    if (!send_scratch(visit->context, scratch))
         return false;
 
     if (scratch->report.contents & HAS_STATEMENT)

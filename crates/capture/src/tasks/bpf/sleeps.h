@@ -6,30 +6,30 @@
 #include "clock.h"
 #include "definitions.h"
 
-static __always_inline void note_file(struct task_state *task, struct task_struct *current, u32 descriptor)
+static __always_inline void note_file(struct visit *visit, u32 descriptor)
 {
-    struct fdtable *table = current->files->fdt;
-    struct file *file = NULL;
-    if (descriptor < table->max_fds)
-        bpf_probe_read_kernel(&file, sizeof(file), &BPF_CORE_READ(table, fd)[descriptor]);
-    task->sleep.file = identify_file((u64)file);
-    if (task->sleep.file)
-        task->file_system = (u64)BPF_CORE_READ(file, f_inode, i_sb);
+    struct task_state *task = visit->task;
+    struct file *file = file_at(descriptor);
+    task->sleep.file = identify_file(visit->context, (u64)file);
+    if (!task->sleep.file)
+        return;
+    struct inode *inode = MEMBER_AT(file, f_inode);
+    task->file_system = address_of(MEMBER_AT(inode, i_sb));
 }
 
-static __always_inline u32 find_place(struct task_state *task, struct task_struct *current)
+static __always_inline u32 find_place(struct visit *visit, struct task_struct *current)
 {
     if (!(scheduler_state(current) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
         return PLACE_STOPPED;
-    if (current->reclaim_state)
+    if (MEMBER(current, reclaim_state))
         return PLACE_RECLAIM;
-    struct pt_regs *registers = user_registers(current);
+    struct pt_regs *registers = user_registers();
     long number = syscall_number(registers);
     if (number < 0)
         return PLACE_FAULT;
-    u32 place = number < SYSCALLS ? syscall_places[at_most(number, SYSCALLS - 1)] : PLACE_UNKNOWN;
+    u32 place = number < SYSCALLS ? settings.syscall_places[at_most(number, SYSCALLS - 1)] : PLACE_UNKNOWN;
     if (place == PLACE_DESCRIPTOR)
-        note_file(task, current, first_argument(registers));
+        note_file(visit, first_argument(registers));
     return place;
 }
 
@@ -41,7 +41,7 @@ static __always_inline u64 mark_of_wait(struct visit *visit, struct task_struct 
     if (sleep->wait >> 24 == visit->plan->lock_class)
         return user_u64(user_u64(visit->plan->lock_stamp_pointer) + visit->plan->lock_stamp_at);
     if (sleep->file && bpf_core_field_exists(current->ioac.syscr))
-        return mix(sleep->file, current->ioac.syscr + current->ioac.syscw);
+        return mix(sleep->file, MEMBER(current, ioac.syscr) + MEMBER(current, ioac.syscw));
     return 0;
 }
 
@@ -53,7 +53,7 @@ static __always_inline void open_sleep(struct visit *visit, struct task_struct *
     task->sleep.start = task->since;
     task->sleep.wait = wait;
     task->sleep.file = 0;
-    task->sleep.place = find_place(task, current);
+    task->sleep.place = find_place(visit, current);
     task->sleep.nest = current_nest(visit, HOOK_SWITCH);
     u64 mark = mark_of_wait(visit, current);
     task->sleep.resumes = mark && mark == task->wait_mark && wait == wait_before;
@@ -64,7 +64,7 @@ static __always_inline void open_sleep(struct visit *visit, struct task_struct *
 // Keeps a sample that the sums cannot describe.
 static __always_inline void mark_sample(struct visit *visit, struct task_struct *current, u32 wait)
 {
-    bool reclaims = BPF_CORE_READ(current, reclaim_state);
+    bool reclaims = MEMBER(current, reclaim_state);
     u64 nest = current_nest(visit, HOOK_SAMPLE);
     struct sleep *mark = reclaims || nest ? next_sleep(visit->task) : NULL;
     if (mark)
@@ -80,25 +80,22 @@ static __always_inline void mark_sample(struct visit *visit, struct task_struct 
 // mode, where the task is in no system call.
 static __always_inline bool is_interrupt(struct task_struct *current, u32 flags, u64 hook_stack)
 {
-    if (hook_stack - (u64)BPF_CORE_READ(current, stack) >= KERNEL_STACK_BYTES)
+    if (hook_stack - address_of(MEMBER(current, stack)) >= KERNEL_STACK_BYTES)
         return true;
-    return !(flags & PF_KTHREAD) && syscall_number(user_registers(current)) < 0;
+    return !(flags & PF_KTHREAD) && syscall_number(user_registers()) < 0;
 }
 
 // The waker is current. It writes only `wake`, which the sleeper itself never does.
 static __always_inline void note_waker(struct task_state *task, struct task_struct *sleeper, void *hook_stack,
                                        u64 now)
 {
-    struct task_struct *current = (struct task_struct *)bpf_get_current_task();
+    struct task_struct *current = CURRENT_TASK;
     struct wake *wake = &task->sleep.wake;
-    u32 flags = BPF_CORE_READ(current, flags), pid = bpf_get_current_pid_tgid();
-    // A trip through a map makes the pointer a number.
-    *(void *volatile *)wake->detail = hook_stack;
-    bool interrupt = !pid || is_interrupt(current, flags, *(volatile u64 *)wake->detail);
+    u32 flags = MEMBER(current, flags), pid = MEMBER(current, pid);
+    bool interrupt = !pid || is_interrupt(current, flags, address_of(hook_stack));
     wake->at = now;
     if (interrupt || (flags & PF_KTHREAD)) {
-        if (note_device(task, BPF_CORE_READ_BITFIELD(sleeper, in_iowait),
-                        !interrupt && (flags & PF_WQ_WORKER)))
+        if (note_device(task, is_in_iowait(sleeper), !interrupt && (flags & PF_WQ_WORKER)))
             return;
         wake->waker = interrupt ? WAKER_INTERRUPT : WAKER_KERNEL;
     } else {

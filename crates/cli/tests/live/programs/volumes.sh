@@ -1,22 +1,11 @@
-#!/bin/busybox sh
 # shellcheck shell=dash
-# The first process of a guest. It stacks devices, traces one I/O through each stack, and prints the
-# events between the leaf devices' statistics.
-/bin/busybox --install -s /bin
-export PATH=/bin LD_LIBRARY_PATH=/lib DM_DISABLE_UDEV=1 MDADM_NO_UDEV=1
-mkdir -p /proc /sys /dev /tmp /run
-mount -t proc proc /proc
-mount -t sysfs sysfs /sys
-mount -t devtmpfs devtmpfs /dev
-exec >/dev/ttyS1
-trap 'poweroff -f' EXIT
-set -e
-
-while read -r module; do insmod "/lib/$module.ko"; done </modules
+# Runs in a guest. It stacks devices, traces one I/O through each stack, and prints the events between
+# the leaf devices' statistics.
+export DM_DISABLE_UDEV=1 MDADM_NO_UDEV=1
 for number in 0 1 2 3 4 5 6; do
     truncate -s 32M "/tmp/image$number"
 done
-printf 'n\np\n1\n2048\n\nw\n' | fdisk -u /tmp/image0 >/dev/null 2>&1 || true
+printf 'n\np\n1\n2048\n\nw\n' | busybox fdisk -u /tmp/image0 >/dev/null 2>&1 || true
 for number in 0 1 2 3 4 5 6; do
     losetup -P "/dev/loop$number" "/tmp/image$number"
 done
@@ -39,9 +28,9 @@ mkfifo /tmp/go
         sed "s/^/$! before /" /tmp/before
         grep '' /sys/block/*/stat | sed "s/^/$! after /"
         echo "$! ran $pattern $device"
-    done </cases
+    done </tmp/cases
 ) &
-WAITSCOPE_DEBUG=1 waitscope trace --pid $! --layer block --format jsonl -o /tmp/events 2>/tmp/said &
+waitscope trace --pid $! --layer block --format jsonl -o /tmp/events 2>/tmp/said &
 tracer=$!
 until grep -q 'attached to' /tmp/said; do
     kill -0 "$tracer" || { tail -n 30 /tmp/said >&2 && exit 1; }
@@ -51,4 +40,3 @@ echo >/tmp/go
 wait
 cat /tmp/events
 waitscope disk --duration 0.1 >&2
-echo finished

@@ -2,6 +2,7 @@
 
 pub mod clients;
 pub mod events;
+pub mod guest;
 pub mod programs;
 pub mod recorder;
 pub mod report;

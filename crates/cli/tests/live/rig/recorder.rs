@@ -5,6 +5,7 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, ChildStderr, Command, Stdio},
+    sync::atomic::{AtomicBool, Ordering},
 };
 
 use anyhow::{Result, ensure};
@@ -21,8 +22,20 @@ use super::{report::Report, until};
 
 pub const PROGRAM: &str = env!("CARGO_BIN_EXE_waitscope");
 
+static FORCES_FALLBACKS: AtomicBool = AtomicBool::new(false);
+
 pub fn waitscope() -> Command {
-    Command::new(PROGRAM)
+    let mut command = Command::new(PROGRAM);
+    command.envs(FORCES_FALLBACKS.load(Ordering::Relaxed).then_some(("WAITSCOPE_FALLBACKS", "1")));
+    command
+}
+
+/// Tests run one at a time.
+pub fn forcing_fallbacks<T>(test: impl FnOnce() -> T) -> T {
+    FORCES_FALLBACKS.store(true, Ordering::Relaxed);
+    let result = test();
+    FORCES_FALLBACKS.store(false, Ordering::Relaxed);
+    result
 }
 
 /// Runs `script` in a mount namespace of its own, where `"$@"` is the program with its arguments.
