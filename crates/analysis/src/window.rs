@@ -103,6 +103,11 @@ impl Window {
         self.next_day.take_if(|start| instant >= *start).map(|start| self.range.start = start).is_some()
     }
 
+    /// Unless it may yet move.
+    pub fn settled_range(&self) -> Option<Range> {
+        self.next_day.is_none().then_some(self.range)
+    }
+
     pub fn holds(&self, record: Range) -> bool {
         (self.range.start..self.range.end).contains(&record.middle())
     }

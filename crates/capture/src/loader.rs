@@ -1,6 +1,10 @@
 //! Loading a probe in the best form that the kernel takes. `include/form.h` describes the two.
 
-use std::{ffi::OsStr, os::fd::AsFd, sync::atomic::{AtomicBool, Ordering}};
+use std::{
+    ffi::OsStr,
+    os::fd::AsFd,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use libbpf_rs::{Link, Map, MapCore, MapFlags, Object, ObjectBuilder, OpenMapMut, OpenObject, ProgramMut};
 use waitscope_host::Host;

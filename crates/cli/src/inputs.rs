@@ -3,20 +3,25 @@
 use std::{
     io::{self, IsTerminal},
     path::{Path, PathBuf},
-    sync::OnceLock,
+    sync::{
+        OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use waitscope_analysis::units::plural;
-use waitscope_import::{Error, Import, Options, Resolution, TkprofSummary};
-use waitscope_model::Record;
+use waitscope_import::{Error, Import, Options, Resolution, TkprofSummary, Watch};
+use waitscope_model::{Focus, Record};
 
 use crate::exit::Usage;
 
 /// A shorter run shows no progress bar.
 const PATIENCE: Duration = Duration::from_millis(300);
+/// The bytes between two looks at the clock.
+const STEP: u64 = 64 << 10;
 const MOST_SKIPS_NAMED: usize = 5;
 
 pub struct Inputs {
@@ -60,19 +65,21 @@ impl Inputs {
     pub fn read(
         &mut self,
         resolution: Resolution,
+        focus: Option<Focus>,
         redact: bool,
         mut take: impl FnMut(Piece) + Send,
     ) -> Result<(), Error> {
         let size = self.files.iter().map(|(file, _)| file.metadata().map_or(0, |it| it.len())).sum();
-        let (started, bar, counter) = (Instant::now(), OnceLock::new(), ProgressBar::hidden());
+        let (started, bar, counter) = (Instant::now(), OnceLock::new(), AtomicU64::new(0));
         let progress = |bytes| {
-            counter.inc(bytes);
-            if self.shows_progress && started.elapsed() > PATIENCE {
-                bar.get_or_init(|| new_bar(size)).set_position(counter.position());
+            let before = counter.fetch_add(bytes, Ordering::Relaxed);
+            let is_due = before / STEP != (before + bytes) / STEP;
+            if is_due && self.shows_progress && started.elapsed() > PATIENCE {
+                bar.get_or_init(|| new_bar(size)).set_position(before + bytes);
             }
         };
         let mut import = Import::new(Options { resolution, redact, many: self.files.len() > 1 });
-        (import.progress, import.tkprof) = (&progress, self.tkprof.take());
+        (import.watch, import.tkprof) = (Watch { progress: &progress, focus }, self.tkprof.take());
         let mut refused = Vec::new();
         let result = self.files.iter().try_for_each(|(file, is_found)| {
             match import.read(file, &mut |record| take(Piece::Record(record))) {
@@ -99,7 +106,7 @@ impl Inputs {
 pub fn stream(paths: &[PathBuf], mut take: impl FnMut(Record) -> Result<()> + Send) -> Result<Vec<String>> {
     let (mut inputs, mut outcome) = (Inputs::find(paths)?, Ok(()));
     inputs.shows_progress = !io::stdout().is_terminal();
-    inputs.read(Resolution::Finest, false, |piece| {
+    inputs.read(Resolution::Finest, None, false, |piece| {
         if let (Piece::Record(record), Ok(())) = (piece, &outcome) {
             outcome = take(record);
         }

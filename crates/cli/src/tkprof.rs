@@ -51,7 +51,7 @@ impl TkprofArguments {
         inputs.tkprof = Some(TkprofSummary::new(self.aggregate != Some(false), move |session| {
             filter.takes_session(Some(session), &[])
         }));
-        inputs.read(Resolution::Segments, redact, |_| {}).map_err(|error| match error.cause {
+        inputs.read(Resolution::Segments, None, redact, |_| {}).map_err(|error| match error.cause {
             Cause::NotATrace(_) => Usage(error.to_string()).into(),
             _ => anyhow::Error::from(error),
         })?;

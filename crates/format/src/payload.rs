@@ -1,16 +1,20 @@
 //! A chunk's payload: MessagePack values one after another, in one zstd frame.
 
+use std::cell::RefCell;
 use std::io;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use waitscope_model::{Counter, Histogram, Interval, Nanos, Record, Total};
+use zstd::bulk::Decompressor;
 
 use crate::layout::{ChunkHeader, Kind, MAX_PAYLOAD};
 
-const COMPRESSION_LEVEL: i32 = 3;
+const COMPRESSION_LEVEL: i32 = 1;
 /// Records nest about sixteen deep. The limit keeps a crafted payload from exhausting the stack.
 const MAX_DEPTH: usize = 32;
+/// In MessagePack. No record is this, so it can mark the end of a payload.
+const NIL: u8 = 0xc0;
 
 /// One value of a rollup chunk.
 #[derive(Serialize, Deserialize)]
@@ -123,9 +127,15 @@ impl Encoder {
 
 /// The records of a chunk, and whether this release understood all of it.
 pub fn decode(header: &ChunkHeader, stored: &[u8]) -> (Vec<Record>, bool) {
-    let Ok(plain) = zstd::bulk::decompress(stored, header.plain_len as usize) else {
+    thread_local! {
+        // Making one costs more than decompressing a small chunk.
+        static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    }
+    let Ok(mut plain) = DECOMPRESSOR.with_borrow_mut(|it| it.decompress(stored, header.plain_len as usize))
+    else {
         return (Vec::new(), false);
     };
+    plain.push(NIL);
     match header.kind {
         Kind::SOURCE => values(&plain, Record::Source),
         Kind::ENTITY => values(&plain, Record::Entity),
@@ -143,7 +153,22 @@ pub fn decode(header: &ChunkHeader, stored: &[u8]) -> (Vec<Record>, bool) {
     }
 }
 
-fn values<T: DeserializeOwned>(mut plain: &[u8], wrap: fn(T) -> Record) -> (Vec<Record>, bool) {
+/// `marked` ends with a nil.
+fn values<T: DeserializeOwned>(marked: &[u8], wrap: fn(T) -> Record) -> (Vec<Record>, bool) {
+    let (mut deserializer, mut records) = (rmp_serde::Deserializer::from_read_ref(marked), Vec::new());
+    deserializer.set_max_depth(MAX_DEPTH);
+    while let Ok(value) = Option::deserialize(&mut deserializer) {
+        match value {
+            Some(value) => records.push(wrap(value)),
+            None if IgnoredAny::deserialize(&mut deserializer).is_err() => return (records, true),
+            None => break,
+        }
+    }
+    known_values(&marked[..marked.len() - 1], wrap)
+}
+
+/// Slower, since it copies each name, but it can go on after a value that it does not understand.
+fn known_values<T: DeserializeOwned>(mut plain: &[u8], wrap: fn(T) -> Record) -> (Vec<Record>, bool) {
     let (mut records, mut understood) = (Vec::new(), true);
     while !plain.is_empty() {
         if let Some(value) = next_value(&mut plain) {

@@ -1,9 +1,9 @@
 //! Streams the records of a capture, whatever state the file is in.
 
 use std::collections::VecDeque;
-use std::io::Read;
+use std::io::{self, Read, Seek};
 
-use waitscope_model::{Record, Source};
+use waitscope_model::{Focus, Interval, Need, Record, Source, Total};
 
 use crate::gaps::Gaps;
 use crate::layout::{ChunkHeader, Kind};
@@ -25,9 +25,14 @@ pub enum Resolution {
 }
 
 /// An iterator over a capture's records. It ends after the first error.
-pub struct Reader<R> {
+pub struct Reader<'a, R> {
     scanner: Scanner<R>,
     resolution: Resolution,
+    focus: Option<Focus<'a>>,
+    /// The open segment's entities, for as long as nothing in it was needed.
+    unread_entities: Option<Vec<Chunk>>,
+    /// The time of the latest spans that were needed. A call's waits follow it, and may lie outside the focus.
+    needed_spans: Option<Interval>,
     ready: VecDeque<Record>,
     /// The piece to handle once `held` has been released.
     postponed: Option<(Skipped, Piece)>,
@@ -43,11 +48,21 @@ pub struct Reader<R> {
     done: bool,
 }
 
-impl<R: Read> Reader<R> {
+impl<R: Read + Seek> Reader<'_, R> {
+    pub fn seeking(mut self) -> Self {
+        self.scanner.seek_past_unwanted_chunks();
+        self
+    }
+}
+
+impl<'a, R: Read> Reader<'a, R> {
     pub fn new(input: R, resolution: Resolution) -> Self {
         Self {
             scanner: Scanner::new(input),
             resolution,
+            focus: None,
+            unread_entities: None,
+            needed_spans: None,
             ready: VecDeque::new(),
             postponed: None,
             held: VecDeque::new(),
@@ -60,6 +75,20 @@ impl<R: Read> Reader<R> {
         }
     }
 
+    /// Chunks that `focus` does not need are neither checked nor decoded. It replaces the resolution.
+    pub fn with_focus(self, focus: Option<Focus<'a>>) -> Self {
+        Self {
+            focus,
+            resolution: if focus.is_some() { Resolution::Segments } else { self.resolution },
+            ..self
+        }
+    }
+
+    fn next_piece(&mut self) -> io::Result<(Skipped, Piece)> {
+        let Self { scanner, focus, source, needed_spans, .. } = self;
+        scanner.next_piece(|header| need(header, *focus, source.as_ref(), *needed_spans) >= Need::Sums)
+    }
+
     /// Decodes at most one chunk, which is what bounds memory.
     fn advance(&mut self) -> Result<(), Error> {
         if self.in_detail
@@ -68,8 +97,9 @@ impl<R: Read> Reader<R> {
             self.emit(&chunk);
             return Ok(());
         }
-        let (skipped, piece) = self.postponed.take().map_or_else(|| self.scanner.next_piece(), Ok)?;
+        let (skipped, piece) = self.postponed.take().map_or_else(|| self.next_piece(), Ok)?;
         if !self.continues_segment(&piece) {
+            self.unread_entities = self.focus.map(|_| Vec::new());
             self.in_detail = !self.held.is_empty() || self.resolution == Resolution::Finest;
             self.held_bytes = 0;
             if !self.held.is_empty() {
@@ -127,7 +157,22 @@ impl<R: Read> Reader<R> {
         if header.kind.is_detail() {
             self.ready.extend(self.gaps.reach(header.interval));
         }
-        if header.kind == Kind::ROLLUP {
+        if let Some(unread) = self.unread_entities.as_mut().filter(|_| header.kind == Kind::ENTITY) {
+            return unread.push(chunk);
+        }
+        let needed = need(&header, self.focus, self.source.as_ref(), self.needed_spans);
+        if needed >= Need::Names && header.kind != Kind::LOSS {
+            self.unread_entities.take().into_iter().flatten().for_each(|entities| self.emit(&entities));
+        }
+        if header.kind == Kind::SPAN && need(&header, self.focus, self.source.as_ref(), None) >= Need::Sums {
+            self.needed_spans =
+                Some(self.needed_spans.map_or(header.interval, |it| it.hull(header.interval)));
+        }
+        self.in_detail |= needed != Need::Sums && (header.kind.is_rolled_up() || header.kind == Kind::ROLLUP);
+        if needed < Need::Sums {
+            let nothing = Total { interval: header.interval, ..Total::default() };
+            self.ready.extend((header.kind == Kind::TOTAL).then_some(Record::Total(nothing)));
+        } else if header.kind == Kind::ROLLUP {
             self.read_rollup(&chunk);
         } else if header.kind.is_rolled_up() && !self.in_detail {
             self.held_bytes += size_of::<Chunk>() + chunk.stored.len();
@@ -188,7 +233,21 @@ impl<R: Read> Reader<R> {
     }
 }
 
-impl<R: Read> Iterator for Reader<R> {
+fn need(
+    header: &ChunkHeader,
+    focus: Option<Focus>,
+    source: Option<&Source>,
+    spans: Option<Interval>,
+) -> Need {
+    let is_timed = header.kind == Kind::ROLLUP || header.kind.is_detail() && header.kind != Kind::LOSS;
+    let follows_call = header.kind == Kind::SPAN && spans.is_some_and(|it| it.overlap(header.interval) > 0);
+    match focus.zip(source).filter(|(_, source)| source.id == header.source && is_timed && !follows_call) {
+        Some((focus, source)) => focus(source, header.interval),
+        None => Need::Sums,
+    }
+}
+
+impl<R: Read> Iterator for Reader<'_, R> {
     type Item = Result<Record, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {

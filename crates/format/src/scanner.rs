@@ -1,10 +1,12 @@
 //! Finds the intact headers and chunks in a stream of bytes.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Seek};
 
 use crate::layout::{CHUNK_HEADER_LEN, ChunkHeader, FILE_HEADER_LEN, LEAD_BYTE, parse_file_header};
 
 const READ_SIZE: usize = 64 << 10;
+/// Where chunks are being passed over, most of a larger read would be wasted.
+const READ_SIZE_AFTER_SEEK: usize = 1 << 10;
 
 pub struct Chunk {
     pub header: ChunkHeader,
@@ -12,7 +14,10 @@ pub struct Chunk {
 }
 
 pub enum Piece {
-    FileHeader { version: u32 },
+    FileHeader {
+        version: u32,
+    },
+    /// Its payload is empty if it was not wanted.
     Chunk(Chunk),
     EndOfInput,
 }
@@ -38,14 +43,33 @@ pub struct Scanner<R> {
     buffer: Vec<u8>,
     consumed: usize,
     offset: u64,
+    seek: Option<fn(&mut R, i64) -> io::Result<()>>,
+    read_size: usize,
+}
+
+impl<R: Seek> Scanner<R> {
+    pub fn seek_past_unwanted_chunks(&mut self) {
+        self.seek = Some(R::seek_relative);
+    }
 }
 
 impl<R: Read> Scanner<R> {
     pub fn new(input: R) -> Self {
-        Self { input, at_end: false, buffer: Vec::new(), consumed: 0, offset: 0 }
+        Self {
+            input,
+            at_end: false,
+            buffer: Vec::new(),
+            consumed: 0,
+            offset: 0,
+            seek: None,
+            read_size: READ_SIZE,
+        }
     }
 
-    pub fn next_piece(&mut self) -> io::Result<(Skipped, Piece)> {
+    pub fn next_piece(
+        &mut self,
+        mut wants: impl FnMut(&ChunkHeader) -> bool,
+    ) -> io::Result<(Skipped, Piece)> {
         let mut skipped = Skipped { offset: self.offset, len: 0, header: None };
         loop {
             let bytes = self.peek(CHUNK_HEADER_LEN)?;
@@ -57,6 +81,10 @@ impl<R: Read> Scanner<R> {
                 return Ok((skipped, Piece::FileHeader { version }));
             }
             if let Some(header) = ChunkHeader::parse(bytes) {
+                if !wants(&header) {
+                    self.pass_over(header.chunk_len())?;
+                    return Ok((skipped, Piece::Chunk(Chunk { header, stored: Vec::new() })));
+                }
                 if let Some(chunk) = self.take_chunk(header)? {
                     return Ok((skipped, Piece::Chunk(chunk)));
                 }
@@ -70,6 +98,19 @@ impl<R: Read> Scanner<R> {
             self.consume(step);
             skipped.len += step as u64;
         }
+    }
+
+    fn pass_over(&mut self, len: usize) -> io::Result<()> {
+        let mut held = self.buffer.len() - self.consumed;
+        match self.seek.filter(|_| len > held) {
+            Some(seek) => {
+                seek(&mut self.input, (len - held) as i64)?;
+                (self.offset, self.read_size) = (self.offset + (len - held) as u64, READ_SIZE_AFTER_SEEK);
+            }
+            None => held = self.peek(len)?.len(),
+        }
+        self.consume(len.min(held));
+        Ok(())
     }
 
     fn take_chunk(&mut self, header: ChunkHeader) -> io::Result<Option<Chunk>> {
@@ -89,7 +130,8 @@ impl<R: Read> Scanner<R> {
             self.buffer.drain(..self.consumed);
             self.consumed = 0;
             let filled = self.buffer.len();
-            self.buffer.resize(filled + READ_SIZE, 0);
+            self.buffer.resize(filled + self.read_size, 0);
+            self.read_size = READ_SIZE.min(2 * self.read_size);
             let read = self.input.read(&mut self.buffer[filled..]);
             self.buffer.truncate(filled + read.as_ref().map_or(0, |&count| count));
             match read {

@@ -9,7 +9,7 @@ use waitscope_model::Record;
 
 use crate::importer::{Importer, Place};
 use crate::statements::Statements;
-use crate::{Cause, Error, Options, Resolution};
+use crate::{Cause, Error, Options, Resolution, Watch};
 
 /// How much of each file is read to learn when it begins.
 const PEEK: u64 = 256 << 10;
@@ -66,7 +66,7 @@ fn peek(path: &Path) -> Option<(i64, u64)> {
     };
     let (options, mut statements) =
         (Options { resolution: Resolution::Finest, redact: true, many: false }, Statements::new(true));
-    Importer::new(options, &mut statements, &mut Default::default(), None, sink)
+    Importer::new(options, Watch::default(), &mut statements, &mut Default::default(), None, sink)
         .read(&mut File::open(path).ok()?.take(PEEK), &Place::new(""))
         .ok()?;
     let ((clock, id), start) = source.zip(start)?;

@@ -1,10 +1,26 @@
 //! The file formats that hold records.
 
+use std::fs::File;
 use std::io::Read;
 
-use waitscope_format::Reader;
+use waitscope_model::Focus;
 
-use crate::{Cause, Options, Sink, awr, statements::Statements, trace};
+use crate::{Cause, Options, Sink, awr, capture, statements::Statements, trace};
+
+/// How the caller follows and steers the reading.
+#[derive(Clone, Copy)]
+pub struct Watch<'a> {
+    /// Is told of each piece of a file that was read or passed over, by its length.
+    pub progress: &'a (dyn Fn(u64) + Sync),
+    /// For captures, it replaces the resolution.
+    pub focus: Option<Focus<'a>>,
+}
+
+impl Default for Watch<'_> {
+    fn default() -> Self {
+        Self { progress: &|_| {}, focus: None }
+    }
+}
 
 /// All that the reader of one file is given.
 pub struct Job<'a> {
@@ -12,6 +28,9 @@ pub struct Job<'a> {
     /// The same for copies of one file.
     pub id: u64,
     pub options: Options,
+    pub watch: Watch<'a>,
+    /// Where the input is this file's own bytes.
+    pub file: Option<&'a File>,
     pub statements: &'a mut Statements,
     pub first_calls: &'a mut trace::FirstCalls,
     pub sink: &'a mut Sink<'a>,
@@ -30,11 +49,7 @@ pub struct Format {
 pub const TRACE: &str = "a SQL trace";
 
 pub const FORMATS: &[Format] = &[
-    Format { name: "a capture", recognises: waitscope_format::is_capture, read: read_capture },
+    Format { name: "a capture", recognises: waitscope_format::is_capture, read: capture::read },
     Format { name: TRACE, recognises: trace::recognises, read: trace::read },
     Format { name: "an AWR or Statspack report", recognises: awr::recognises, read: awr::read },
 ];
-
-fn read_capture(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
-    Ok(Reader::new(input, job.options.resolution).try_for_each(|record| record.map(&mut *job.sink))?)
-}

@@ -6,7 +6,7 @@ use std::io::Read;
 use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 
 use crate::compression::{self, UntilFault};
-use crate::formats::{FORMATS, Format, Job, TRACE};
+use crate::formats::{FORMATS, Format, Job, TRACE, Watch};
 use crate::statements::Statements;
 use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, text, trace};
 
@@ -43,6 +43,7 @@ impl Place<'_> {
 
 pub struct Importer<'a> {
     options: Options,
+    watch: Watch<'a>,
     statements: &'a mut Statements,
     first_calls: &'a mut trace::FirstCalls,
     tkprof: Option<&'a mut trace::Summary>,
@@ -56,6 +57,7 @@ pub struct Importer<'a> {
 impl<'a> Importer<'a> {
     pub fn new(
         options: Options,
+        watch: Watch<'a>,
         statements: &'a mut Statements,
         first_calls: &'a mut trace::FirstCalls,
         tkprof: Option<&'a mut trace::Summary>,
@@ -63,6 +65,7 @@ impl<'a> Importer<'a> {
     ) -> Self {
         Self {
             options,
+            watch,
             statements,
             first_calls,
             tkprof,
@@ -95,7 +98,7 @@ impl<'a> Importer<'a> {
         {
             self.read_packed(&mut mail::Mended::new(input, damage), "mail", place)
         } else if let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&head)) {
-            self.read_format(format, input, &head, &place.name).map_err(|cause| place.error(cause))
+            self.read_format(format, input, &head, place).map_err(|cause| place.error(cause))
         } else {
             Err(place.error(Cause::Unrecognised { looks_like: lookalikes::looks_like(&head) }))
         }
@@ -106,12 +109,12 @@ impl<'a> Importer<'a> {
         format: &Format,
         input: &mut dyn Read,
         head: &[u8],
-        name: &str,
+        place: &Place,
     ) -> Result<(), Cause> {
         if self.tkprof.is_some() && format.name != TRACE {
             return Err(Cause::NotATrace(format.name));
         }
-        let Self { options, statements, first_calls, tkprof, sink, instant, .. } = self;
+        let Self { options, watch, statements, first_calls, tkprof, sink, instant, .. } = self;
         let sink = &mut |mut record: Record| {
             match &mut record {
                 Record::Source(source) => *instant = source.start,
@@ -129,7 +132,9 @@ impl<'a> Importer<'a> {
             input,
             head,
             &mut Job {
-                name,
+                name: &place.name,
+                file: place.file,
+                watch: *watch,
                 id,
                 options: *options,
                 statements,

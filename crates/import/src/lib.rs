@@ -2,6 +2,7 @@
 
 mod archive;
 mod awr;
+mod capture;
 mod compression;
 mod error;
 mod folder;
@@ -19,6 +20,7 @@ use std::path::Path;
 
 pub use error::{Cause, Error};
 pub use folder::{Listing, list};
+pub use formats::Watch;
 pub use trace::Summary as TkprofSummary;
 pub use waitscope_format::Resolution;
 use waitscope_model::Record;
@@ -45,8 +47,7 @@ pub struct Import<'a> {
     first_calls: trace::FirstCalls,
     /// If it is set, traces are summed into it and make no records, and other files are refused.
     pub tkprof: Option<TkprofSummary>,
-    /// Is told of each piece read from a file, by its length.
-    pub progress: &'a (dyn Fn(u64) + Sync),
+    pub watch: Watch<'a>,
 }
 
 impl Import<'_> {
@@ -56,7 +57,7 @@ impl Import<'_> {
             statements: Statements::new(options.redact),
             first_calls: Default::default(),
             tkprof: None,
-            progress: &|_| {},
+            watch: Watch::default(),
         }
     }
 
@@ -64,9 +65,10 @@ impl Import<'_> {
     ///
     /// What could be read only in part ends in `Loss` records, not in an error.
     pub fn read(&mut self, path: &Path, sink: &mut Sink) -> Result<(), Error> {
-        let progress = self.progress;
+        let progress = self.watch.progress;
         let mut importer = Importer::new(
             self.options,
+            self.watch,
             &mut self.statements,
             &mut self.first_calls,
             self.tkprof.as_mut(),

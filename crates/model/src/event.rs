@@ -135,7 +135,10 @@ impl Event {
     pub fn served(&self) -> Option<Served> {
         let Act::SystemCall(call) = &self.act else { return None };
         // A read from the cache may start a read-ahead, and not wait for it.
-        let was_awaited = |request: &Self| !request.open && request.interval.end <= self.interval.end;
+        let was_awaited = |request: &Self| match &request.act {
+            Act::Block(block) if request.open => call.slept && block.issued.is_some(),
+            _ => !request.open && request.interval.end <= self.interval.end,
+        };
         (call.operation == Some(Operation::Read) && call.result > 0).then(|| match call.slept {
             _ if self.children.iter().any(was_awaited) => Served::Device,
             true => Served::AfterWaiting,
@@ -178,7 +181,7 @@ pub enum Reaping {
     Posted,
 }
 
-/// Its event lasts from its entering the block layer to its end.
+/// Its event lasts from its entering the block layer to its end. If that was not seen, it is open at its issue.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct BlockRequest {
     pub device: Arc<str>,

@@ -86,11 +86,21 @@ impl Distribution {
             self.bounds = other.bounds.clone();
         }
         self.widen(other.extremes);
-        let same_bounds = self.bounds == other.bounds;
+        if self.bounds != other.bounds {
+            for &(bucket, count) in &other.buckets {
+                let range = other.bounds.range_of(bucket);
+                self.add(self.bounds.bucket_of(range.start + range.duration() / 2), count);
+            }
+            return;
+        }
+        // Both are ascending, so each is mostly found a step after the one before.
+        let mut at = 0;
         for &(bucket, count) in &other.buckets {
-            let range = other.bounds.range_of(bucket);
-            let middle = range.start + range.duration() / 2;
-            self.add(if same_bounds { bucket } else { self.bounds.bucket_of(middle) }, count);
+            at += self.buckets[at..].iter().take_while(|(own, _)| *own < bucket).count();
+            match self.buckets.get_mut(at) {
+                Some((own, sum)) if *own == bucket => *sum = sum.saturating_add(count),
+                _ => self.add(bucket, count),
+            }
         }
     }
 

@@ -63,8 +63,8 @@ impl LossKind {
                 ("Processes not traced because the task table was full", "Their time is missing.")
             }
             Self::StatementTableFull => (
-                "Calls that found the statement table full",
-                "Their time is counted under \"(other statements)\".",
+                "Calls that found the statement table full, or came in a flood of new statements",
+                "Their time is counted under \"(other statements)\", so named statements may lack some calls. A higher --max-statements takes more.",
             ),
             Self::ProbeMissed => (
                 "Events that the probes missed",

@@ -63,3 +63,17 @@ pub enum WaitCounts {
     Blocked,
     All,
 }
+
+/// How much a view needs of a source's records over some time. A reader may give more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// That the time was recorded, which an empty total says.
+    Coverage,
+    /// Also its entities.
+    Names,
+    /// All records, with totals, counters and histograms summed over as much as a minute.
+    Sums,
+    Detail,
+}
+
+pub type Focus<'a> = &'a (dyn Fn(&Source, crate::Interval) -> Need + Sync);

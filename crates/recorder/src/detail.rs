@@ -43,10 +43,12 @@ impl Detail {
         instance: &dyn Instance,
         cpu: Option<&mut WaitCpu>,
     ) {
-        let known = self.events.len();
-        self.tracer.poll(until.min(recorded.end), is_last, Some(instance), cpu, &mut self.events);
-        self.events[known..].iter().for_each(|event| self.summary.add(event, recorded.start));
-        self.events.retain(|event| self.keeps_events && event.interval.end >= recorded.start);
+        self.tracer.poll(until.min(recorded.end), is_last, Some(instance), cpu, |event| {
+            self.summary.add(&event, recorded.start);
+            if self.keeps_events && event.interval.end >= recorded.start {
+                self.events.push(event);
+            }
+        });
     }
 
     /// `recorded` is the recording so far.

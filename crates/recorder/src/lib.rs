@@ -6,6 +6,7 @@ mod causes;
 mod cost;
 mod detail;
 mod disks;
+mod heap;
 mod priority;
 mod recording;
 mod server;
@@ -17,7 +18,9 @@ pub use detail::Level;
 pub use disks::{DiskNews, DiskOptions, DiskWatch};
 pub use recording::Recording;
 pub use tracing::{Trace, TraceOptions, TraceSummary};
-pub use waitscope_capture::{Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host, has_fallen_back};
+pub use waitscope_capture::{
+    Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host, has_fallen_back,
+};
 pub use waitscope_engines::About;
 use waitscope_model::Nanos;
 

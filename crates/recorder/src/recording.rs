@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
-use waitscope_capture::{Probes, check_host};
+use waitscope_capture::{Hook, Probes, check_host};
 use waitscope_engines::{About, Target, children, select};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
@@ -17,6 +17,7 @@ use crate::{
     causes::Causes,
     cost::{self, CostLimit, Verdict},
     detail::Detail,
+    heap,
     priority::Priority,
     server::{self, Outage},
     tracing::{Scope, Tracer},
@@ -93,9 +94,14 @@ impl Recording {
             count: 1,
             note: Some(note),
         };
+        let mut accounts = Accounts::new(instance, only_pid, options, causes);
+        if sizes.without.contains(&Hook::Calls) {
+            probes.shed_statements();
+            accounts.shed_statements();
+        }
         Ok(Self {
             cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
-            accounts: Accounts::new(instance, only_pid, options, causes),
+            accounts,
             limit: CostLimit::new(options.max_cost),
             only_pid,
             duration: options.duration,
@@ -125,6 +131,7 @@ impl Recording {
         mut notify: impl FnMut(Notice),
     ) -> Result<Summary, Error> {
         let _priority = Priority::raise();
+        heap::keep_what_is_freed();
         self.adopt_server();
         let start = monotonic_now();
         self.accounts.begin(start);

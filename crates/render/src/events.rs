@@ -158,6 +158,7 @@ fn describe(out: &mut String, line: &Line) -> fmt::Result {
                 write!(out, ": queue {}, service {}", time(queue), time(service))
             })?;
             let notes = [
+                (queue_s.is_some() && service_s.is_none(), ", its end was not seen"),
                 (failed, ", failed"),
                 (journal, ", by the journal"),
                 (repeat, ", shared with an earlier line"),

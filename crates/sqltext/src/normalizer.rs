@@ -21,6 +21,7 @@ pub struct Normalizer {
     lists: Lists,
     form: Canonical,
     templates: Templates,
+    latest_slot: usize,
 }
 
 pub struct Normalized<'a> {
@@ -46,12 +47,17 @@ impl Normalizer {
             lists: Lists::default(),
             form: Canonical::default(),
             templates: Templates::default(),
+            latest_slot: 0,
         }
     }
 
     /// The fingerprint of a whole statement, by a quicker way if it was seen lately.
     pub fn fingerprint(&mut self, sql: &[u8]) -> u64 {
+        if let Some(fingerprint) = self.templates.recognise(self.latest_slot, sql) {
+            return fingerprint;
+        }
         let slot = Templates::slot_of(sql);
+        self.latest_slot = slot;
         self.templates.recognise(slot, sql).unwrap_or_else(|| {
             let fingerprint = self.normalize(sql, false).fingerprint;
             self.templates.remember(slot, sql, &self.tokens, fingerprint);

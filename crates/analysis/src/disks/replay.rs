@@ -51,16 +51,7 @@ impl Requests {
         if let What::Statement { text, .. } = line.what {
             self.statement = text.map(str::to_owned);
         }
-        let What::Block {
-            device,
-            model,
-            operation,
-            sector,
-            bytes,
-            service_s: Some(service),
-            repeat: false,
-            ..
-        } = line.what
+        let What::Block { device, model, operation, sector, bytes, service_s, repeat: false, .. } = line.what
         else {
             return;
         };
@@ -78,7 +69,8 @@ impl Requests {
         if !is_taken {
             return;
         }
-        let (length, size_power) = (service.0 as Nanos, bytes.checked_ilog2().unwrap_or(0));
+        let (length, size_power) =
+            (service_s.map_or(0, |it| it.0 as Nanos), bytes.checked_ilog2().unwrap_or(0));
         let new = || DeviceSums {
             untimed: 0,
             device: Arc::clone(device),
@@ -96,6 +88,9 @@ impl Requests {
             .entry((Arc::clone(device), operation, size_power))
             .or_insert_with(new);
         (sums.bytes, sums.nanos) = (sums.bytes + u64::from(bytes), sums.nanos.saturating_add(length));
+        if service_s.is_none() {
+            return sums.untimed += 1;
+        }
         sums.latency.record(length);
         if length >= self.threshold {
             self.slow.push(SlowRequest {

@@ -1,8 +1,14 @@
 //! Takes records one at a time, and ends in a report.
 
 mod finish;
+mod focus;
 
-use waitscope_model::{Breakdown, Dimension, Fact, Metric, Record, Source, SpanKind};
+use std::sync::{Arc, OnceLock};
+
+use focus::Sights;
+use waitscope_model::{
+    Breakdown, Dimension, Fact, Interval, Metric, Need, Record, SECOND, Source, SpanKind, State, Total, Work,
+};
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
@@ -22,6 +28,7 @@ pub struct Fold {
     stretch: Option<Stretch>,
     epoch: Option<Epoch>,
     window: Window,
+    sights: Arc<OnceLock<Sights>>,
     catalog: Catalog,
     /// All that the input covers, whatever the filter.
     recorded: Coverage,
@@ -42,6 +49,7 @@ impl Fold {
             stretch: None,
             epoch: None,
             window: Window::OPEN,
+            sights: Arc::default(),
             catalog: Catalog::default(),
             recorded: Coverage::default(),
             lasting_losses: Losses::default(),
@@ -49,6 +57,12 @@ impl Fold {
             sums: Sums::default(),
             error: None,
         }
+    }
+
+    /// For the reader whose records this is given.
+    pub fn focus(&self) -> impl Fn(&Source, Interval) -> Need + Sync + use<> {
+        let sights = Arc::clone(&self.sights);
+        move |source, interval| sights.get().map_or(Need::Detail, |sights| sights.need(source, interval))
     }
 
     /// Says that another file begins, so that a recording given twice can be refused.
@@ -82,8 +96,27 @@ impl Fold {
             (Record::Entity(entity), Some(stretch)) => {
                 self.catalog.add_entity(stretch.source, *entity, &self.filter)
             }
+            (Record::Total(total), Some(stretch)) if self.needs_seconds_of(&total, stretch) => {
+                for start in (total.interval.start..total.interval.end).step_by(SECOND as usize) {
+                    let interval = Interval::new(start, total.interval.end.min(start.saturating_add(SECOND)));
+                    self.add_timed(
+                        Record::Total(Total { interval, nanos: interval.duration() as i64, ..total }),
+                        stretch,
+                    );
+                }
+            }
             (record, Some(stretch)) => self.add_timed(record, stretch),
         }
+    }
+
+    /// A recorder writes a long idle sleep as one total. It fills its interval, so it divides exactly.
+    fn needs_seconds_of(&self, Total { interval, key, nanos, count }: &Total, stretch: Stretch) -> bool {
+        const LONGEST_SLEEP: u64 = 10 * SECOND;
+        let range = || self.catalog.sources[stretch.source].shift.range(*interval);
+        (key.work, key.state, *count) == (Work::Idle, Some(State::Blocked), None)
+            && (SECOND + 1..=LONGEST_SLEEP).contains(&interval.duration())
+            && *nanos == interval.duration() as i64
+            && (self.wants_timeline || (1..range().duration()).contains(&self.window.range.overlap(range())))
     }
 
     fn begin(&mut self, source: Source) -> Result<(), Error> {
@@ -92,6 +125,12 @@ impl Fold {
         if self.epoch.is_none() {
             let epoch = *self.epoch.insert(Epoch::new(start, &source));
             self.window = Window::new(&self.filter, epoch, &describe(&source))?;
+            self.sights.get_or_init(|| Sights {
+                first_source: source.id,
+                window: self.window.settled_range(),
+                has_timeline: self.wants_timeline,
+                needs_names: !Filter { from: None, to: None, ..self.filter.clone() }.arguments().is_empty(),
+            });
             self.restart_sums();
         } else if !self.catalog.sources.contains_key(&source.id) {
             let first = &self.catalog.sources[0].source;

@@ -47,6 +47,14 @@ pub(crate) struct CellKey {
 }
 
 impl CellKey {
+    /// Its order as one number, which is compared without branches.
+    pub fn rank(self) -> u64 {
+        let Slot { state, cause } = self.slot;
+        u64::from(self.row) << 35
+            | state.map_or(0, |it| it as u64 + 1) << 33
+            | cause.map_or(0, |it| u64::from(it) + 1)
+    }
+
     /// Whether this is a process asleep for want of work.
     pub fn is_asleep(self, names: &Names) -> bool {
         names.row_name(self.row).kind == RowKind::Idle

@@ -43,7 +43,7 @@ pub(crate) struct Profile(Vec<(CellKey, Cell)>);
 
 impl Profile {
     pub fn add(&mut self, key: CellKey, cell: Cell) {
-        match self.0.binary_search_by_key(&key, |&(key, _)| key) {
+        match self.0.binary_search_by_key(&key.rank(), |&(key, _)| key.rank()) {
             Ok(at) => self.0[at].1.add(cell),
             Err(at) => self.0.insert(at, (key, cell)),
         }

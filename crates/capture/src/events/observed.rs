@@ -1,5 +1,7 @@
 //! What the probes tell, one thing at a time and not yet nested.
 
+use std::ffi::CStr;
+
 use waitscope_host::DeviceNumber;
 use waitscope_model::{Access, Interval, Nanos, Operation, Reaping, SystemCall, probe::FieldValue};
 
@@ -126,7 +128,7 @@ pub enum Seen<'a> {
 }
 
 fn until_nul(bytes: &[u8]) -> &[u8] {
-    bytes.split(|&byte| byte == 0).next().unwrap_or_default()
+    CStr::from_bytes_until_nul(bytes).map_or(bytes, CStr::to_bytes)
 }
 
 fn has(raw: &types::event, wanted: flag) -> bool {

@@ -131,7 +131,7 @@ fn decode_report<'a>(
             tag::TAG_TEXT => statement.text = value,
             tag::TAG_LONG_TEXT => statement.whole_text = value,
             tag::TAG_REQUEST => statement.request = value,
-            tag::TAG_APPLICATION => application = value,
+            tag::TAG_APPLICATION => application = value?.split(|&byte| byte == 0).next(),
             tag(index) => *identity.as_mut()?.get_mut(index as usize)? = value,
         }
     }
@@ -205,8 +205,10 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
         }
     }
     let (sequence, carried_calls) = (task.sums.sequence, task.sums.carried_calls);
+    let is_idle = account(task.account.into()) == account::ACCOUNT_IDLE && task.slot == NO_SLOT;
+    let idle_since = (is_idle && blocked > 0 && awake == 0).then_some(task.since);
     let task = TaskId { pid, birth: task.birth };
-    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, end }
+    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, idle_since, end }
 }
 
 #[cfg(test)]

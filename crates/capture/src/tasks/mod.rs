@@ -178,20 +178,8 @@ impl Probes {
 
     /// Every task's unreported time, up to `at` (which must be past) or its latest hook.
     pub fn snapshots(&self, at: Nanos) -> Result<Vec<Snapshot>, Error> {
-        const BATCH: u32 = 256;
+        const BATCH: u32 = 64;
         const TRIES: usize = 100;
-        let entries: Vec<_> = if self.loaded.is_fallback {
-            // The listing starts again when the latest key is removed.
-            let keys: BTreeSet<_> = self.tasks.keys().collect();
-            keys.into_iter()
-                .filter_map(|key| self.tasks.lookup(&key, MapFlags::ANY).ok()?.map(|value| (key, value)))
-                .collect()
-        } else {
-            self.tasks
-                .lookup_batch(BATCH, MapFlags::ANY, MapFlags::ANY)
-                .step("list the traced processes")?
-                .collect()
-        };
         let snapshot = |(key, value): (Vec<u8>, Vec<u8>)| {
             let pid = u32::from_ne_bytes(key.try_into().ok()?);
             let again = std::iter::from_fn(|| self.task(pid)).take(TRIES);
@@ -199,7 +187,14 @@ impl Probes {
             let at_rest = readings.find(|state| state.version % 2 == 0)?;
             Some(layout::decode_snapshot(pid, at_rest, at))
         };
-        Ok(entries.into_iter().filter_map(snapshot).collect())
+        if self.loaded.is_fallback {
+            // The listing starts again when the latest key is removed.
+            let keys: BTreeSet<_> = self.tasks.keys().collect();
+            let entry = |key: Vec<u8>| self.tasks.lookup(&key, MapFlags::ANY).ok()?.map(|value| (key, value));
+            return Ok(keys.into_iter().filter_map(entry).filter_map(snapshot).collect());
+        }
+        let entries = self.tasks.lookup_batch(BATCH, MapFlags::ANY, MapFlags::ANY);
+        Ok(entries.step("list the traced processes")?.filter_map(snapshot).collect())
     }
 
     /// Why tasks queued for a CPU since this was last asked.

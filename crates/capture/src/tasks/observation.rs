@@ -79,6 +79,7 @@ pub struct Report<'a> {
     /// It is going to sleep in a wait for a lock.
     pub enters_lock_wait: bool,
     pub statement: Option<StatementView<'a>>,
+    /// Absent also where it is as the last report gave it.
     pub application: Option<&'a [u8]>,
     pub counters: Option<[u64; COUNTERS]>,
     pub identity: Option<Box<[FieldValue<'a>; IDENTITY_FIELDS]>>,
@@ -112,5 +113,7 @@ pub struct Snapshot {
     pub episodes: Episodes,
     /// The sleep that it is in, up to `end`, unless that is between calls.
     pub open_sleep: Option<Sleep>,
+    /// When it fell asleep, if it sleeps between calls with no transaction open.
+    pub idle_since: Option<Nanos>,
     pub end: Nanos,
 }

@@ -9,6 +9,8 @@ pub enum Hook {
     Sample,
     Fork,
     Block,
+    /// Not a hook, but all reports of calls. Without them, what is left is the least that exact sums cost.
+    Calls,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -71,6 +71,10 @@ pub fn trace_beside_strace(bench: &mut Bench) -> Result<()> {
         .connect("bench")?
         .value("SELECT max(pid) FROM pg_stat_activity WHERE application_name = 'pgbench'")?;
     let backend = backend.context("pgbench has no session")?;
+    // On two CPUs, most of a call would be the waking of an idle one, which varies more than is measured here.
+    for pid in [&backend, &load.pid().to_string()] {
+        ensure!(Command::new("taskset").args(["-pc", "0", pid]).output()?.status.success(), "taskset failed");
+    }
     let strace = || {
         Tracer::start(Command::new("strace").args(["-f", "-T", "-o", "output", "-p", &backend]), "attached")
     };

@@ -69,6 +69,10 @@ impl Load {
         Ok(load)
     }
 
+    pub fn pid(&self) -> u32 {
+        self.pgbench.id()
+    }
+
     /// Measures what these processes spend, from the next whole second on.
     pub fn window(&self, seconds: usize, pids: &[u32]) -> Result<Window> {
         self.progress.try_iter().for_each(drop);

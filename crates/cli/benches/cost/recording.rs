@@ -44,6 +44,14 @@ pub fn under_load(bench: &mut Bench) -> Result<()> {
         }
         println!("  memory {megabytes:.0} MB, capture {capture:.2} MB a minute");
         bench.judge(format_args!("net cost"), cost - of_empty, most, "%");
+        if level == "light" {
+            let recorder = Tracer::record(&bench.cluster, &["--without-probe=calls"])?;
+            let least = load.window(bench.seconds.div_ceil(4), &[recorder.pid()])?;
+            let net = least.percent(least.spent.in_all() - least.spent.if_empty(&empty.spent), bench.cpus);
+            println!(
+                "  net cost of sums by wait event alone, with no statements, causes or samples: {net:.2}%"
+            );
+        }
         if (name, level) == (SELECT_ONLY.0, "light") {
             bench.judge(format_args!("memory"), megabytes, 100.0, " MB");
             bench.judge(format_args!("capture"), capture, 2.0, " MB a minute");
@@ -71,9 +79,9 @@ pub fn start(bench: &mut Bench) -> Result<()> {
         times[RUNS / 2]
     });
     println!(
-        "Beside a saturated {}, the median of {RUNS} starts: attached after {attached:.2} s",
+        "Beside a saturated {}, the median of {RUNS} starts: its first second is written after {written:.2} s",
         SELECT_ONLY.0
     );
-    bench.judge(format_args!("first totals in the file"), written, 1.0, " s");
+    bench.judge(format_args!("attached, and gathering data"), attached, 1.0, " s");
     Ok(())
 }

@@ -102,7 +102,7 @@ fn percent(text: &str) -> Result<f64, String> {
 }
 
 fn hook(name: &str) -> Result<Hook, String> {
-    let hooks = [Hook::Switch, Hook::Waking, Hook::Send, Hook::Sample, Hook::Fork, Hook::Block];
+    let hooks = [Hook::Switch, Hook::Waking, Hook::Send, Hook::Sample, Hook::Fork, Hook::Block, Hook::Calls];
     let found = hooks.into_iter().find(|hook| format!("{hook:?}").eq_ignore_ascii_case(name));
     found.ok_or_else(|| format!("the probes are {hooks:?}"))
 }

@@ -78,7 +78,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let resolution = if by_second { Resolution::Finest } else { Resolution::Segments };
 
     let mut fold = Fold::new(filter, timeline);
-    inputs.read(resolution, arguments.redact, |piece| match piece {
+    let focus = fold.focus();
+    inputs.read(resolution, by_second.then_some(&focus), arguments.redact, |piece| match piece {
         Piece::Record(record) => fold.add(record),
         Piece::EndOfFile => fold.next_input(),
     })?;

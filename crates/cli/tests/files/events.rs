@@ -137,5 +137,5 @@ fn an_impossible_filter_gets_the_choices() {
 fn the_stored_full_capture_shows_all_its_events() {
     let lines = lines(&Folder::with("in.wsc", STORED).run(&["trace", "--format=jsonl", "in.wsc"]));
     let count = |layer| lines.iter().filter(|line| line["layer"] == layer).count();
-    assert_eq!(["statement", "logical", "wait", "syscall", "async", "block"].map(count), [0; 6]);
+    assert_eq!(["statement", "logical", "wait", "syscall", "async", "block"].map(count), [3, 72, 35, 52, 15, 8]);
 }

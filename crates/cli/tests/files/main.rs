@@ -9,6 +9,7 @@ mod events;
 mod figures;
 mod filters;
 mod inputs;
+mod long;
 mod matrix;
 mod oracle;
 mod output;

@@ -56,7 +56,6 @@ fn views() -> Vec<View> {
         view(&["report", "--format=json"], shown::in_json, contract::of_json, None),
         view(&["report", "--format=json", "--redact"], shown::in_json, contract::of_json, None),
         view(&["report", "--format=html"], shown::in_html, contract::of_html, None),
-        // A time filter reads single records, where the whole report reads their rollups.
         view(&["report", "--format=json", "--from=0"], shown::in_json, contract::of_json, needs_time),
     ]
 }

@@ -48,7 +48,8 @@ pub fn counts_and_latency_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
     let [reads, writes] = [operation(&all, "read")?, operation(&all, "write")?];
     let found =
         [sum([reads], "count"), sum([reads], "bytes"), sum([writes], "count"), sum([writes], "bytes")];
-    eprintln!("UNTIMED {}", sum([reads, writes], "untimed"));
+    // The kernel runs no probe for a request's end now and then.
+    check(sum([reads, writes], "untimed") <= 30, format_args!("too few were timed: {reads}, {writes}"))?;
     equal("counts and bytes", found, counted)?;
     equal("fio's counts and bytes", said_by_fio(&printed)?, found)?;
     let intervals = all.each(json!({ "type": "interval" }));

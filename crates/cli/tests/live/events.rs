@@ -319,7 +319,7 @@ pub fn a_full_capture_agrees_in_every_view(rig: &Rig) -> Result<()> {
         lines.each(json!({ "layer": "syscall", "unfinished": false })).len() as u64,
         calls,
     )?;
-    let own = lines.each(json!({ "layer": "block", "repeat": false, "unfinished": false }));
+    let own = lines.each(json!({ "layer": "block", "repeat": false }));
     let expected = [own.len() as u64, sum(own, "bytes")];
     check(expected[0] >= transactions / 3, "the commits made no requests")?;
     equal("the report's requests", [sum(io(), "requests"), sum(io(), "request_bytes")], expected)?;

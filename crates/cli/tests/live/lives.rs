@@ -118,3 +118,28 @@ pub fn processes_beyond_the_table_are_declared(rig: &Rig) -> Result<()> {
     check_lives(&report, &traced)?;
     mentions(&report.all_warnings(), &[&format!("task table was full: {}.", missed.len())])
 }
+
+/// Their sleeps are written in stretches of ten seconds.
+pub fn idle_sessions_add_up_over_any_range_and_are_still_blamed(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let (mut holder, mut waiter) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    holder.run("SELECT pg_advisory_lock(1)")?;
+    holder.until_asleep()?;
+    let recorder = rig.record(&cluster, &["--duration=12.5"])?;
+    pause(4.5);
+    check(waiter.run("SET lock_timeout = 700; SELECT pg_advisory_lock(1)").is_err(), "it got the lock")?;
+    let capture = recorder.wait()?;
+    for (filters, seconds) in [(&[][..], 12.5), (&["--from=3", "--to=7"], 4.0), (&["--from=9"], 3.5)] {
+        let report = capture.report(filters)?;
+        for pid in [holder.pid, waiter.pid] {
+            let session = report.session(pid)?;
+            within(
+                0.01,
+                &format!("a life in {filters:?}"),
+                session.db_time_s + session.idle_s,
+                seconds..=seconds,
+            )?;
+        }
+    }
+    mentions(&capture.report(&[])?.findings[0].text, &[&format!("session {}", holder.pid), "idle"])
+}

@@ -47,6 +47,7 @@ impl Devices {
     fn check_one_to_one(&self, lines: &Lines, count: usize) -> Result<()> {
         let orders = lines.each(json!({ "layer": "async", "interface": "aio", "unfinished": false }));
         equal("the number of requests", orders.len(), count)?;
+        check_few_are_untimed(lines)?;
         for order in orders {
             let place = json!({ "sector": order["offset"].as_u64().map(|it| it / 512), "bytes": order["bytes"], "repeat": false });
             let request = lines.down(order, [place])?;
@@ -57,7 +58,7 @@ impl Devices {
             )?;
             equal("its result", &order["result"], &order["bytes"])?;
             check(
-                (end(order) - end(request)).abs() < 1e-6,
+                request["unfinished"] == true || (end(order) - end(request)).abs() < 1e-6,
                 format_args!("{order} does not end with {request}"),
             )?;
             check(
@@ -67,6 +68,13 @@ impl Devices {
         }
         Ok(())
     }
+}
+
+/// The kernel runs no probe for a request's end now and then, which leaves it without a service time.
+fn check_few_are_untimed(lines: &Lines) -> Result<()> {
+    let [all, untimed] = [json!({ "layer": "block" }), json!({ "layer": "block", "service_s": null })]
+        .map(|it| lines.each(it).len());
+    check(untimed <= 1 + all / 50, format_args!("{untimed} of {all} requests were not seen to end"))
 }
 
 pub fn an_asynchronous_read_of_two_requests(_: &Rig) -> Result<()> {
@@ -240,9 +248,7 @@ pub fn counts_and_bytes_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
             figures(served("read"), served("write")),
             counted,
         )?;
-        // The kernel runs no probe for a request's end now and then, which leaves it without a service time.
-        let untimed = lines.each(json!({ "layer": "block", "service_s": null })).len();
-        check(untimed <= 10, format_args!("{untimed} requests were not seen to end"))?;
+        check_few_are_untimed(&lines)?;
         equal(
             "those not seen to end",
             lines.each(json!({ "layer": "async", "result": null })),

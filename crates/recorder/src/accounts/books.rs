@@ -59,7 +59,10 @@ impl Books {
                 piece.cells.iter().filter(|cell| cell.work != Work::Call).max_by_key(|cell| cell.nanos);
             history.add_idle(piece.idle, longest.is_some_and(|cell| cell.work == Work::IdleInTransaction));
         }
-        for work in [Work::Idle, Work::IdleInTransaction] {
+        for work in [Work::Idle, Work::IdleInTransaction]
+            .into_iter()
+            .filter(|&work| piece.cells.iter().any(|cell| cell.work == work))
+        {
             let cells = piece.cells.iter().filter(|cell| cell.work == work && cell.nanos > 0);
             let time =
                 |cell: &Cell| Time { label: None, state: Some(cell.state), nanos: cell.nanos, count: 0 };

@@ -1,5 +1,7 @@
 //! Sums by second, session and statement, until they are written.
 
+use std::hash::{Hash, Hasher};
+
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waitscope_model::{
@@ -12,11 +14,19 @@ use super::{
     division::{self, Divider, Share, Spot},
 };
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub session: SessionId,
     pub statement: Option<StatementId>,
     pub work: Work,
+}
+
+/// As one word, since it is looked up twice for every call.
+impl Hash for Owner {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let statement = self.statement.map_or(0, |id| u64::from(id.0));
+        state.write_u64(u64::from(self.session.0) << 34 ^ statement << 2 ^ self.work as u64);
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +91,9 @@ struct Page {
 impl Page {
     fn tally(&mut self, owner: Owner) -> &mut Tally {
         if self.tallies.get(self.latest).is_none_or(|(latest, _)| *latest != owner) {
-            self.latest = *self.positions.entry(owner).or_insert(self.tallies.len());
+            self.latest = self.positions.get(&owner).copied().unwrap_or(self.tallies.len());
             if self.latest == self.tallies.len() {
+                self.positions.insert(owner, self.latest);
                 self.tallies.push((owner, Tally::default()));
             }
         }
@@ -99,6 +110,8 @@ pub struct Ledger {
     /// If there are any, only these sessions are written.
     pub only: Option<FxHashSet<SessionId>>,
     divider: Divider,
+    /// Only room, kept from one tally to the next.
+    shares: Vec<Share>,
 }
 
 impl Ledger {
@@ -136,7 +149,8 @@ impl Ledger {
 
     /// `instant` is in the recording.
     fn page(&mut self, instant: Nanos) -> &mut Page {
-        let at = self.pages.partition_point(|page| page.interval.end <= instant);
+        let at =
+            self.pages.iter().rposition(|page| page.interval.end <= instant).map_or(0, |before| before + 1);
         if self.pages.get(at).is_none_or(|page| page.interval.start > instant) {
             self.pages.insert(at, Page { interval: self.second_of(instant), ..Page::default() });
         }
@@ -175,9 +189,12 @@ impl Ledger {
         let open = self.pages.split_off(self.pages.partition_point(|page| page.interval.start < until));
         for Page { interval, tallies, .. } in std::mem::replace(&mut self.pages, open) {
             let interval = Interval::new(interval.start, interval.end.min(self.recorded.end));
-            self.divider
-                .cpu
-                .add_second(tallies.iter().map(|(owner, it)| (*owner, &it.times[..], &it.marks[..])));
+            // A second that was opened again for a long idle sleep must not age the samples.
+            if tallies.iter().any(|(owner, _)| owner.work != Work::Idle) {
+                self.divider
+                    .cpu
+                    .add_second(tallies.iter().map(|(owner, it)| (*owner, &it.times[..], &it.marks[..])));
+            }
             for (owner, mut tally) in tallies {
                 if let Some(later) = tally.take_held_back() {
                     later.add_to(&mut self.page(interval.start).tally(owner).times);
@@ -191,7 +208,7 @@ impl Ledger {
 
     fn write(&mut self, interval: Interval, owner: Owner, mut tally: Tally, records: &mut Vec<Record>) {
         let subject = Subject { session: Some(owner.session), statement: owner.statement, label: None };
-        let mut shares = Vec::new();
+        let mut shares = std::mem::take(&mut self.shares);
         division::merge(&mut tally.shares);
         for time in tally.times {
             self.divider.divide(owner, time, &tally.shares, &mut shares);
@@ -205,6 +222,7 @@ impl Ledger {
                 }
             }
         }
+        self.shares = shares;
         let counter = |(metric, value)| Record::Counter(Counter { interval, subject, metric, value });
         records.extend(tally.counters.into_iter().map(counter));
         if !tally.latency.buckets.is_empty() {

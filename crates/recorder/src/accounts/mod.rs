@@ -4,6 +4,7 @@ mod books;
 mod calls;
 mod cpu_split;
 mod division;
+mod dormancy;
 mod labels;
 mod ledger;
 mod seconds;
@@ -43,6 +44,8 @@ pub struct Accounts {
     only_pid: Option<u32>,
     main_pid: u32,
     shed: bool,
+    /// Otherwise no process need be searched for one.
+    has_lock_waits: bool,
     piece: Piece,
     carried_calls: u64,
     uncounted_calls: u64,
@@ -56,7 +59,8 @@ impl Accounts {
         options: &Options,
         causes: Causes,
     ) -> Self {
-        let mut books = Books::new(instance, Statements::new(options.statements, options.literals), causes);
+        let mut books =
+            Books::new(instance, Statements::new(options.statements, options.literals).rationed(), causes);
         // The other processes are followed all the same, since they are what this one waits for.
         books.ledger.only = only_pid.map(|_| Default::default());
         Self {
@@ -66,6 +70,7 @@ impl Accounts {
             only_pid,
             main_pid: 0,
             shed: false,
+            has_lock_waits: false,
             piece: Piece::default(),
             carried_calls: 0,
             uncounted_calls: 0,
@@ -154,6 +159,8 @@ impl Accounts {
     pub fn report(&mut self, report: &Report) {
         let pid = report.task.pid;
         self.books.statements.now = report.end;
+        // A statement that sleeps or runs long may be the one that matters.
+        self.books.statements.is_urgent = report.reason == Reason::Progress;
         if self.tasks.get(&pid).is_none_or(|task| task.id != report.task) {
             self.open(report.task, false);
         }
@@ -161,9 +168,11 @@ impl Accounts {
             self.identify(pid, &fields[..]);
         }
         self.admit(pid);
+        self.rouse(pid);
         if let Some(history) = self.books.causes.histories.get_mut(&pid) {
             history.add_episodes(report.episodes, None);
             history.lock_wait_since = report.enters_lock_wait.then_some(report.end);
+            self.has_lock_waits |= report.enters_lock_wait;
         }
         self.piece.pid = pid;
         let Some(task) = self.tasks.get_mut(&pid) else { return };
@@ -199,12 +208,14 @@ impl Accounts {
             return !snapshot.ended;
         };
         // Otherwise a newer report has covered this time already.
-        if task.sequence == snapshot.sequence {
+        if task.sequence == snapshot.sequence && !self.let_sleep(snapshot, last) {
+            self.rouse(pid);
             if let Some(history) = self.books.causes.histories.get_mut(&pid) {
                 history.add_episodes(&snapshot.episodes, snapshot.open_sleep);
                 let for_lock =
                     snapshot.open_sleep.filter(|it| self.books.instance.plan().is_lock_wait(it.wait));
                 history.lock_wait_since = for_lock.map(|sleep| sleep.during.start);
+                self.has_lock_waits |= for_lock.is_some();
             }
             self.piece.pid = pid;
             self.charge_snapshot(snapshot, last || snapshot.ended);

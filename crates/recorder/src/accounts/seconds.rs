@@ -12,14 +12,19 @@ use super::{Accounts, task::Task};
 impl Accounts {
     /// A wait may end before the next second does, and its blocker is only known while it lasts.
     pub fn look_up_new_locks(&mut self) {
+        if !self.has_lock_waits {
+            return;
+        }
         let host_pid = |pid| self.workers.host_pid(pid);
         let (causes, mut context) = self.books.for_causes(self.main_pid, &host_pid);
+        context.statements.is_urgent = true;
         causes.look_up_locks(false, &mut context);
     }
 
     /// Follows the snapshots. Gives whether the probes must renew their definitions.
     pub fn explain(&mut self, until: Nanos, last: bool, queues: Queues) -> bool {
-        for (pid, task) in &self.tasks {
+        self.books.statements.is_urgent = true;
+        for (pid, task) in self.tasks.iter().filter(|(_, task)| !task.is_dormant) {
             if let Some(history) = self.books.causes.histories.get_mut(pid) {
                 history.describe(&task.connection.session, task.duty == Some(Duty::Client));
             }
@@ -28,6 +33,7 @@ impl Accounts {
         let (causes, context) = self.books.for_causes(self.main_pid, &host_pid);
         let records = causes.explain(until, last, queues, context);
         self.books.records.extend(records);
+        self.has_lock_waits &= self.books.causes.histories.values().any(|it| it.lock_wait_since.is_some());
         self.books.causes.definitions.age(until)
     }
 
@@ -48,7 +54,7 @@ impl Accounts {
     pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
         self.books.write(until, writer)?;
         self.books.statements.now = until;
-        if self.books.statements.is_crowded() {
+        if self.books.statements.renew_ration() | self.books.statements.is_crowded() {
             let of_task =
                 |task: &Task| task.running().into_iter().chain(task.served.map(|(_, statement)| statement));
             let of_tasks = self.tasks.values().flat_map(of_task).map(|statement| statement.id);

@@ -8,6 +8,8 @@ use waitscope_sqltext::{Dialect, Normalizer, without_secrets};
 
 const MOST_TEXT_BYTES: usize = 12 << 20;
 const CHARACTERS_OF_A_NAME: usize = 200;
+const LEAST_RATION: usize = 1000;
+const SECONDS_TO_FILL_RATION: usize = 50;
 const MOST_ENGINE_IDS: usize = 8;
 /// Longer than a statement's sums can wait in the ledger.
 const STALE_AFTER: Nanos = 3 * SECOND;
@@ -70,6 +72,9 @@ pub struct Statements {
     text_bytes: usize,
     literals: bool,
     latest_id: u32,
+    /// How many more new statements it takes, other than urgent ones, and whether it has refused any.
+    ration: Option<(usize, bool)>,
+    pub is_urgent: bool,
     pub now: Nanos,
     /// Entities that are new or changed, and not yet written.
     pub news: Vec<Record>,
@@ -92,9 +97,44 @@ impl Statements {
             text_bytes: 0,
             literals,
             latest_id: PLACEHOLDERS.len() as u32,
+            ration: None,
+            is_urgent: false,
             now: 0,
             news: PLACEHOLDERS.map(placeholder).into(),
             overflows: 0,
+        }
+    }
+
+    /// Each statement costs some records in every second in which it runs. Where nearly every call brings a
+    /// new one, that would be several times all other cost.
+    pub fn rationed(self) -> Self {
+        Self { ration: Some((self.largest_ration(), false)), ..self }
+    }
+
+    fn largest_ration(&self) -> usize {
+        (self.capacity / 10).max(LEAST_RATION)
+    }
+
+    /// Once a second. Gives whether the ration ran out, so that stale statements should leave.
+    pub fn renew_ration(&mut self) -> bool {
+        let largest = self.largest_ration();
+        let Some((left, has_refused)) = &mut self.ration else { return false };
+        *left = largest.min(*left + largest / SECONDS_TO_FILL_RATION);
+        std::mem::take(has_refused)
+    }
+
+    fn takes_another(&mut self) -> bool {
+        match &mut self.ration {
+            _ if self.is_urgent => true,
+            Some((0, has_refused)) => {
+                *has_refused = true;
+                false
+            }
+            Some((left, _)) => {
+                *left -= 1;
+                true
+            }
+            None => true,
         }
     }
 
@@ -111,7 +151,7 @@ impl Statements {
         if let Some(known) = self.recall(fingerprint) {
             return known;
         }
-        if self.is_full() {
+        if self.is_full() || !self.takes_another() {
             self.overflows += 1;
             return Placeholder::Other.into();
         }
@@ -208,6 +248,21 @@ impl Statements {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_flood_of_new_statements_is_rationed_but_urgent_ones_get_in() {
+        let mut table = Statements::new(50_000, false).rationed();
+        let mut names = 0..;
+        let mut taken = |table: &mut Statements| {
+            let texts = names.by_ref().take(6000).map(|name| format!("select c{name}"));
+            texts.filter(|sql| !table.intern(sql.as_bytes(), false).is_placeholder()).count()
+        };
+        assert_eq!((taken(&mut table), table.overflows), (5000, 1000));
+        assert!(table.renew_ration());
+        assert_eq!(taken(&mut table), 100);
+        table.is_urgent = true;
+        assert_eq!(taken(&mut table), 6000);
+    }
 
     #[test]
     fn a_full_table_overflows_until_stale_statements_leave() {

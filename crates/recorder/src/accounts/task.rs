@@ -23,6 +23,9 @@ pub struct Task {
     pub calls: Calls,
     /// For a client, its latest call that has ended. For a worker, what it works on, once known.
     pub served: Option<(Interval, Known)>,
+    /// As of the latest snapshot.
+    pub idle_since: Option<Nanos>,
+    pub is_dormant: bool,
     logged_in: bool,
     pub untracked: bool,
     waited_for_client: bool,
@@ -40,6 +43,8 @@ impl Task {
             connection,
             calls: Calls::default(),
             served: None,
+            idle_since: None,
+            is_dormant: false,
             logged_in: false,
             untracked: false,
             waited_for_client: false,

@@ -1,7 +1,7 @@
 //! Charging each instant of a task's life once, though snapshots and reports overlap.
 
 use waitscope_capture::Cell;
-use waitscope_model::{Interval, Nanos, Work};
+use waitscope_model::{Interval, Nanos, State, Work};
 
 /// The part of a task's time that is new to the ledger. Idle time comes before the calls' time.
 #[derive(Clone, Debug, Default)]
@@ -50,15 +50,30 @@ impl Timeline {
     pub fn advance<'a>(&mut self, cells: impl Iterator<Item = &'a Cell>, end: Nanos, piece: &mut Piece) {
         self.take_new(cells, end, piece);
         piece.unaccounted = 0;
-        for cell in &piece.cells {
-            match self.advanced.iter_mut().find(|earlier| same(earlier, cell)) {
-                Some(earlier) => {
-                    (earlier.nanos, earlier.count) = (earlier.nanos + cell.nanos, earlier.count + cell.count)
-                }
-                None => self.advanced.push(*cell),
-            }
-        }
+        piece.cells.iter().for_each(|cell| self.note_advanced(cell));
         self.place(piece);
+    }
+
+    /// Takes a snapshot in which nothing but an idle sleep has grown.
+    pub fn sleep_until(&mut self, end: Nanos) {
+        let slept = Cell {
+            work: Work::Idle,
+            wait: 0,
+            state: State::Blocked,
+            nanos: end - self.charged_until,
+            count: 0,
+        };
+        self.note_advanced(&slept);
+        self.charged_until = end;
+    }
+
+    fn note_advanced(&mut self, cell: &Cell) {
+        match self.advanced.iter_mut().find(|earlier| same(earlier, cell)) {
+            Some(earlier) => {
+                (earlier.nanos, earlier.count) = (earlier.nanos + cell.nanos, earlier.count + cell.count)
+            }
+            None => self.advanced.push(*cell),
+        }
     }
 
     fn take_new<'a>(&self, cells: impl Iterator<Item = &'a Cell>, end: Nanos, piece: &mut Piece) {
@@ -97,7 +112,6 @@ impl Timeline {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use waitscope_model::State;
 
     use super::*;
 

@@ -87,6 +87,17 @@ impl History {
         self.add_period(during, Doing::Idle { in_transaction, after: self.latest_statement });
     }
 
+    /// It is idle until [`end_idle`](Self::end_idle), and is told nothing meanwhile.
+    pub fn stay_idle(&mut self) {
+        self.end_idle(Nanos::MAX);
+    }
+
+    pub fn end_idle(&mut self, at: Nanos) {
+        if let Some(Period { during, doing: Doing::Idle { .. } }) = self.periods.back_mut() {
+            during.end = at;
+        }
+    }
+
     pub fn add_work(&mut self, during: Interval, owner: Owner, times: &[Time]) {
         let (mut on_cpu, mut queued) = (0, 0);
         for time in times {

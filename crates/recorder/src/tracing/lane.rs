@@ -1,6 +1,6 @@
 //! One thread's events, from the probes' word to finished trees, in order.
 
-use std::{collections::VecDeque, mem, rc::Rc};
+use std::{borrow::Cow, collections::VecDeque, mem, rc::Rc};
 
 use waitscope_capture::{Call, Occasion, Submission};
 use waitscope_model::{
@@ -34,7 +34,7 @@ pub struct Lane {
     pub shown_open: Nanos,
     statement: Option<StatementId>,
     /// The wait that it is in, and its first system call's name.
-    wait: Option<(LabelId, Option<String>)>,
+    wait: Option<(LabelId, Option<Cow<'static, str>>)>,
     steps: VecDeque<Step>,
     nest: Nest,
     /// These three are of the system call that it is in.
@@ -89,15 +89,15 @@ impl Lane {
     }
 
     /// No hook sees a wait end. But one does not make its first system call again.
-    fn enters_wait(&mut self, label: Option<LabelId>, name: Option<&str>) -> bool {
+    fn enters_wait(&mut self, label: Option<LabelId>, name: Option<&Cow<'static, str>>) -> bool {
         let Some(label) = label else {
             self.wait = None;
             return false;
         };
         let (before, first) = self.wait.get_or_insert((LabelId(0), None));
-        let is_new = mem::replace(before, label) != label || name.is_some() && first.as_deref() == name;
+        let is_new = mem::replace(before, label) != label || name.is_some() && first.as_ref() == name;
         if is_new || first.is_none() {
-            *first = name.map(str::to_owned);
+            *first = name.cloned();
         }
         is_new
     }

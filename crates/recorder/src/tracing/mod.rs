@@ -113,16 +113,26 @@ impl Tracer {
         self.threads.names.news()
     }
 
-    /// Adds the trees that are whole by `until`, which must be past, or with `is_last`, all that are left.
+    /// Hands on the trees that are whole by `until`, which must be past, or with `is_last`, all that are left.
     pub fn poll(
         &mut self,
         until: Nanos,
         is_last: bool,
         instance: Option<&dyn Instance>,
         mut cpu: Option<&mut WaitCpu>,
-        out: &mut Vec<Event>,
+        mut receive: impl FnMut(Event),
     ) {
-        self.probes.drain(until, |observed| self.threads.take(observed, instance, cpu.as_deref_mut()));
+        let out = &mut Vec::new();
+        self.probes.drain(until, |observed| {
+            let (tid, now, is_call) =
+                (observed.tid, observed.during.end, matches!(observed.what, Seen::SystemCall(_)));
+            self.threads.take(observed, instance, cpu.as_deref_mut());
+            // A tree that leaves at once is still in the processor's cache.
+            if is_call && let Some(lane) = self.threads.lanes.get_mut(&tid) {
+                lane.release(now, false, out);
+                out.drain(..).filter(|_| lane.is_wanted).for_each(&mut receive);
+            }
+        });
         self.threads.unknown_files.drain(..).for_each(|id| self.probes.forget_file(id));
         let is_due = is_last || until >= self.swept + SECOND;
         if is_due {
@@ -142,6 +152,7 @@ impl Tracer {
         parting
             .extract_if(.., |lane| lane.is_over())
             .for_each(|lane| names.sessions.close(&lane.connection, until));
+        out.drain(..).for_each(receive);
         if is_due {
             self.sweep(until);
         }

@@ -91,8 +91,8 @@ impl Summary {
     pub fn add(&mut self, tree: &Event, start: Nanos) {
         tree.walk(&mut |event| {
             let counts = match event.act {
-                Act::Wait | Act::SystemCall(_) | Act::Block(_) => !event.open,
-                Act::Async(_) => true,
+                Act::Wait | Act::SystemCall(_) => !event.open,
+                Act::Async(_) | Act::Block(_) => true,
                 _ => false,
             };
             if let Some(elapsed) = event.interval.end.checked_sub(start).filter(|_| counts) {

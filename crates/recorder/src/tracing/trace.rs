@@ -8,7 +8,7 @@ use waitscope_host::{Host, monotonic_now};
 use waitscope_model::{MILLISECOND, Nanos, Record, SECOND};
 
 use super::{Scope, Tracer};
-use crate::{Error, priority::Priority, server};
+use crate::{Error, heap, priority::Priority, server};
 
 /// An event is stamped just before it can be read.
 const LAG: Nanos = 2 * MILLISECOND;
@@ -113,6 +113,7 @@ impl Trace {
         should_stop: impl Fn() -> bool,
         mut receive: impl FnMut(&mut dyn Iterator<Item = Record>) -> Result<(), E>,
     ) -> Result<TraceSummary, E> {
+        heap::keep_what_is_freed();
         let (began, mut events) = (monotonic_now(), Vec::new());
         let deadline = server::deadline(began, duration);
         loop {
@@ -120,11 +121,10 @@ impl Trace {
             let has_ended = !self.tracer.follows_any();
             let is_last = has_ended || should_stop() || monotonic_now() >= deadline;
             let now = monotonic_now().saturating_sub(if is_last { 0 } else { LAG }).max(self.start);
-            self.tracer.poll(now, is_last, self.instance.as_deref(), None, &mut events);
+            self.tracer
+                .poll(now, is_last, self.instance.as_deref(), None, |event| events.push(Box::new(event)));
             self.tracer.forgotten.clear();
-            receive(
-                &mut self.tracer.news().chain(events.drain(..).map(|event| Record::Event(Box::new(event)))),
-            )?;
+            receive(&mut self.tracer.news().chain(events.drain(..).map(Record::Event)))?;
             if is_last {
                 return Ok(TraceSummary {
                     duration: now - began,

@@ -15,18 +15,23 @@
 #endif
 #define AIO_RING_HEADER 32
 
-// Kernels before 6.7 refuse a loop that the compiler enters in its middle, which this one is not.
-// What lies beyond `most` is marked as a gap.
+// Kernels before 6.7 refuse a loop that the compiler enters in its middle, and some see no end to one
+// whose bound is no constant. What lies beyond `most` is marked as a gap.
 #define FOR_EACH(at, count, most, step)                                                                      \
     do {                                                                                                     \
-        u64 end = at_most(count, most), at = 0;                                                              \
+        u64 at = 0;                                                                                          \
+        while (count) {                                                                                      \
+            step;                                                                                            \
+            at++;                                                                                            \
+            barrier_var(at);                                                                                 \
+            if (at >= most)                                                                                  \
+                break;                                                                                       \
+            barrier_var(at);                                                                                 \
+            if (at >= count)                                                                                 \
+                break;                                                                                       \
+        }                                                                                                    \
         if (count > most)                                                                                    \
-            count_drop(NULL);                                                              \
-        if (end)                                                                                             \
-            do {                                                                                             \
-                step;                                                                                        \
-                barrier_var(at);                                                                             \
-            } while (++at < end);                                                                            \
+            count_drop(NULL);                                                                                \
     } while (0)
 
 // These three are fixed by the kernel's interface.
@@ -104,10 +109,9 @@ VERIFIED_ONCE int tell_iocbs(context_t context, u64 list, u64 count)
     return 0;
 }
 
-VERIFIED_ONCE int tell_all_reaped(context_t context, u64 events, u64 count, u32 flags)
+VERIFIED_ONCE int tell_all_reaped(context_t context, u64 events, u64 count)
 {
-    FOR_EACH(at, count, MOST_AT_ONCE,
-             tell_reaped(context, events + at * sizeof(struct user_io_event), flags));
+    FOR_EACH(at, count, MOST_AT_ONCE, tell_reaped(context, events + at * sizeof(struct user_io_event), 0));
     return 0;
 }
 
@@ -126,10 +130,11 @@ VERIFIED_ONCE int look_for_reaping(context_t context)
     if (!thread || bpf_probe_read_user(&header, sizeof(header), (void *)thread->aio_context) || !header.size)
         return 0;
     u64 count = (header.head + header.size - thread->aio_head) % header.size;
-    u64 events = thread->aio_context + AIO_RING_HEADER, until_wrap = header.size - thread->aio_head;
-    tell_all_reaped(context, events + thread->aio_head * sizeof(struct user_io_event),
-                    at_most(count, until_wrap), FLAG_IN_USER_SPACE);
-    tell_all_reaped(context, events, count > until_wrap ? count - until_wrap : 0, FLAG_IN_USER_SPACE);
+    u64 events = thread->aio_context + AIO_RING_HEADER;
+    FOR_EACH(at, count, MOST_AT_ONCE,
+             tell_reaped(context,
+                         events + (thread->aio_head + at) % header.size * sizeof(struct user_io_event),
+                         FLAG_IN_USER_SPACE));
     thread->aio_head = header.head;
     return 0;
 }

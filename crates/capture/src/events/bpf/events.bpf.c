@@ -80,7 +80,7 @@ ON("sys_exit", on_return)
     s64 result = args[1];
     u32 care = care_of(call->number);
     if (care == CARE_REAP && result > 0) {
-        tell_all_reaped(CONTEXT(args), call->values[3], result, 0);
+        tell_all_reaped(CONTEXT(args), call->values[3], result);
         watch_aio_ring(thread, call->values[0]);
     } else if (care == CARE_OPEN && result >= 0) {
         call->file = identify_file(CONTEXT(args), (u64)file_at(result));

@@ -48,6 +48,9 @@ static __always_inline void end_call(struct visit *visit)
         task->ended_stamp = task->announced_stamp = statement_stamp(visit);
     }
     task->call_start = task->since;
+    bool is_plain =
+        visit->activity == ACTIVITY_IDLE && !STATUS_MEMBER(visit, u64, visit->plan->transaction_stamp_at);
+    task->idle_version = is_plain ? STATUS_MEMBER(visit, u32, visit->plan->version_at) + 1ull : 0;
 }
 
 // Reports if there is news or no room, and gives the slot of `wait`, or WAIT_SLOTS for no wait.
@@ -96,6 +99,15 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
 {
     struct task_state *task = visit->task;
     u32 client_wait = visit->plan->client_wait;
+    // The commonest sleep follows a reply, with nothing changed since.
+    if (blocks && task->idle_version && !task->sums.waits_used && task->status &&
+        user_u32(task->status + visit->plan->version_at) + 1ull == task->idle_version) {
+        task->account = ACCOUNT_IDLE;
+        close_open_sums(task, ACCOUNT_IDLE);
+        if (!task->sums.carried_calls)
+            task->sums.samples = 0;
+        return;
+    }
     if (!blocks) {
         u32 wait = read_wait(visit);
         // Being preempted on the way into or out of the client wait is not waiting for the client.

@@ -14,12 +14,6 @@ struct {
     __type(value, u64);
 } told SEC(".maps");
 
-static __always_inline u64 mix(u64 hash, u64 word)
-{
-    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
-    return hash ^ hash >> 29;
-}
-
 // Gives the id's place if it has yet to be told.
 static __always_inline u64 *untold(u64 id)
 {

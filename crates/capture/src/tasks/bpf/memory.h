@@ -12,7 +12,8 @@ struct visit {
     struct scratch *scratch;
     u32 pid;
     u32 activity;
-    u32 contents; // what any report of this visit says besides
+    u64 application; // a hash of its name, if a report has read that
+    u32 contents;    // what any report of this visit says besides
 };
 
 static __always_inline bool read_user(void *to, u32 size, u64 address)

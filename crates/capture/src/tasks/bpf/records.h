@@ -192,7 +192,9 @@ struct task_state {
     u64 call_stamp;      // as of the last call's end
     u64 ended_stamp;     // the statement stamp as of the last call's end
     u64 announced_stamp; // the statement whose text the recorder has
-    u64 birth;           // tells tasks with the same pid apart
+    u64 idle_version;    // the status block's, plus one, if that showed no transaction at the last call's end
+    u64 told_application; // a hash of the name that the recorder has
+    u64 birth;            // tells tasks with the same pid apart
     u32 own_pid;
     u32 role;
     u32 plan;

@@ -157,6 +157,27 @@ static __always_inline void begin_report(struct visit *visit, u32 reason)
     scratch->size += sleeps_size;
 }
 
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
+// Only if it has changed. All its room is read, since a read that looks for the NUL is slower.
+static __always_inline void append_application(struct visit *visit)
+{
+    struct section *section = next_section(visit->scratch);
+    u64 *words = (u64 *)(section + 1), hash = 1;
+    if (!read_user(words, APPLICATION_BYTES, STATUS_MEMBER(visit, u64, visit->plan->application_at)))
+        return;
+#pragma unroll
+    for (u32 at = 0; at < APPLICATION_BYTES / sizeof(u64); at++)
+        hash = mix(hash, words[at]);
+    visit->application = hash;
+    if (hash != visit->task->told_application)
+        keep_section(visit->scratch, section, TAG_APPLICATION, APPLICATION_BYTES);
+}
+
 static __always_inline void append_memory(struct visit *visit, u32 reason)
 {
     struct task_state *task = visit->task;
@@ -168,8 +189,7 @@ static __always_inline void append_memory(struct visit *visit, u32 reason)
             append_field(visit, index);
     }
     if (has_status(visit))
-        append_text(scratch, TAG_APPLICATION, STATUS_MEMBER(visit, u64, visit->plan->application_at),
-                    APPLICATION_BYTES);
+        append_application(visit);
     if (visit->activity >= ACTIVITY_IN_CALL && !controls.statements_shed &&
         statement_stamp(visit) != task->ended_stamp)
         append_statement(visit, reason == REASON_CALL_END && has_windows && visit->plan->request_bytes);
@@ -188,6 +208,7 @@ static __noinline bool send_report(struct visit *visit, u32 reason)
 
     if (scratch->report.contents & HAS_STATEMENT)
         task->announced_stamp = statement_stamp(visit);
+    task->told_application = visit->application;
     task->flags &= ~(TASK_IDENTITY_DUE | TASK_LOCK_WAIT_TOLD);
     if (visit->contents & ENTERS_LOCK_WAIT)
         task->flags |= TASK_LOCK_WAIT_TOLD;
