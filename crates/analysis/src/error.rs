@@ -38,9 +38,7 @@ pub enum Error {
     )]
     Duplicate { first: usize, second: usize },
 
-    #[error(
-        "{0} holds no single events. Record with --detail full, or name no file to watch a running server"
-    )]
+    #[error("{0} holds no single events. Record with --detail full, or name no file to watch live")]
     NoEvents(String),
 
     #[error("the input holds no recording. Check that the recorder had attached before it was stopped")]

@@ -98,7 +98,7 @@ pub(crate) fn notes(report: &Report) -> Vec<String> {
         (overlaps, note),
         (
             report.io.iter().any(|io| !io.in_statements),
-            "* marks what background processes did, and sessions outside their statements.",
+            "In the tables of I/O, * marks what background processes did, and sessions outside their statements.",
         ),
         (lacks_names, "Relations have their names where a recording was made with --connect."),
     ];

@@ -13,7 +13,7 @@ use waitscope_sql::RelationNames;
 use crate::causes::Relations;
 
 pub const LOGICAL_EVERYWHERE: &str = "Logical I/O is probed in every process that runs this server's program, which slows \
-                                      each visit to a block. Name one session to spare the others.";
+                                      each visit to a block. Give --pid one session's pid to spare the others.";
 
 pub fn deadline(start: Nanos, duration: Option<Duration>) -> Nanos {
     duration.map_or(Nanos::MAX, |duration| start + duration.as_nanos().min(1 << 62) as Nanos)

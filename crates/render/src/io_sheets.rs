@@ -14,11 +14,11 @@ const HIDDEN: &[Column] = &[
     WAIT,
     counted("waits", "Waits", "Those that made a system call"),
     counted("asked", "Asked", "Reads, writes and flushes that the database asked for"),
-    column("asked_bytes", "Bytes", Unit::Bytes, "Their size"),
+    column("asked_bytes", "Size", Unit::Bytes, "Their size"),
     counted("requests", "Requests", "Block requests that reached a device"),
-    column("request_bytes", "Bytes", Unit::Bytes, "Their size, with read-ahead and the journal"),
+    column("request_bytes", "Moved", Unit::Bytes, "Their size, with read-ahead and the journal"),
     column("requests_per_wait", "Per wait", Unit::Figure, "Block requests in a wait"),
-    column("bytes_per_wait", "Bytes", Unit::Bytes, "Bytes of block requests in a wait"),
+    column("bytes_per_wait", "Its size", Unit::Bytes, "Bytes of block requests in a wait"),
     counted("most_in_flight", "In flight", "The most requests of one process that were under way at once"),
 ];
 

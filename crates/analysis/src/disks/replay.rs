@@ -31,7 +31,8 @@ struct Requests {
     /// By the interval's number. Events come a session at a time, so none is whole before the end.
     sums: BTreeMap<u64, BTreeMap<Class, DeviceSums>>,
     slow: Vec<SlowRequest>,
-    covered: Option<Interval>,
+    /// A request counts where it ended.
+    wanted: Interval,
     devices: BTreeSet<Arc<str>>,
     processes: BTreeSet<String>,
 }
@@ -46,8 +47,6 @@ impl Requests {
     fn take(&mut self, line: &Line) {
         let start = line.offset_s.0.max(0) as Nanos;
         let end = start.saturating_add(line.seconds.map_or(0, |it| it.0 as Nanos));
-        self.covered =
-            Some(self.covered.map_or(Interval::new(start, end), |it| it.hull(Interval::new(start, end))));
         if let What::Statement { text, .. } = line.what {
             self.statement = text.map(str::to_owned);
         }
@@ -59,8 +58,8 @@ impl Requests {
             line.who.into_iter().flat_map(|it| [it.pid, it.host_pid]).flatten().map(|pid| pid.to_string());
         let names: Vec<_> = pids.chain(line.who.map(|it| it.role.clone())).collect();
         let RequestFilter { devices, operations, bytes: sizes, process } = &self.filter;
-        let is_taken = (devices.is_empty()
-            || devices.iter().any(|it| it.trim_start_matches("/dev/") == &device[..]))
+        let is_taken = (self.wanted.start..self.wanted.end).contains(&end)
+            && (devices.is_empty() || devices.iter().any(|it| it.trim_start_matches("/dev/") == &device[..]))
             && (operations.is_empty() || operations.contains(&operation))
             && sizes.as_ref().is_none_or(|sizes| sizes.contains(&bytes))
             && process.as_ref().is_none_or(|process| names.contains(process));
@@ -114,7 +113,7 @@ impl Replay {
             filter,
             EventFilter { layers: vec![Layer::Statement, Layer::SystemCall, Layer::Block], shortest: 0 },
         );
-        let (statement, sums, slow, covered, devices, processes) = Default::default();
+        let (statement, sums, slow, wanted, devices, processes) = Default::default();
         let requests = Requests {
             filter: requests,
             interval: interval.max(1),
@@ -122,7 +121,7 @@ impl Replay {
             statement,
             sums,
             slow,
-            covered,
+            wanted,
             devices,
             processes,
         };
@@ -135,14 +134,15 @@ impl Replay {
         {
             self.lost_events = self.lost_events.saturating_add(loss.count);
         }
+        self.requests.wanted = self.events.wanted();
         self.events.add(record, &mut |line| self.requests.take(line))
     }
 
     /// Gives the lines in order of time, and the warnings.
     pub fn finish(self) -> Result<(Vec<DiskLine>, Vec<String>), Error> {
         let mut disks = Disks::from_epoch(self.events.epoch().ok_or(Error::NoSource)?, 0);
-        let warnings = self.events.finish()?;
-        let Requests { filter, interval, sums, mut slow, covered, devices, processes, .. } = self.requests;
+        let (covered, warnings) = (self.events.covered(), self.events.finish()?);
+        let Requests { filter, interval, sums, mut slow, devices, processes, .. } = self.requests;
         if let Some(unknown) =
             filter.devices.iter().find(|it| !devices.contains(it.trim_start_matches("/dev/")))
         {
@@ -160,7 +160,10 @@ impl Replay {
             lines.extend(
                 std::iter::from_fn(|| slow.next_if(|it| it.during.end < end)).map(|it| disks.slow(it)),
             );
-            let during = Interval::new((number * interval).max(covered.start), end.min(covered.end));
+            let during = Interval::new(
+                (number * interval).max(covered.start),
+                end.min(covered.end).max(number * interval),
+            );
             lines.extend(disks.add(during, &sums.into_values().collect::<Vec<_>>()));
         }
         lines.push(disks.finish(self.lost_events));

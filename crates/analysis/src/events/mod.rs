@@ -3,10 +3,10 @@
 mod line;
 
 pub use line::{Layer, Line, What};
-use waitscope_model::{Act, Event, LossKind, Nanos, Record, Source};
+use waitscope_model::{Act, Event, Interval, LossKind, Nanos, Record, Source};
 
 use crate::catalog::{Catalog, describe};
-use crate::coverage::{Instant, Shift};
+use crate::coverage::{Instant, Range, Shift};
 use crate::warnings::{Losses, of_loss};
 use crate::window::{Epoch, Window};
 use crate::{Error, Filter, Seconds};
@@ -28,6 +28,8 @@ pub struct Events {
     window: Window,
     losses: Losses,
     has_events: bool,
+    /// The time that its totals cover.
+    recorded: Option<Range>,
     lines: u64,
 }
 
@@ -51,6 +53,7 @@ impl Events {
             window: Window::OPEN,
             losses,
             has_events: false,
+            recorded: None,
             lines: 0,
         }
     }
@@ -61,6 +64,9 @@ impl Events {
             (Record::Loss(loss), _) => self.losses.add(loss),
             (Record::Entity(entity), Some((source, _))) => {
                 self.catalog.add_entity(source, *entity, &self.filter)
+            }
+            (Record::Total(total), Some((source, _))) => {
+                self.catalog.sources[source].shift.range(total.interval).widen(&mut self.recorded)
             }
             (Record::Event(event), Some((source, epoch))) => {
                 self.has_events = true;
@@ -92,6 +98,27 @@ impl Events {
         self.epoch
     }
 
+    /// The recorded time within the time filter, from the epoch. `None` if there is none.
+    pub(crate) fn covered(&self) -> Option<Interval> {
+        let (recorded, window, start) = (self.recorded?, self.window.range, self.epoch?.start);
+        let [from, to] = [recorded.start.max(window.start), recorded.end.min(window.end)]
+            .map(|it| (it - start).max(0) as Nanos);
+        (from < to).then(|| Interval::new(from, to))
+    }
+
+    /// The same as the time filter, from the epoch.
+    pub(crate) fn wanted(&self) -> Interval {
+        let (window, start) = (self.window.range, self.epoch.map_or(0, |it| it.start));
+        let [from, to] =
+            [window.start, window.end].map(|it| (it - start).clamp(0, Nanos::MAX.into()) as Nanos);
+        Interval::new(from, to)
+    }
+
+    /// Fails if a filter matches nothing of what is known so far.
+    pub fn check_filters(&self) -> Result<(), Error> {
+        self.filter.check_matches(&self.catalog)
+    }
+
     /// Fails if `--session` names none of those known so far.
     pub fn check_sessions(&self) -> Result<(), Error> {
         Filter { sessions: self.filter.sessions.clone(), ..Filter::default() }.check_matches(&self.catalog)
@@ -103,7 +130,13 @@ impl Events {
         if !self.has_events && !first.source.method.starts_with("live, full") {
             return Err(Error::NoEvents(describe(&first.source)));
         }
-        self.filter.check_matches(&self.catalog)?;
+        self.check_filters()?;
+        if let Some((recorded, epoch)) = self.recorded.zip(self.epoch).filter(|_| self.covered().is_none()) {
+            let asked = Filter { from: self.filter.from, to: self.filter.to, ..Filter::default() }
+                .arguments()
+                .join(" ");
+            return Err(Error::EmptyRange { asked, recorded: epoch.describe(recorded) });
+        }
         // The other losses are of the profile.
         let concerns_events = |kind| {
             use LossKind::*;

@@ -82,7 +82,7 @@ struct Tuning {
     /// Processes to follow at one time [default: from max_connections, at least 4096]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 20), hide_short_help = true)]
     max_processes: Option<u32>,
-    /// Each CPU's buffer for ended calls, and for single events [default: 512 to 2048, and 2048 to 16384]
+    /// Each CPU's buffer for ended calls, and for single events [default: 512 to 2048, and 2048 to 8192]
     #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
     buffer_size: Option<u32>,
     /// Find the ends of calls among all system calls, as on kernels before 6.3

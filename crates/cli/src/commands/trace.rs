@@ -29,7 +29,7 @@ use crate::{
 
 const BUFFERED_BYTES: usize = 64 << 10;
 
-/// Print events in order, nested and timed, from the statement down to the device
+/// Print each session's events in order, nested and timed, from the statement down to the device
 ///
 /// Live it needs root, and runs for --duration, or until Ctrl-C or SIGTERM. A capture must have been
 /// recorded with --detail full.
@@ -83,7 +83,7 @@ struct Live {
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
     #[arg(long, value_name = "CONNINFO")]
     connect: Option<String>,
-    /// Each CPU's buffer for events [default: 2048 to 16384]
+    /// Each CPU's buffer for events [default: 2048 to 8192]
     #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
     buffer_size: Option<u32>,
 }
@@ -199,6 +199,9 @@ fn watch(mut printer: Printer, options: &TraceOptions, duration: Option<Duration
             printer.flush().inspect(|()| is_closed.set(printer.stream.is_closed))
         },
     )?;
+    if let Err(mismatch) = printer.events.check_filters() {
+        say(format_args!("warning: {mismatch}"));
+    }
     say(format_args!(
         "waitscope: {}traced {}. Events shown: {}. Events lost: {}.",
         if summary.has_ended { "what was traced has ended; " } else { "" },

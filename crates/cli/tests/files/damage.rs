@@ -18,8 +18,8 @@ fn assert_salvaged(bytes: &[u8], flags: &[&str], db_time: f64, cause: &str) {
 fn a_flipped_byte_costs_only_its_chunk() {
     let (mut bytes, ends) = capture_and_total_ends(&four_sessions());
     bytes[ends[1] - 1] ^= 0xff;
-    // The second total, of 0.2 s, is lost to a reader of single records.
-    assert_salvaged(&bytes, &["--from=0"], 1.3, "is damaged from byte");
+    // The second total, of 0.2 s, is lost where a range needs single records. The first, of 0.1 s, is outside it.
+    assert_salvaged(&bytes, &["--from=0.9"], 1.2, "is damaged from byte");
     // The whole report still finds it in the rollup.
     assert_salvaged(&bytes, &[], 1.5, "is damaged from byte");
 }

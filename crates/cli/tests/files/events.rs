@@ -118,6 +118,20 @@ fn disk_times_requests_from_their_issue_and_lists_the_slow_ones() {
 }
 
 #[test]
+fn disk_s_rates_are_over_the_recorded_time_within_the_range() {
+    for (flags, seconds, count) in [(&[][..], 1.0, 2), (&["--from=50ms", "--to=550ms"], 0.5, 1)] {
+        let disks = run(&[&["disk", "--format=json"], flags].concat()).json();
+        assert_eq!(
+            [&disks["duration_s"], &disks["devices"][0]["per_second"]],
+            [seconds, f64::from(count) / seconds]
+        );
+    }
+    for command in ["trace", "disk"] {
+        run(&[command, "--from=100"]).assert_refused(2, &["0.0s to 1.0s"]);
+    }
+}
+
+#[test]
 fn an_impossible_filter_gets_the_choices() {
     run(&["disk", "--device=sdy"]).assert_refused(2, &["sdy", "sda, sdb"]);
     run(&["trace", "--user=guest"]).assert_refused(2, &["guest", "app", "batch"]);
@@ -137,5 +151,8 @@ fn an_impossible_filter_gets_the_choices() {
 fn the_stored_full_capture_shows_all_its_events() {
     let lines = lines(&Folder::with("in.wsc", STORED).run(&["trace", "--format=jsonl", "in.wsc"]));
     let count = |layer| lines.iter().filter(|line| line["layer"] == layer).count();
-    assert_eq!(["statement", "logical", "wait", "syscall", "async", "block"].map(count), [3, 72, 35, 52, 15, 8]);
+    assert_eq!(
+        ["statement", "logical", "wait", "syscall", "async", "block"].map(count),
+        [3, 72, 35, 52, 15, 8]
+    );
 }

@@ -9,7 +9,6 @@ use crate::rig::{
     check, equal,
     events::{Lines, counted, sum},
     guest::Guest,
-    mentions,
     programs::patterns,
 };
 
@@ -28,12 +27,10 @@ const RECORDINGS: &[&str] = &[
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {
-    let printed = guest.run(&format!(
-        "CI=true '{}' --exact {}",
-        env::current_exe()?.display(),
-        RECORDINGS.join(" ")
-    ))?;
-    mentions(&printed, &[&format!("ok. {} passed", RECORDINGS.len())])
+    let (program, names) = (env::current_exe()?, RECORDINGS.join(" "));
+    let each = format!(r#"CI=true '{}' --exact "$name" || true"#, program.display());
+    let printed = guest.run(&format!("for name in {names}; do {each}; done"))?;
+    equal(&printed, printed.matches("ok. 1 passed").count(), RECORDINGS.len())
 }
 
 /// A pattern of 1 MiB and its device, then each device that serves it with the way there and its bytes.

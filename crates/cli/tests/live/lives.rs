@@ -127,7 +127,7 @@ pub fn idle_sessions_add_up_over_any_range_and_are_still_blamed(rig: &Rig) -> Re
     holder.until_asleep()?;
     let recorder = rig.record(&cluster, &["--duration=12.5"])?;
     pause(4.5);
-    check(waiter.run("SET lock_timeout = 700; SELECT pg_advisory_lock(1)").is_err(), "it got the lock")?;
+    check(waiter.run("SET lock_timeout = 2000; SELECT pg_advisory_lock(1)").is_err(), "it got the lock")?;
     let capture = recorder.wait()?;
     for (filters, seconds) in [(&[][..], 12.5), (&["--from=3", "--to=7"], 4.0), (&["--from=9"], 3.5)] {
         let report = capture.report(filters)?;
@@ -141,5 +141,9 @@ pub fn idle_sessions_add_up_over_any_range_and_are_still_blamed(rig: &Rig) -> Re
             )?;
         }
     }
-    mentions(&capture.report(&[])?.findings[0].text, &[&format!("session {}", holder.pid), "idle"])
+    let findings = capture.report(&["--from=4", "--to=7"])?.findings;
+    mentions(
+        findings.first().map_or("", |finding| &finding.text),
+        &[&format!("session {}", holder.pid), "idle"],
+    )
 }

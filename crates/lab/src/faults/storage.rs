@@ -51,7 +51,9 @@ fn readers(scene: &mut Scene, table: &str, count: usize, rest: u64) -> Result<Ve
 
 /// A limit on the `upper` device is throttling. One on the lower makes the upper slow.
 fn limit(scene: &mut Scene, disk: usize, upper: bool, reads: bool) -> Result<u32, Error> {
-    let (device, per_second) = (scene.disks[disk].number(upper)?, scene.random.u32(60..150));
+    // A commit takes more work besides than a read does, which must stay a small part of its time.
+    let rates = if reads { 60..150 } else { 20..40 };
+    let (device, per_second) = (scene.disks[disk].number(upper)?, scene.random.u32(rates));
     scene.cgroup("blkio")?.limit_io(device, reads, per_second).map(|()| per_second)
 }
 
