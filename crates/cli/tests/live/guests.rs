@@ -28,7 +28,7 @@ const RECORDINGS: &[&str] = &[
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {
     let (program, names) = (env::current_exe()?, RECORDINGS.join(" "));
-    let each = format!(r#"CI=true '{}' --exact "$name" || true"#, program.display());
+    let each = format!(r#"CI=true '{}' --color never --exact "$name" || true"#, program.display());
     let printed = guest.run(&format!("for name in {names}; do {each}; done"))?;
     equal(&printed, printed.matches("ok. 1 passed").count(), RECORDINGS.len())
 }
