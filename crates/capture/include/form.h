@@ -33,8 +33,11 @@ typedef u64 context_t;
 
 struct common {
     u64 wake_reader_every; // bytes
-    u64 names_queue_first; // as the block layer's hooks did before Linux 5.11
+    u64 name_queue_first;  // a bit for each `block_hook` that does
 };
+
+// Each lost its first argument, the queue, in Linux 5.11. Stable kernels took some of those changes.
+enum block_hook { BLOCK_RQ_ISSUE, BLOCK_GETRQ, BLOCK_BIO_QUEUE, BLOCK_BIO_REMAP };
 
 SETTINGS("common") struct common common = {};
 
@@ -97,13 +100,13 @@ static __always_inline u64 address_of(const void *pointer)
 // An argument of a hook of the block layer, counted from after the queue.
 #ifdef FALLBACK
 // A kernel refuses to attach a program that could read past the last argument.
-static __always_inline u64 block_argument(u64 *args, u32 position)
+static __always_inline u64 block_argument(enum block_hook hook, u64 *args, u32 position)
 {
     u64 value;
     bpf_probe_read_kernel(&value, sizeof(value),
-                          (u64 *)address_of(args) + position + (common.names_queue_first != 0));
+                          (u64 *)address_of(args) + position + (common.name_queue_first >> hook & 1));
     return value;
 }
 #else
-#define block_argument(args, position) (args)[position]
+#define block_argument(hook, args, position) (args)[position]
 #endif

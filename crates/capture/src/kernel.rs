@@ -108,15 +108,20 @@ pub(crate) fn has_send_hook() -> bool {
     !forces_fallbacks() && has_tracepoint("sock_send_length")
 }
 
-/// Whether the block layer's hooks are those from before Linux 5.11.
-pub(crate) fn names_queue_first() -> bool {
-    static ANSWER: LazyLock<bool> = LazyLock::new(|| has_arguments("block_rq_issue", 2));
+/// As bits, in the order of the probes' `block_hook`.
+pub(crate) fn hooks_that_name_queue_first() -> u64 {
+    const ARGUMENTS_WITH_QUEUE: [(&str, i16); 4] =
+        [("block_rq_issue", 2), ("block_getrq", 2), ("block_bio_queue", 2), ("block_bio_remap", 4)];
+    static ANSWER: LazyLock<u64> = LazyLock::new(|| {
+        let hooks = ARGUMENTS_WITH_QUEUE.iter().enumerate();
+        hooks.map(|(bit, &(name, count))| u64::from(has_arguments(name, count)) << bit).sum()
+    });
     *ANSWER
 }
 
 /// Only loading it shows whether the kernel has all that it needs.
 pub(crate) fn may_take_typed_form() -> bool {
-    !forces_fallbacks() && !names_queue_first()
+    !forces_fallbacks() && hooks_that_name_queue_first() == 0
 }
 
 pub(crate) fn has_struct(name: &str) -> bool {

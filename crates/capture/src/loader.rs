@@ -118,7 +118,7 @@ impl Loaded {
         let ring_bytes = setup.ring_bytes.clamp(kernel::page_bytes(), 1 << 30).next_power_of_two();
         let common = common {
             wake_reader_every: u64::from(ring_bytes) / 4,
-            names_queue_first: kernel::names_queue_first().into(),
+            name_queue_first: kernel::hooks_that_name_queue_first(),
         };
         for (name, value) in [(".common", common.bytes()), (".settings", setup.settings)] {
             if !value.is_empty() {

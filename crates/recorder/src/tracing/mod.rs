@@ -126,6 +126,7 @@ impl Tracer {
         self.probes.drain(until, |observed| {
             let (tid, now, is_call) =
                 (observed.tid, observed.during.end, matches!(observed.what, Seen::SystemCall(_)));
+            self.threads.names.recent_events += 1;
             self.threads.take(observed, instance, cpu.as_deref_mut());
             // A tree that leaves at once is still in the processor's cache.
             if is_call && let Some(lane) = self.threads.lanes.get_mut(&tid) {
@@ -136,6 +137,7 @@ impl Tracer {
         self.threads.unknown_files.drain(..).for_each(|id| self.probes.forget_file(id));
         let is_due = is_last || until >= self.swept + SECOND;
         if is_due {
+            self.threads.names.recent_events /= 2;
             self.look_at_quiet_threads(until, is_last, instance);
             let unmarked = self.probes.lost().1.saturating_sub(self.marked);
             self.marked += unmarked;

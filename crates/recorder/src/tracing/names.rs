@@ -15,13 +15,17 @@ use crate::{
 const FIRST_ID: u32 = 1 << 30;
 const MOST_STATEMENTS: usize = 50_000;
 const MOST_RELATIONS: usize = 20_000;
-/// Events wait in the rings meanwhile.
-const PATIENCE_FOR_A_NAME: Duration = Duration::from_millis(100);
+/// Events wait in the rings meanwhile, so a name is waited for longer while there are few.
+const PATIENCE_WHEN_QUIET: Duration = Duration::from_secs(1);
+const PATIENCE_WHEN_BUSY: Duration = Duration::from_millis(100);
+const FEW_EVENTS: u64 = 5_000;
 
 pub struct Names {
     pub sessions: Sessions,
     pub statements: Statements,
     pub labels: Labels,
+    /// Halved once a second.
+    pub recent_events: u64,
     catalog: Relations,
     /// Each with whether the catalog may yet give a better one.
     relations: FxHashMap<(u32, Relation), (Arc<str>, bool)>,
@@ -33,6 +37,7 @@ impl Names {
             sessions: Sessions::from_id(FIRST_ID),
             statements: Statements::new(MOST_STATEMENTS, false).with_ids_from(FIRST_ID),
             labels: Labels::from_id(FIRST_ID),
+            recent_events: 0,
             catalog,
             relations: FxHashMap::default(),
         }
@@ -46,7 +51,8 @@ impl Names {
         if self.relations.len() >= MOST_RELATIONS {
             self.relations.clear();
         }
-        let (name, is_asked) = self.catalog.name_within(block.relation, PATIENCE_FOR_A_NAME);
+        let patience = if self.recent_events < FEW_EVENTS { PATIENCE_WHEN_QUIET } else { PATIENCE_WHEN_BUSY };
+        let (name, is_asked) = self.catalog.name_within(block.relation, patience);
         let name: Arc<str> = name.unwrap_or_else(|| instance.relation_path(block)).into();
         self.relations.insert(key, (Arc::clone(&name), is_asked));
         name

@@ -86,7 +86,7 @@ static __always_inline void tell(context_t context, struct framed_request *frame
 ON("block_getrq", on_request)
 {
     struct task_struct *current = CURRENT_TASK;
-    u64 bio = address_of((void *)block_argument(args, 0));
+    u64 bio = address_of((void *)block_argument(BLOCK_GETRQ, args, 0));
     struct owner *owner = &owners[place_of(bio)];
     owner->bio = bio;
     owner->pid = MEMBER(current, tgid);
@@ -99,7 +99,7 @@ ON("block_getrq", on_request)
 
 ON("block_rq_issue", on_issue)
 {
-    struct request *request = (struct request *)block_argument(args, 0);
+    struct request *request = (struct request *)block_argument(BLOCK_RQ_ISSUE, args, 0);
     struct flight *flight = place_for(request);
     if (!flight)
         return;

@@ -67,7 +67,7 @@ ON("block_bio_queue", on_bio)
         return;
     struct framed framed;
     struct event *event = begin_event(&framed, thread, KIND_BIO);
-    describe_bio(event, (struct bio *)block_argument(args, 0));
+    describe_bio(event, (struct bio *)block_argument(BLOCK_BIO_QUEUE, args, 0));
     if (thread) {
         event->flags |= thread->call.event.start ? FLAG_IN_CALL : 0;
     } else if (submitter) {
@@ -83,16 +83,16 @@ ON("block_bio_queue", on_bio)
 // A volume may hand a bio on from a thread of its own. The last two `values` are where it came from.
 ON("block_bio_remap", on_remap)
 {
-    u64 device = (u32)block_argument(args, 1);
+    u64 device = (u32)block_argument(BLOCK_BIO_REMAP, args, 1);
     if (!bpf_map_lookup_elem(&known, &device))
         return;
     struct framed framed;
     struct event *event = begin_event(&framed, NULL, KIND_REMAP);
-    struct bio *bio = (struct bio *)block_argument(args, 0);
+    struct bio *bio = (struct bio *)block_argument(BLOCK_BIO_REMAP, args, 0);
     describe_bio(event, bio);
     event->values[1] += start_of_partition(bio);
     event->values[3] = device;
-    event->values[4] = block_argument(args, 2);
+    event->values[4] = block_argument(BLOCK_BIO_REMAP, args, 2);
     tell(CONTEXT(args), &framed, NULL, 0);
 }
 
@@ -116,7 +116,7 @@ static __always_inline void tell_request(context_t context, struct flight *ended
 
 ON("block_rq_issue", on_issue)
 {
-    struct request *request = (struct request *)block_argument(args, 0);
+    struct request *request = (struct request *)block_argument(BLOCK_RQ_ISSUE, args, 0);
     struct flight *place = place_for(request);
     if (!place)
         return;

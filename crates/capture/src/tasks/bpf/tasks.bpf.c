@@ -107,7 +107,7 @@ ON("sched_waking", on_waking)
 
 ON("block_rq_issue", on_issue)
 {
-    note_issue(address_of((void *)block_argument(args, 0)));
+    note_issue(address_of((void *)block_argument(BLOCK_RQ_ISSUE, args, 0)));
 }
 
 ON("block_rq_complete", on_completion)

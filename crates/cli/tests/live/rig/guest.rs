@@ -73,6 +73,8 @@ impl Guest {
             "-serial stdio -serial file:printed -initrd image -drive file=disk,if=virtio,format=raw"
                 .split(' '),
         );
+        // With a thread for each CPU, QEMU 7.2 may keep a breakpoint that the kernel set to patch a tracepoint, and hang.
+        qemu.args(["-accel", "tcg,thread=single"]);
         qemu.args(["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]);
         qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable", "-kernel"]);
         let console = succeed(qemu.arg(guests.join(self.release).join("vmlinuz")).current_dir(&folder))?;
