@@ -64,17 +64,19 @@ impl Guest {
         );
         let folder = tempfile::tempdir_in("/var/tmp")?;
         write_image(&guests, self.release, &script, folder.path())?;
+        // With two CPUs, QEMU 7.2 may keep a breakpoint that the kernel set to patch a tracepoint, and hang.
         let mut qemu = Command::new("timeout");
+        // Otherwise Ctrl-C would not reach it.
+        qemu.arg("--foreground");
         qemu.args(
-            "1800 qemu-system-x86_64 -m 2048 -smp 2 -cpu Nehalem -nodefaults -display none -no-reboot"
+            "1800 qemu-system-x86_64 -m 2048 -smp 1 -cpu Nehalem -nodefaults -display none -no-reboot"
                 .split(' '),
         );
         qemu.args(
             "-serial stdio -serial file:printed -initrd image -drive file=disk,if=virtio,format=raw"
                 .split(' '),
         );
-        // With a thread for each CPU, QEMU 7.2 may keep a breakpoint that the kernel set to patch a tracepoint, and hang.
-        qemu.args(["-accel", "tcg,thread=single"]);
+
         qemu.args(["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]);
         qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable", "-kernel"]);
         let console = succeed(qemu.arg(guests.join(self.release).join("vmlinuz")).current_dir(&folder))?;
