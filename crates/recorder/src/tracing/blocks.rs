@@ -62,6 +62,8 @@ struct Part {
     queued: Nanos,
     /// On a volume, the sectors that it has yet to hand on.
     unsent: u64,
+    /// Where each range that it has handed on began.
+    sent: Vec<u64>,
     /// A volume announced it, and it may enter the device under its own name too.
     is_announced: bool,
     flush_follows: bool,
@@ -106,6 +108,7 @@ impl Part {
             sectors,
             queued,
             unsent: sectors,
+            sent: Vec::new(),
             is_announced: false,
             flush_follows: false,
         }
@@ -194,15 +197,18 @@ impl Blocks {
         };
         let keys = queue.within(bio.extent.operation, sector, sector + 1);
         // A mirror hands the same sectors on again, while the first copy is under way.
-        let first = |wanted: fn(&Part) -> bool| keys.iter().find(|key| wanted(&queue.parts[key]));
-        let Some(&key) = first(|part| part.unsent > 0).or_else(|| first(|part| !part.claim.is_settled()))
-        else {
+        let is_new = |part: &Part| part.unsent > 0 && !part.sent.contains(&sector);
+        let first = |wanted: &dyn Fn(&Part) -> bool| keys.iter().find(|key| wanted(&queue.parts[key]));
+        let Some(&key) = first(&is_new).or_else(|| first(&|part| !part.claim.is_settled())) else {
             return;
         };
         let Some(part) = queue.parts.get_mut(&key) else { return };
-        let (claim, before) = (Rc::clone(&part.claim), part.unsent);
-        part.unsent = before.saturating_sub(u64::from(bio.extent.bytes) / SECTOR);
-        claim.pending.update(|parts| parts - u32::from(before > 0 && part.unsent == 0));
+        let claim = Rc::clone(&part.claim);
+        if is_new(part) {
+            part.sent.push(sector);
+            part.unsent = part.unsent.saturating_sub(u64::from(bio.extent.bytes) / SECTOR);
+            claim.pending.update(|parts| parts - u32::from(part.unsent == 0));
+        }
         let through = part.through.iter().chain([&queue.device.name]).cloned().collect();
         self.add(bio, &claim, through, at, true);
     }
@@ -357,5 +363,33 @@ mod tests {
     fn a_merged_request_counts_once_and_two_reads_of_one_sector_twice() {
         assert_eq!(join(&[(0, 8), (8, 8)], &[(0, 16)]), [[(0, false)], [(0, true)]]);
         assert_eq!(join(&[(0, 8), (0, 8)], &[(0, 8), (0, 8)]), [[(0, false)], [(0, false)]]);
+    }
+
+    #[test]
+    fn a_split_write_to_a_mirror_is_under_way_until_its_last_copy_ends() {
+        let root = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(root.path().join("sys/dev/block/9:0/queue")).unwrap();
+        let mut blocks = Blocks::new(Host::under(root.path()));
+        let [mirror, left, right] =
+            [(9, 0), (7, 0), (7, 1)].map(|(major, minor)| DeviceNumber { major, minor });
+        let write = |device, sector, sectors: u32| Bio {
+            extent: Extent { device, operation: Operation::Write, sector, bytes: sectors * 512 },
+            partition: None,
+            is_metadata: false,
+            flushes_first: false,
+            is_forced: false,
+        };
+        let claim = blocks.enter(write(mirror, 0, 2048), 1, false).unwrap();
+        for (sector, sectors) in [(0, 1096), (1096, 952)] {
+            assert!(!claim.is_settled());
+            let copies = [left, right].map(|disk| write(disk, sector, sectors));
+            for copy in copies {
+                blocks.hand_on(copy, (mirror, sector), 2);
+                assert!(blocks.enter(copy, 2, false).is_none());
+            }
+            copies.iter().for_each(|copy| blocks.complete(copy.extent, Interval::new(3, 4), Some(false)));
+        }
+        assert!(claim.is_settled());
+        assert_eq!(events(&[claim], Subject::default(), 5).len(), 4);
     }
 }
