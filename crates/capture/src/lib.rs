@@ -5,6 +5,7 @@ mod disks;
 mod error;
 mod events;
 mod kernel;
+mod listing;
 mod loader;
 mod perf_buffers;
 mod plain;

@@ -15,7 +15,6 @@ mod sleeps;
 c_types!("tasks");
 
 use std::{
-    collections::BTreeSet,
     os::fd::{AsRawFd, IntoRawFd},
     time::Duration,
 };
@@ -36,7 +35,7 @@ use waitscope_model::{LossKind, Nanos, probe::Plan};
 use crate::{
     Error,
     error::Step,
-    kernel,
+    kernel, listing,
     loader::{Loaded, Setup, c_types, code},
 };
 
@@ -178,23 +177,22 @@ impl Probes {
 
     /// Every task's unreported time, up to `at` (which must be past) or its latest hook.
     pub fn snapshots(&self, at: Nanos) -> Result<Vec<Snapshot>, Error> {
-        const BATCH: u32 = 64;
         const TRIES: usize = 100;
-        let snapshot = |(key, value): (Vec<u8>, Vec<u8>)| {
+        let snapshot = |key: &[u8], mut value: &[u8]| {
             let pid = u32::from_ne_bytes(key.try_into().ok()?);
             let again = std::iter::from_fn(|| self.task(pid)).take(TRIES);
-            let mut readings = types::task_state::take(&mut &value[..]).into_iter().chain(again);
+            let mut readings = types::task_state::take(&mut value).into_iter().chain(again);
             let at_rest = readings.find(|state| state.version % 2 == 0)?;
             Some(layout::decode_snapshot(pid, at_rest, at))
         };
+        let mut snapshots = Vec::new();
+        let keep = |key: &[u8], value: &[u8]| snapshots.extend(snapshot(key, value));
         if self.loaded.is_fallback {
-            // The listing starts again when the latest key is removed.
-            let keys: BTreeSet<_> = self.tasks.keys().collect();
-            let entry = |key: Vec<u8>| self.tasks.lookup(&key, MapFlags::ANY).ok()?.map(|value| (key, value));
-            return Ok(keys.into_iter().filter_map(entry).filter_map(snapshot).collect());
+            listing::key_by_key(&self.tasks, keep);
+        } else {
+            listing::in_batches(&self.tasks, keep).step("list the traced processes")?;
         }
-        let entries = self.tasks.lookup_batch(BATCH, MapFlags::ANY, MapFlags::ANY);
-        Ok(entries.step("list the traced processes")?.filter_map(snapshot).collect())
+        Ok(snapshots)
     }
 
     /// Why tasks queued for a CPU since this was last asked.

@@ -119,6 +119,22 @@ pub fn processes_beyond_the_table_are_declared(rig: &Rig) -> Result<()> {
     mentions(&report.all_warnings(), &[&format!("task table was full: {}.", missed.len())])
 }
 
+/// No hook runs for a sleeper, so only the listing of the table finds it. In a crowded table entries share
+/// buckets, which cuts batches short; the buckets differ with each recording.
+pub fn every_sleeper_in_a_crowded_table_is_counted(rig: &Rig) -> Result<()> {
+    const SLEEPERS: usize = 240;
+    let cluster = rig.cluster(&["max_connections=250"])?;
+    let sleepers: Vec<_> = (0..SLEEPERS).map(|_| Client::of(&cluster)).collect::<Result<_>>()?;
+    sleepers.iter().try_for_each(Client::until_asleep)?;
+    for _ in 0..6 {
+        let report = rig.record(&cluster, &["--max-processes=256", "--duration=0.3"])?.wait()?.report(&[])?;
+        for sleeper in &sleepers {
+            within(0.01, "a sleeper's idle time", report.session(sleeper.pid)?.idle_s, 0.3..=0.3)?;
+        }
+    }
+    Ok(())
+}
+
 /// Their sleeps are written in stretches of ten seconds.
 pub fn idle_sessions_add_up_over_any_range_and_are_still_blamed(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;

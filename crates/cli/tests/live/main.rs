@@ -83,6 +83,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     statements::literals_are_kept_on_request_and_passwords_never,
     statements::a_server_that_tracks_no_activity_still_adds_up,
     lives::add_up_with_500_sessions,
+    lives::every_sleeper_in_a_crowded_table_is_counted,
     lives::idle_sessions_add_up_over_any_range_and_are_still_blamed,
     lives::add_up_with_tiny_maps_and_a_stalled_recorder,
     lives::processes_beyond_the_table_are_declared,
