@@ -72,8 +72,17 @@ static __always_inline void add_to_count(u32 which, u64 more)
     u64 began = bpf_ktime_get_ns();                                                                          \
     work;                                                                                                    \
     add_to_count(COUNT_RUN_TIME, bpf_ktime_get_ns() - began)
+
+// For work that is quicker than reading the clock twice, and that every program on the host pays for.
+#define TIMED_ONE_IN 64
+#define TIMED_AT_RANDOM(work)                                                                                \
+    u64 drawn_at = bpf_get_prandom_u32() % TIMED_ONE_IN ? 0 : bpf_ktime_get_ns();                            \
+    work;                                                                                                    \
+    if (drawn_at)                                                                                            \
+    add_to_count(COUNT_RUN_TIME, (bpf_ktime_get_ns() - drawn_at) * TIMED_ONE_IN)
 #else
 #define TIMED(work) work
+#define TIMED_AT_RANDOM(work) work
 #endif
 
 // Heads a program's body, in which the hook's argument is `args`.

@@ -39,6 +39,25 @@ fn ping_pong(seconds: usize) -> Result<()> {
     Ok(())
 }
 
+/// By the clock, which also sees the kernel's way into a probe. Each is the least of several turns.
+pub fn time_of_a_system_call(bench: &mut Bench) -> Result<()> {
+    const BYTES: u32 = 1_000_000;
+    let mut least = [f64::MAX; 2];
+    for is_recorded in [false, true].repeat(7) {
+        let _recorder = is_recorded.then(|| Tracer::record(&bench.cluster, &[])).transpose()?;
+        let began = Instant::now();
+        // Not in this process, which has a second thread while it records: that alone slows a read.
+        run(Command::new("dd").args(["if=/dev/zero", "of=/dev/null", "bs=1", &format!("count={BYTES}")]))?;
+        let least = &mut least[usize::from(is_recorded)];
+        *least = least.min(began.elapsed().as_secs_f64() * 1e9 / f64::from(2 * BYTES));
+    }
+    println!(
+        "a system call of dd, by the clock: {:.0} ns alone, {:.0} ns beside a recording",
+        least[0], least[1]
+    );
+    Ok(())
+}
+
 pub fn what_they_pay(bench: &mut Bench) -> Result<()> {
     let (other, seconds, clients) = (server()?, bench.seconds.div_ceil(4), bench.clients());
     let for_a_while = |words: &[&str]| run(Command::new("timeout").arg(seconds.to_string()).args(words));

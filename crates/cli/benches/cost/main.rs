@@ -35,11 +35,12 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 11] = [
+const PARTS: [Part; 12] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
     ("bystanders", bystanders::what_they_pay),
+    ("syscall", bystanders::time_of_a_system_call),
     ("idle", scale::idle_connections),
     ("scale", scale::sessions_and_statements),
     ("start", recording::start),
@@ -90,7 +91,8 @@ fn main() -> Result<ExitCode> {
     for (name, run) in if chosen.is_empty() { PARTS.into() } else { chosen } {
         println!("\n== {name}");
         // Timing slows every probe, so it is left to the tracers where the load's speed is what counts.
-        let _stopwatch = (!["throughput", "trace"].contains(&name)).then(Stopwatch::start).transpose()?;
+        let _stopwatch =
+            (!["throughput", "trace", "syscall"].contains(&name)).then(Stopwatch::start).transpose()?;
         run(&mut bench)?;
     }
     Ok(ExitCode::from(if bench.has_missed { 3 } else { 0 }))

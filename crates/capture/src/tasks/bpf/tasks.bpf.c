@@ -137,10 +137,15 @@ ON("sock_send_length", on_send)
 }
 
 // Stands in for on_send where the kernel lacks its tracepoint, at a price for every system call.
-ON("sys_exit", on_syscall_exit)
+SEC(TRACEPOINT("sys_exit"))
+int on_syscall_exit(u64 *args)
 {
-    if ((long)args[1] > 0 && syscall_number((struct pt_regs *)args[0]) == settings.send_syscall)
-        after_send(CONTEXT(args));
+    struct pt_regs *registers = (struct pt_regs *)args[0];
+    TIMED_AT_RANDOM(bool has_sent = (long)args[1] > 0 && syscall_number(registers) == settings.send_syscall);
+    if (has_sent) {
+        TIMED(after_send(CONTEXT(args)));
+    }
+    return 0;
 }
 
 PROBE("perf_event", on_sample, void)
