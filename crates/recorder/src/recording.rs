@@ -334,7 +334,8 @@ impl Recording {
                 self.probes.shed_statements();
                 self.accounts.shed_statements();
                 (
-                    "shed detail: from then on, time is under \"(other statements)\" and has no causes, and executions are not counted",
+                    "shed detail to its end: time is under \"(other statements)\", waits have no causes, and executions are not counted. \
+                     To get them back, start a new recording, with a higher --max-cost",
                     None,
                 )
             }
