@@ -57,6 +57,15 @@ fn oversized_and_overnested_payloads_are_skipped() {
     }
 }
 
+#[test]
+fn noise_that_reads_as_a_record_from_before_the_start_leaves_later_segments_readable() {
+    let bytes = with_first_totals(7, &[0x93, 0, 0x80, 0], 4);
+    let records = read(&bytes, Resolution::Segments);
+    assert!(records.iter().filter_map(Record::interval).any(|it| it.start == 0));
+    assert!(!sums(&records).is_empty());
+    assert!(read(&bytes, Resolution::Finest).contains(&total(150, 2, 7)));
+}
+
 proptest! {
     #[test]
     fn any_payload_leaves_later_segments_readable(kind in 0..12u16, plain in prop::collection::vec(any::<u8>(), 0..200)) {

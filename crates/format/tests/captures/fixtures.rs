@@ -68,7 +68,9 @@ pub fn loss_kinds(records: &[Record]) -> Vec<LossKind> {
 pub fn sums(records: &[Record]) -> BTreeMap<String, i128> {
     let (mut sums, mut source) = (BTreeMap::new(), 0);
     for record in records {
-        let minute = record.interval().map(|interval| (interval.start - START) / (60 * SECOND));
+        let minute = record
+            .interval()
+            .map(|it| (i128::from(it.start) - i128::from(START)).div_euclid((60 * SECOND).into()));
         let parts: Vec<(String, i128)> = match record {
             Record::Source(next) => {
                 source = next.id;
