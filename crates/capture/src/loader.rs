@@ -36,7 +36,12 @@ pub(crate) use code;
 /// Declares the module `types`, with a probe's C types.
 macro_rules! c_types {
     ($probe:literal) => {
-        #[allow(dead_code, unused_imports, clippy::undocumented_unsafe_blocks)]
+        #[allow(
+            dead_code,
+            unused_imports,
+            clippy::undocumented_unsafe_blocks,
+            reason = "generated code, of which only the types are used"
+        )]
         mod skeleton {
             include!(concat!(env!("OUT_DIR"), "/", $probe, ".skel.rs"));
         }

@@ -2,7 +2,7 @@
 //!
 //! `./dev bench traces` runs it. It needs 1.1 GB in the folder for temporary files.
 
-#[allow(dead_code)]
+#[allow(dead_code, reason = "shared with the file tests, which use more of it")]
 #[path = "../tests/files/oracle/tracer.rs"]
 mod tracer;
 

@@ -8,8 +8,7 @@ mod events;
 mod load;
 mod meter;
 mod peers;
-// Shared with the live tests, which use more of it.
-#[allow(dead_code)]
+#[allow(dead_code, reason = "shared with the live tests, which use more of it")]
 #[path = "../../tests/live/rig/programs.rs"]
 mod programs;
 mod recording;
