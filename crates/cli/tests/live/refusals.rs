@@ -3,15 +3,26 @@
 use std::{
     fs,
     os::unix::fs::{MetadataExt, PermissionsExt},
+    path::{Path, PathBuf},
     process::Command,
 };
 
 use anyhow::Result;
 
 use crate::rig::{
-    Rig, equal, mentions,
+    Rig,
+    clients::succeed,
+    equal, mentions,
     recorder::{PROGRAM, Recorder, Running, waitscope, waitscope_with_own_mounts},
 };
+
+/// No kernel at hand lacks a tracepoint, so a copy of the program asks for one that none has.
+fn asking_for_another_tracepoint(folder: &Path) -> Result<PathBuf> {
+    let copy = folder.join("waitscope");
+    succeed(Command::new("cp").arg(PROGRAM).arg(&copy))?;
+    succeed(Command::new("sed").args(["-i", "s/sched_waking/sched_absent/g"]).arg(&copy).env("LC_ALL", "C"))?;
+    Ok(copy)
+}
 
 pub fn name_the_cause_and_write_nothing(rig: &Rig) -> Result<()> {
     let (cluster, folder) = (rig.cluster(&[])?, tempfile::tempdir()?);
@@ -22,11 +33,14 @@ pub fn name_the_cause_and_write_nothing(rig: &Rig) -> Result<()> {
         command
     };
     let no_btf = waitscope_with_own_mounts("mount -t tmpfs none /sys/kernel/btf; exec \"$@\"");
+    let elsewhere = tempfile::tempdir()?;
+    let no_tracepoint = Command::new(asking_for_another_tracepoint(elsewhere.path())?);
     let (server, us) = (cluster.pid(), std::process::id());
     let choice = format!("--pid {server}");
     for (mut command, pid, file, phrases) in [
         (through("setpriv", &["--bounding-set=-all"]), server, "new.wsc", &["needs root", "sudo"][..]),
         (no_btf, server, "new.wsc", &["no BTF", "CONFIG_DEBUG_INFO_BTF"]),
+        (no_tracepoint, server, "new.wsc", &["lacks the tracepoint sched_absent", "Linux 5.4 or later"]),
         (
             through("unshare", &["--pid", "--fork", "--mount-proc"]),
             server,
