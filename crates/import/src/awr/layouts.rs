@@ -50,6 +50,11 @@ fn known(title: &str, last_line: &str, columns: usize) -> Option<String> {
 }
 
 pub fn headers(title: &str, last_line: &str, columns: usize) -> Option<Vec<String>> {
+    if title.starts_with("Tablespace IO") {
+        // Its columns differ between versions, but each has one word in this line.
+        let words: Vec<_> = last_line.split_whitespace().map(header_key).collect();
+        return (words.len() == columns).then_some(words);
+    }
     Some(known(title, &header_key(last_line), columns)?.split('|').take(columns).map(str::to_owned).collect())
 }
 

@@ -81,7 +81,7 @@ impl Statistics {
                 [table.starting(&["pdb"]), table.starting(&["tablespace"])].map(|column| row.text(column));
             let name = names.into_iter().filter(|it| !it.is_empty()).collect::<Vec<_>>().join(".");
             let count = |header| document.value(row, table.column(|it| it == header));
-            let mean = document.figure(row, table.starting(&["avrd(ms"]));
+            let mean = document.figure(row, table.starting(&["avrd(ms", "rd(ms"]));
             let section = "Tablespace I/O";
             all.add(section, format!("{name}, reads"), count("reads"), Tally::Count);
             all.add(

@@ -101,6 +101,16 @@ fn before_11g_the_background_is_taken_off_the_events() {
 }
 
 #[test]
+fn a_tablespace_is_named_on_the_line_above_its_figures() {
+    let report = report(fixture("statspack-10g.txt"));
+    let value = |name| find(&report["statistics"], "name", name)["value"].as_f64();
+    assert_eq!(
+        ["ORDERS, reads", "ORDERS, writes", "SYSTEM, reads", "SYSTEM, each read"].map(value),
+        [60_400.0, 2_700.0, 600.0, 0.0045].map(Some)
+    );
+}
+
+#[test]
 fn a_pasted_table_alone_gives_a_profile_and_says_what_is_inferred() {
     let whole = fixture("awr-19c.txt");
     let table = &whole[whole.find("Event     ").unwrap()..whole.find("enq: TX").unwrap()];

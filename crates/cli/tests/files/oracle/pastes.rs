@@ -99,6 +99,7 @@ fn figures(report: &Value) -> Value {
         report["profile"],
         report["idle"],
         report["background"],
+        report["statistics"],
         statements,
         items(&report["findings"]).map(|it| &it["kind"]).collect::<Vec<_>>()
     ])
