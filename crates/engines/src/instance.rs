@@ -64,6 +64,9 @@ pub trait Instance {
     /// The role of the process that ends this wait, where it can be no other.
     fn usual_waker(&self, wait: &Wait) -> Option<&'static str>;
 
+    /// The role of processes that read files on behalf of any session.
+    fn shared_reader(&self) -> Option<&'static str>;
+
     /// Takes the last few parts of a file's path, outermost first.
     fn file(&self, parts: &[&[u8]]) -> DataFile;
 

@@ -186,6 +186,19 @@ pub fn a_multi_block_read_is_split_in_the_block_layer(rig: &Rig) -> Result<()> {
     equal("requests and bytes", [all.len() as u64, sum(all, "bytes")], [counted[0], counted[1]])
 }
 
+pub fn io_workers_that_are_left_out_are_named(rig: &Rig) -> Result<()> {
+    needs_version(rig, 18)?;
+    let mut warned = Vec::new();
+    for method in ["io_method=worker", "io_method=sync"] {
+        let cluster = rig.cluster(&[method])?;
+        let client = Client::of(&cluster)?;
+        for pid in [client.pid, cluster.pid()] {
+            warned.push(Watcher::trace(pid, &[])?.stop()?.stderr.contains("Reads that an io worker makes"));
+        }
+    }
+    equal("the warning, for a session and the server", warned, vec![true, false, false, false])
+}
+
 fn json_report(capture: &Capture, flags: &[&str]) -> Result<Value> {
     capture.report(flags)?;
     Ok(serde_json::from_str(&succeed(

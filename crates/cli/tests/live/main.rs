@@ -122,6 +122,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
     events::a_multi_block_read_is_split_in_the_block_layer,
+    events::io_workers_that_are_left_out_are_named,
     events::io_uring_has_nine_in_flight_and_its_wait_is_no_latency,
 ];
 

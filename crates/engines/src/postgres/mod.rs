@@ -121,6 +121,10 @@ impl Instance for Cluster {
         }
     }
 
+    fn shared_reader(&self) -> Option<&'static str> {
+        Some(versions::IO_WORKER)
+    }
+
     fn file(&self, parts: &[&[u8]]) -> DataFile {
         files::describe(parts)
     }

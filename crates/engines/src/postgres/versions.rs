@@ -29,6 +29,7 @@ pub const STARTING: &str = "starting";
 pub const STARTUP: &str = "startup";
 pub const CLIENT: &str = "client backend";
 pub const BACKGROUND_WORKER: &str = "background worker";
+pub const IO_WORKER: &str = "io worker";
 
 const STATES: &[&str] = &["starting", "idle", "active", "transaction", "active", "transaction", "disabled"];
 
@@ -98,7 +99,7 @@ pub const VERSIONS: &[Version] = &[
         roles: &[
             STARTING, CLIENT, CLIENT, "autovacuum launcher", "autovacuum worker", BACKGROUND_WORKER,
             "walsender", "slotsync worker", "standalone backend", "archiver", "background writer",
-            "checkpointer", "io worker", STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
+            "checkpointer", IO_WORKER, STARTUP, "walreceiver", "walsummarizer", "walwriter", "logger",
         ],
         port_database: 384,
         status_size: 440,

@@ -50,6 +50,7 @@ impl Threads {
         }
         // Twice, since a worker may be listed before its leader.
         family.iter().chain(&family).for_each(|process| self.introduce(host, process, instance));
+        let mut notes = Vec::from_iter(instance.and_then(|instance| self.readers_left_out(instance)));
         self.lanes.retain(|tid, lane| lane.is_wanted || *tid == main.pid);
         self.lanes.keys().try_for_each(|&tid| probes.follow(tid, instance.is_none()))?;
 
@@ -64,7 +65,7 @@ impl Threads {
             // One of several may have ended meanwhile.
             results.into_iter().reduce(Result::or).unwrap_or(Ok(())).map_err(|error| error.to_string())
         };
-        let (plan, mut notes) = (instance.map(Instance::plan), Vec::new());
+        let plan = instance.map(Instance::plan);
         if let Some(plan) = plan.filter(|_| self.scope.logical) {
             let cache = plan
                 .cache
@@ -97,6 +98,16 @@ impl Threads {
             );
         }
         Ok(notes)
+    }
+
+    fn readers_left_out(&self, instance: &dyn Instance) -> Option<String> {
+        let role = instance.shared_reader()?;
+        self.lanes.values().any(|lane| !lane.is_wanted && lane.connection.session.role == role).then(|| {
+            format!(
+                "Reads that an {role} makes for a session are not shown, only the wait for them. \
+                 Trace the whole server to see them."
+            )
+        })
     }
 
     fn introduce(&mut self, host: &Host, process: &Process, instance: Option<&dyn Instance>) {
