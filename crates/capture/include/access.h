@@ -60,6 +60,19 @@ static __always_inline bool has_quota(struct task_struct *task)
     return MEMBER(queue, runtime_enabled);
 }
 
+// How much of its time the task's CPU has lost to a hypervisor since boot, and to interrupts where the
+// kernel counts those apart. A tick between the two reads can only make this too small.
+static __always_inline s64 time_lost_by_cpu(struct task_struct *task)
+{
+    if (!bpf_core_field_exists(struct cfs_rq, rq))
+        return 0;
+    struct cfs_rq *group = MEMBER(task, se.cfs_rq);
+    struct rq *queue = MEMBER(group, rq);
+    u64 clock = MEMBER(queue, clock);
+    barrier();
+    return clock - MEMBER(queue, clock_task);
+}
+
 static __always_inline bool is_in_iowait(struct task_struct *task)
 {
 #ifdef FALLBACK

@@ -63,7 +63,13 @@ enum bpf_func_id { BPF_FUNC_task_pt_regs };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
+struct rq {
+    u64 clock;
+    u64 clock_task;
+};
+
 struct cfs_rq {
+    struct rq *rq;
     int throttle_count;
     int runtime_enabled;
 };

@@ -39,8 +39,7 @@ use crate::{
     loader::{Loaded, Setup, c_types, code},
 };
 
-/// Not a round number, so that it keeps step with no timer of the server's.
-const SAMPLES_A_SECOND: u64 = 99;
+const SAMPLES_A_SECOND: u64 = limit::SAMPLES_A_SECOND.0 as u64;
 const ADOPTION_TRIES: usize = 5;
 
 pub struct Probes {

@@ -66,6 +66,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
     waits::cpu_time_inside_a_wait_is_estimated_from_samples,
     waits::idle_in_transaction_is_apart,
+    scheduler::a_last_call_has_no_stolen_time_as_cpu_time,
     causes::a_chain_that_ended_is_blamed_on_its_head,
     causes::waits_that_time_out_are_blamed_on_the_holder,
     causes::a_deadlock_is_called_one,

@@ -74,3 +74,33 @@ pub fn cpu_and_queue_time_equal_procs(rig: &Rig) -> Result<()> {
     let row = report.profile.seconds("CPU queue");
     check(row > 0.8 * all_queued, format_args!("only {row} s of {all_queued} s queued are DB time"))
 }
+
+/// What a hypervisor takes cannot come off a next call here. Only a host that takes some puts this to the proof.
+pub fn a_last_call_has_no_stolen_time_as_cpu_time(rig: &Rig) -> Result<()> {
+    // The longest timer tick: the scheduler's total can be that far behind when a call ends.
+    const TICK_S: f64 = 0.01;
+    let cluster = rig.cluster(&["max_connections=160"])?;
+    let mut clients = (0..150).map(|_| Client::of(&cluster)).collect::<Result<Vec<_>>>()?;
+    clients.iter().try_for_each(Client::until_asleep)?;
+    let recorder = rig.record(&cluster, &[])?;
+    let mut used = Vec::new();
+    for client in &mut clients {
+        let before = schedstat(&client.pid.to_string())?;
+        client.run("SELECT count(*) FROM (SELECT generate_series(1, 200000)) AS numbers")?;
+        client.until_asleep()?;
+        used.push(grown(before, schedstat(&client.pid.to_string())?)[0]);
+    }
+    let report = recorder.report()?;
+    for (client, cpu) in clients.iter().zip(used) {
+        let session = report.session(client.pid)?;
+        let found = session.profile.in_state("on CPU") + session.idle.in_state("on CPU");
+        check(found <= cpu + TICK_S, format_args!("on-CPU time is {found}, and the kernel's {cpu}"))?;
+        // The kernel's total includes waking an idle CPU, which is queue time here.
+        let runnable = found + session.profile.in_state("run queue");
+        check(
+            runnable >= 0.97 * cpu,
+            format_args!("runnable for {runnable}, of the kernel's {cpu} on a CPU"),
+        )?;
+    }
+    Ok(())
+}

@@ -107,6 +107,7 @@ static __always_inline void arrive(struct task_state *task, struct task_struct *
                                    bool cpu_was_idle)
 {
     u64 woken = runnable_since(task);
+    task->cpu_lost_ns = time_lost_by_cpu(next);
     if (task->run_state == RUN_ON_CPU) {
         // Its leaving was not seen, so this time goes to no state: it is unaccounted.
         advance(task, now);
@@ -134,6 +135,8 @@ static __noinline int catch_up(struct task_state *task, u64 now)
         queued = minus(MEMBER(current, sched_info.run_delay), task->kernel_queued_ns);
     u64 woken = runnable_since(task);
     u64 arrived = task->arrived_at;
+    if (!arrived)
+        task->cpu_lost_ns = time_lost_by_cpu(current);
     if (!arrived && woken) {
         arrived = woken + queued < now ? woken + queued : now;
     } else if (!arrived) {
@@ -166,6 +169,29 @@ static __always_inline void repay_cpu(struct task_state *task)
     task->cpu_excess_ns -= moved;
     if (cpu)
         cpu->queued.taken_ns += moved;
+}
+
+// For the current task, before a report puts its CPU time out of reach. The scheduler's total can be a tick
+// behind, so only a longer gap is looked into, and only what the CPU is known to have lost is moved.
+// Gives false if such a gap is left.
+static __always_inline bool settle_cpu(struct task_state *task)
+{
+    const s64 longest_tick_ns = 10000000;
+    s64 uncounted = 0;
+    if (-task->cpu_owed_ns > longest_tick_ns) {
+        struct task_struct *current = CURRENT_TASK;
+        s64 lost = time_lost_by_cpu(current) - task->cpu_lost_ns;
+        uncounted = -task->cpu_owed_ns - (s64)(MEMBER(current, se.sum_exec_runtime) - task->kernel_cpu_ns);
+        if (uncounted > longest_tick_ns && lost > 0) {
+            s64 stolen = lost < uncounted ? lost : uncounted;
+            task->cpu_lost_ns += lost;
+            task->cpu_owed_ns += stolen;
+            task->cpu_excess_ns += stolen;
+            uncounted -= stolen;
+        }
+    }
+    repay_cpu(task);
+    return uncounted <= longest_tick_ns;
 }
 
 // Keeps CPU time equal to the scheduler's, which is what /proc shows, by moving its boundary with

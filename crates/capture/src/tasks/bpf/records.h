@@ -16,6 +16,7 @@ enum limit {
     WAIT_SLOTS = 8,
     SLEEPS = 8,
     TICKS = 4,
+    SAMPLES_A_SECOND = 99, // not round, so that it keeps step with no timer of the server's
     SYSCALLS = 512,
     PATH_PARTS = 4,
     NEST_LEVELS = 4,
@@ -186,6 +187,7 @@ struct task_state {
     u64 kernel_queued_ns;
     s64 cpu_owed_ns;   // how far the CPU time charged is behind the scheduler's total
     u64 cpu_excess_ns; // how far it was ahead when the task last left a CPU
+    s64 cpu_lost_ns;   // its CPU's total of lost time, as far as that is dealt with
     u64 call_start;
     u64 wait_word; // the plan's two pointers, once they are known to be the task's own
     u64 status;

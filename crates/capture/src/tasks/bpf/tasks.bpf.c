@@ -124,7 +124,7 @@ static __always_inline void after_send(context_t context)
     read_status(&visit);
     if (call_has_ended(&visit)) {
         charge_cpu(visit.task, bpf_ktime_get_ns());
-        repay_cpu(visit.task);
+        settle_cpu(visit.task);
         end_call(&visit);
     }
     end_change(visit.task);
@@ -157,8 +157,13 @@ PROBE("perf_event", on_sample, void)
     if (!visit_current(&visit, CONTEXT(args), HOOK_SAMPLE))
         return;
     if (!(MEMBER(current, flags) & PF_EXITING)) {
+        // After a hypervisor's pause this can run before the scheduler has heard of it. A sample could then
+        // report the pause as CPU time.
+        const u64 sample_period_ns = 1000000000 / SAMPLES_A_SECOND;
+        bool is_late = now > visit.task->since + sample_period_ns + sample_period_ns / 50;
         charge_cpu(visit.task, now);
-        take_sample(&visit, current);
+        if (settle_cpu(visit.task) || !is_late)
+            take_sample(&visit, current);
     }
     end_change(visit.task);
 }
