@@ -181,11 +181,13 @@ pub(super) fn syscall_places() -> [u8; limit::SYSCALLS.0 as usize] {
     };
     set(&on_descriptor, place::PLACE_DESCRIPTOR);
     set(&[SYS_nanosleep, SYS_clock_nanosleep], place::PLACE_TIMER);
-    set(&[SYS_epoll_pwait, SYS_ppoll, SYS_pselect6], place::PLACE_POLL);
+    set(&[SYS_epoll_pwait, SYS_ppoll], place::PLACE_POLL);
+    set(&[SYS_pselect6], place::PLACE_SELECT);
     #[cfg(target_arch = "x86_64")]
     {
         set(&[SYS_sync_file_range, SYS_fadvise64], place::PLACE_DESCRIPTOR);
-        set(&[SYS_epoll_wait, SYS_poll, SYS_select], place::PLACE_POLL);
+        set(&[SYS_epoll_wait, SYS_poll], place::PLACE_POLL);
+        set(&[SYS_select], place::PLACE_SELECT);
     }
     places
 }

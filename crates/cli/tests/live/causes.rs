@@ -106,8 +106,20 @@ pub fn group_commit_leads_to_the_device(rig: &Rig) -> Result<()> {
     let (unknown, blocked) = (profile.unexplained(), profile.in_state("blocked"));
     check(
         behind_others > 0.0 && unknown < 0.05 * blocked,
-        format_args!("{unknown} of {blocked} s have no cause"),
+        format_args!("{unknown} of {blocked} s have no cause: {profile:#?}"),
     )
+}
+
+/// `commit_delay` pauses as the back-off from a spinlock does, and can be planted.
+pub fn a_pause_with_no_wait_event_is_a_timer(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["fsync=on", "commit_siblings=0", "wal_writer_delay=10s"])?;
+    let mut client = Client::of(&cluster)?;
+    client.run("CREATE TABLE t (n int); SET commit_delay = 100000")?;
+    let recorder = rig.record(&cluster, &[])?;
+    let took = (0..10).map(|_| client.run("INSERT INTO t VALUES (1)")).sum::<Result<f64>>()?;
+    let report = recorder.report()?;
+    let paused = report.session(client.pid)?.profile.under(&["blocked", "timer"]);
+    within(2.0, "the commits' delay", paused, 1.0..=took)
 }
 
 pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {

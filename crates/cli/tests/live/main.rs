@@ -72,6 +72,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     causes::a_deadlock_is_called_one,
     causes::a_flush_is_one_wait_however_often_it_sleeps,
     causes::group_commit_leads_to_the_device,
+    causes::a_pause_with_no_wait_event_is_a_timer,
     causes::a_leader_waits_for_its_workers,
     causes::a_relation_is_named_through_a_login,
     causes::a_major_fault_is_memory,

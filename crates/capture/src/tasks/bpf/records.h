@@ -125,6 +125,7 @@ enum place {
     PLACE_DESCRIPTOR, // a system call on the file that its first argument names
     PLACE_TIMER,
     PLACE_POLL,
+    PLACE_SELECT, // becomes one of those two: with no descriptors, it is a timer
     PLACE_FAULT,
     PLACE_RECLAIM,
     PLACE_STOPPED,

@@ -28,6 +28,8 @@ static __always_inline u32 find_place(struct visit *visit, struct task_struct *c
     if (number < 0)
         return PLACE_FAULT;
     u32 place = number < SYSCALLS ? settings.syscall_places[at_most(number, SYSCALLS - 1)] : PLACE_UNKNOWN;
+    if (place == PLACE_SELECT)
+        return (u32)first_argument(registers) ? PLACE_POLL : PLACE_TIMER;
     if (place == PLACE_DESCRIPTOR)
         note_file(visit, first_argument(registers));
     return place;
