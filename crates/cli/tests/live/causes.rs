@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-use waitscope_lab::{Cluster, Fault, Scene};
+use waitscope_lab::{Cgroup, Cluster, Disk, Fault, Scene};
 
 use crate::rig::{
     Rig, check,
@@ -170,11 +170,15 @@ pub fn a_relation_is_named_through_a_login(rig: &Rig) -> Result<()> {
 }
 
 pub fn a_major_fault_is_memory(rig: &Rig) -> Result<()> {
+    // A fast disk may answer a fault before the process sleeps, so this one is made slow.
+    let mut disk = Disk::stacked("/var/tmp".as_ref())?;
+    disk.device().context("it has a device")?.limit_request_size(16)?;
+    // It can be removed only after the server has left it.
+    let cgroup;
     let cluster = rig.cluster(&[])?;
     let mut client = Client::of(&cluster)?;
     let libraries: PathBuf = client.value("SELECT setting FROM pg_config WHERE name = 'PKGLIBDIR'")?;
-    // A copy of our own, since nobody else's pages may be dropped.
-    let copy = cluster.folder().join("cold.so");
+    let copy = disk.path().join("cold.so");
     fs::copy(libraries.join("utf8_and_euc_tw.so"), &copy)?;
     evict(&copy)?;
     let pid = client.pid;
@@ -182,12 +186,16 @@ pub fn a_major_fault_is_memory(rig: &Rig) -> Result<()> {
         let stat = fs::read_to_string(format!("/proc/{pid}/stat"))?;
         Ok(stat.split(' ').nth(11).context("a short stat file")?.parse()?)
     };
+    cgroup = Cgroup::holding(Cgroup::folder_for("blkio", cluster.folder())?, pid)?;
+    cgroup.limit_io(disk.number(false)?, true, 10)?;
     let (recorder, before) = (rig.record(&cluster, &[])?, faults()?);
-    client.run(&format!("LOAD '{}'", copy.display()))?;
+    let took = client.run(&format!("LOAD '{}'", copy.display()))?;
     anyhow::ensure!(faults()? > before, "loading the library made no major fault");
     let report = recorder.report()?;
     let profile = &report.statement("LOAD")?.profile;
-    check(profile.under(&["major page fault", &disk_of(&cluster)?]) > 0.0, format_args!("{profile:#?}"))
+    let faulting = profile.under(&["major page fault", &format!("device {}", disk.name())]);
+    // The loader reads the file's head with a system call.
+    within(0.0, "the time in faults", faulting, 0.7 * took..=took)
 }
 
 pub fn reclaim_is_memory(rig: &Rig) -> Result<()> {
