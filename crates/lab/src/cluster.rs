@@ -24,6 +24,8 @@ use crate::{Error, Installation, system};
 
 const LONGEST_START: Duration = Duration::from_secs(60);
 const NOBODY: u32 = 65534;
+const INITDB: [&str; 5] =
+    ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
 
 #[derive(Clone, Debug, Default)]
 pub struct Setup {
@@ -33,6 +35,7 @@ pub struct Setup {
     pub contained: bool,
 }
 
+#[derive(Debug)]
 pub struct Cluster {
     installation: Installation,
     setup: Setup,
@@ -45,8 +48,18 @@ pub struct Cluster {
 impl Cluster {
     /// The server is ended with the calling thread, even if this process is killed.
     pub fn start(installation: &Installation, setup: Setup) -> Result<Self, Error> {
-        let arguments = ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
-        Self::made_by(installation, setup, "initdb", &arguments)
+        let Some(template) = &installation.template else {
+            return Self::made_by(installation, setup, "initdb", &INITDB);
+        };
+        let template = match template.get() {
+            Some(template) => template,
+            None => {
+                let mut first = Self::start(&installation.without_template(), Setup::default())?;
+                first.stop(Signal::SIGINT);
+                template.get_or_init(|| first)
+            }
+        };
+        Self::made_by(installation, setup, "/bin/cp", &["-a", &template.data().to_string_lossy(), "data"])
     }
 
     /// A copy that follows this one, with some more settings.

@@ -5,9 +5,10 @@ use std::{
     ops::RangeInclusive,
     path::{Path, PathBuf},
     process::Command,
+    sync::{Arc, OnceLock},
 };
 
-use crate::Error;
+use crate::{Cluster, Error};
 
 const TRACEABLE: RangeInclusive<u32> = 14..=18;
 
@@ -15,6 +16,8 @@ const TRACEABLE: RangeInclusive<u32> = 14..=18;
 pub struct Installation {
     pub bin: PathBuf,
     pub major: u32,
+    /// A stopped cluster that others are copied from.
+    pub template: Option<Arc<OnceLock<Cluster>>>,
 }
 
 impl Installation {
@@ -31,9 +34,22 @@ impl Installation {
                 .0
                 .parse()
                 .ok()?;
-            (TRACEABLE.contains(&major) && bin.join("initdb").is_file()).then_some(Self { bin, major })
+            (TRACEABLE.contains(&major) && bin.join("initdb").is_file()).then_some(Self {
+                bin,
+                major,
+                template: None,
+            })
         };
         found().ok_or_else(|| Error::NotAnInstallation(bin.to_owned()))
+    }
+
+    /// Its clusters are made in a tenth of initdb's time, and share one system identifier.
+    pub fn with_template(self) -> Self {
+        Self { template: Some(Arc::default()), ..self }
+    }
+
+    pub fn without_template(&self) -> Self {
+        Self { template: None, ..self.clone() }
     }
 
     /// The newest in the places where distributions put them, or on the `PATH`.

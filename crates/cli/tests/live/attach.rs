@@ -117,7 +117,7 @@ pub fn after_an_upgrade_but_never_to_an_unknown_version(rig: &Rig) -> Result<()>
     for program in ["postgres", "initdb"] {
         fs::copy(rig.installation.bin.join(program), folder.path().join(program))?;
     }
-    let copy = Installation { bin: folder.path().to_owned(), ..rig.installation };
+    let copy = Installation { bin: folder.path().to_owned(), ..rig.installation.without_template() };
     let mut cluster = Cluster::start(&copy, Rig::setup(&[]))?;
 
     // As a package manager would, put a new file in the running program's place.

@@ -141,7 +141,8 @@ pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {
 }
 
 pub fn a_relation_is_named_through_a_login(rig: &Rig) -> Result<()> {
-    let (cluster, other) = (rig.cluster(&["shared_buffers=1MB"])?, rig.cluster(&[])?);
+    let unrelated = Rig { installation: rig.installation.without_template(), flag: None };
+    let (cluster, other) = (rig.cluster(&["shared_buffers=1MB"])?, unrelated.cluster(&[])?);
     let mut client = Client::of(&cluster)?;
     client.run(r#"CREATE SCHEMA s; CREATE TABLE s."Cold" AS SELECT generate_series(1, 500000) AS n"#)?;
     client.run("CHECKPOINT")?;

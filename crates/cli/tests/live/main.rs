@@ -169,7 +169,7 @@ fn installations() -> Result<Vec<Installation>> {
     let others = env::var_os("WAITSCOPE_TEST_POSTGRES").unwrap_or_default();
     let others = env::split_paths(&others).filter(|folder| !folder.as_os_str().is_empty());
     let all = [Installation::newest()].into_iter().chain(others.map(|folder| Installation::at(&folder)));
-    Ok(all.collect::<Result<_, _>>()?)
+    Ok(all.map(|found| found.map(Installation::with_template)).collect::<Result<_, _>>()?)
 }
 
 fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
