@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use tempfile::TempDir;
 
@@ -12,11 +12,11 @@ use crate::rig::{
     report::{Report, Rows},
 };
 
-fn start(rig: &Rig, duration: &str) -> Result<(Running, TempDir)> {
+fn start(rig: &Rig, flags: &[&str]) -> Result<(Running, TempDir)> {
     let folder = tempfile::tempdir_in("/var/tmp")?;
     fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o755))?;
     let mut command = waitscope();
-    command.args(["demo", "--format=json", "--duration", duration, "--postgres"]).arg(&rig.installation.bin);
+    command.args(["demo", "--format=json", "--postgres"]).arg(&rig.installation.bin).args(flags);
     Ok((Running::start(command.current_dir(&folder).env("TMPDIR", folder.path()))?, folder))
 }
 
@@ -29,7 +29,7 @@ fn nothing_is_left_but(pages: usize, folder: &Path) -> Result<()> {
 }
 
 pub fn shows_its_load_and_cleans_up(rig: &Rig) -> Result<()> {
-    let (demo, folder) = start(rig, "3s")?;
+    let (demo, folder) = start(rig, &["--duration=3s"])?;
     let ended = demo.wait()?;
     check(ended.code == Some(0), &ended.stderr)?;
     let report = Report::parse(ended.stdout.as_bytes())?;
@@ -43,9 +43,18 @@ pub fn shows_its_load_and_cleans_up(rig: &Rig) -> Result<()> {
     nothing_is_left_but(1, folder.path())
 }
 
+pub fn plants_the_fault_that_is_named(rig: &Rig) -> Result<()> {
+    let (demo, folder) = start(rig, &["--duration=3s", "--fault=prepared"])?;
+    let ended = demo.wait()?;
+    check(ended.code == Some(0), &ended.stderr)?;
+    let report = Report::parse(ended.stdout.as_bytes())?;
+    mentions(&report.findings.first().context("no finding")?.text, &["prepared transaction"])?;
+    nothing_is_left_but(1, folder.path())
+}
+
 pub fn cleans_up_on_ctrl_c(rig: &Rig) -> Result<()> {
     for (moment, pages) in [("starting a throwaway", 0), ("attached", 1)] {
-        let (mut demo, folder) = start(rig, "10m")?;
+        let (mut demo, folder) = start(rig, &["--duration=10m"])?;
         demo.until_it_says(moment)?;
         pause(0.2);
         demo.signal(Signal::SIGINT)?;

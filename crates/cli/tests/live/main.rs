@@ -101,6 +101,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     refusals::a_capture_is_private_to_the_user_who_ran_sudo,
     demo::shows_its_load_and_cleans_up,
     demo::cleans_up_on_ctrl_c,
+    demo::plants_the_fault_that_is_named,
     events::the_io_level_counts_and_times_reads_from_the_page_cache,
     events::the_io_level_goes_on_through_a_restart_and_gives_way_to_the_cost_limit,
     events::a_full_capture_agrees_in_every_view,

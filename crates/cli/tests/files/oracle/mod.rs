@@ -5,6 +5,7 @@ mod corpus;
 mod findings;
 mod many;
 mod pastes;
+mod progress;
 mod tkprof;
 pub mod tracer;
 mod traces;
