@@ -30,6 +30,19 @@ impl Range {
         Self { start: self.start.min(other.start), end: self.end.max(other.end) }
     }
 
+    /// The same time as ascending ranges that do not overlap.
+    pub fn union(mut ranges: Vec<Self>) -> Vec<Self> {
+        ranges.sort_unstable();
+        ranges.dedup_by(|next, kept| {
+            let joins = next.start <= kept.end;
+            if joins {
+                *kept = kept.hull(*next);
+            }
+            joins
+        });
+        ranges
+    }
+
     pub fn widen(self, hull: &mut Option<Self>) {
         *hull = Some(hull.map_or(self, |hull| hull.hull(self)));
     }
@@ -91,18 +104,8 @@ impl Coverage {
         self.stretches().map(|(_, range)| range).reduce(Range::hull)
     }
 
-    /// The covered time as ascending ranges that do not overlap.
     pub fn union(&self) -> Vec<Range> {
-        let mut ranges: Vec<_> = self.stretches().map(|(_, range)| range).collect();
-        ranges.sort_unstable();
-        ranges.dedup_by(|next, kept| {
-            let joins = next.start <= kept.end;
-            if joins {
-                *kept = kept.hull(*next);
-            }
-            joins
-        });
-        ranges
+        Range::union(self.stretches().map(|(_, range)| range).collect())
     }
 
     /// Two stretches that cover some of the same time, and whose sources have the same `identity`.

@@ -41,6 +41,12 @@ pub enum Error {
     #[error("{0} holds no single events. Record with --detail full, or name no file to watch live")]
     NoEvents(String),
 
+    #[error("the input holds no {0}")]
+    NoLatencies(&'static str),
+
+    #[error("{0} has no wall-clock times, so it has no place beside the other inputs. Draw it alone")]
+    NoPlaceInTime(String),
+
     #[error("the input holds no recording. Check that the recorder had attached before it was stopped")]
     NoSource,
 }
@@ -48,6 +54,6 @@ pub enum Error {
 impl Error {
     /// Whether a filter was wrong, rather than the input.
     pub fn is_usage(&self) -> bool {
-        !matches!(self, Self::Duplicate { .. } | Self::NoSource)
+        !matches!(self, Self::Duplicate { .. } | Self::NoSource | Self::NoLatencies(_))
     }
 }

@@ -8,6 +8,7 @@ use jiff::tz::Offset;
 use serde::{Serialize, Serializer};
 use waitscope_model::{Dimension, LossKind, SECOND, Source};
 
+use crate::heat::HeatMap;
 use crate::timeline::Timeline;
 use crate::{
     BlockingTree, Finding, IoReport, Nested, Period, RoleReport, Row, SessionReport, SlowCall,
@@ -67,6 +68,9 @@ pub struct Report {
     /// Present if it was asked for and every source divides its time into intervals.
     #[serde(skip)]
     pub timeline: Option<Timeline>,
+    /// With a timeline, those of the waits and the devices that took the most time.
+    #[serde(skip)]
+    pub heat_maps: Vec<HeatMap>,
 }
 
 fn unless_zero<S: Serializer>(seconds: &Seconds, serializer: S) -> Result<S::Ok, S::Error> {

@@ -9,6 +9,7 @@ use crate::blocking::Episodes;
 use crate::catalog::{Catalog, Who, is_trace};
 use crate::coverage::{Coverage, Range, Stretch};
 use crate::details::{Details, Io, Statistics};
+use crate::heat::Heat;
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
 use crate::slow_calls::SlowCalls;
@@ -71,6 +72,7 @@ pub(crate) struct Sums {
     /// When each session entity was in use, which orders a connection's application names.
     pub session_ranges: FxHashMap<usize, Range>,
     pub timeline: Option<Builder>,
+    pub heat: Option<Heat>,
     /// A record reached well across an edge of the time filter.
     pub blurred: bool,
     pub passing_losses: Losses,
@@ -79,8 +81,8 @@ pub(crate) struct Sums {
 }
 
 impl Sums {
-    pub fn new(timeline: Option<Builder>) -> Self {
-        Self { timeline, ..Self::default() }
+    pub fn new(timeline: Option<Builder>, heat: Option<Heat>) -> Self {
+        Self { timeline, heat, ..Self::default() }
     }
 
     pub fn add_total(&mut self, catalog: &mut Catalog, place: Place, total: &Total) {
@@ -171,7 +173,7 @@ impl Sums {
                     .waits
                     .measure(row, &histogram.distribution);
             }
-        } else if who.statement.is_some() && histogram.subject.label.is_none() {
+        } else if who.statement.is_some() && histogram.subject.label.is_none() && histogram.device.is_none() {
             self.statements.entry(who.statement).or_default().latency.merge(&histogram.distribution);
         }
     }

@@ -12,7 +12,7 @@ const MOST_NOTES: usize = 10;
 pub(crate) const NO_CPU: &str =
     "CPU was not reported: every call has c=0. Any time on the CPU is therefore Unaccounted.";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Losses(BTreeMap<LossKind, (u64, IndexSet<String>)>);
 
 impl Losses {

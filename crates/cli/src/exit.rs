@@ -6,6 +6,7 @@ use std::{
     process::ExitCode,
 };
 
+use waitscope_recorder::Ending;
 use waitscope_render::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -14,6 +15,16 @@ pub enum Outcome {
     Failed = 1,
     WrongUsage = 2,
     CheckFailed = 3,
+}
+
+impl From<Ending> for Outcome {
+    fn from(ending: Ending) -> Self {
+        match ending {
+            Ending::Done => Self::Done,
+            Ending::CostLimit => Self::CheckFailed,
+            Ending::ServerChanged => Self::Failed,
+        }
+    }
 }
 
 /// An error in what was asked for, which the argument parser could not see.

@@ -13,7 +13,7 @@ use std::{
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use waitscope_analysis::units::plural;
-use waitscope_import::{Error, Import, Options, Resolution, TkprofSummary, Watch};
+use waitscope_import::{Error, Import, LatencyOptions, Options, Resolution, TkprofSummary, Watch};
 use waitscope_model::{Focus, Record};
 
 use crate::exit::Usage;
@@ -29,7 +29,10 @@ pub struct Inputs {
     files: Vec<(PathBuf, bool)>,
     pub warnings: Vec<String>,
     pub tkprof: Option<TkprofSummary>,
-    shows_progress: bool,
+    pub shows_progress: bool,
+    /// These two are those of a [`Watch`].
+    pub latency: Option<LatencyOptions>,
+    pub paused: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
 pub enum Piece {
@@ -59,7 +62,13 @@ impl Inputs {
                 files.push((path.clone(), false));
             }
         }
-        Ok(Self { files, warnings, tkprof: None, shows_progress: true })
+        Ok(Self { files, warnings, tkprof: None, shows_progress: true, latency: None, paused: None })
+    }
+
+    /// Whether any may yet be written to, as a pipe is.
+    pub fn are_streams(&self) -> bool {
+        let own = |path: &PathBuf| if path == Path::new("-") { "/dev/stdin".into() } else { path.clone() };
+        self.files.iter().any(|(path, _)| own(path).metadata().is_ok_and(|it| !it.is_file()))
     }
 
     pub fn read(
@@ -79,7 +88,9 @@ impl Inputs {
             }
         };
         let mut import = Import::new(Options { resolution, redact, many: self.files.len() > 1 });
-        (import.watch, import.tkprof) = (Watch { progress: &progress, focus }, self.tkprof.take());
+        let paused = self.paused.as_deref().map(|it| it as &(dyn Fn() + Sync));
+        import.watch = Watch { progress: &progress, focus, paused, latency: self.latency };
+        import.tkprof = self.tkprof.take();
         let mut refused = Vec::new();
         let result = self.files.iter().try_for_each(|(file, is_found)| {
             match import.read(file, &mut |record| take(Piece::Record(record))) {

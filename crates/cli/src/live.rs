@@ -46,6 +46,11 @@ pub fn least_time(text: &str) -> Result<Nanos, String> {
     time_with_unit(text).map(|time| time.as_nanos().min(1 << 62) as Nanos)
 }
 
+/// As [`duration`], but it may be 0.
+pub fn least_seconds(text: &str) -> Result<Duration, String> {
+    if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { duration(text) }
+}
+
 /// Ends a sentence about a command that has attached, and runs for this long.
 pub fn how_long(limit: Option<Duration>) -> String {
     let form = if has_fallen_back() { ", with the probes for older kernels" } else { "" };

@@ -1,7 +1,9 @@
 //! Arguments and wiring. Each command has a file under `commands`.
 
 mod commands;
+mod disk_filters;
 mod exit;
+mod feed;
 mod filters;
 mod inputs;
 mod live;
@@ -12,7 +14,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{demo, disk, record, report, trace};
+use commands::{demo, disk, heatmap, record, report, top, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -30,6 +32,8 @@ enum Command {
     Demo(demo::Arguments),
     Record(record::Arguments),
     Report(report::Arguments),
+    Top(top::Arguments),
+    Heatmap(Box<heatmap::Arguments>),
     Trace(trace::Arguments),
     Disk(disk::Arguments),
 }
@@ -39,6 +43,8 @@ fn main() -> ExitCode {
         Command::Demo(arguments) => demo::run(arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Top(arguments) => top::run(arguments),
+        Command::Heatmap(arguments) => heatmap::run(*arguments),
         Command::Trace(arguments) => trace::run(arguments),
         Command::Disk(arguments) => disk::run(arguments),
     })

@@ -92,8 +92,15 @@ impl Stream {
 }
 
 /// Also true of a link to nothing, which writing would follow.
-pub fn is_taken(path: &Path) -> bool {
+fn is_taken(path: &Path) -> bool {
     path.symlink_metadata().is_ok()
+}
+
+/// `STEM.ENDING`, or if that is taken, `STEM-2.ENDING` and so on.
+pub fn free_name(stem: &str, ending: &str) -> PathBuf {
+    let numbered = (2u64..).map(|number| format!("{stem}-{number}.{ending}"));
+    let mut names = [format!("{stem}.{ending}")].into_iter().chain(numbered).map(PathBuf::from);
+    names.find(|name| !is_taken(name)).unwrap_or_default()
 }
 
 fn is_null(path: &Path) -> bool {

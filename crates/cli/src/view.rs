@@ -47,11 +47,17 @@ pub fn finish(fold: Fold) -> Result<Report> {
     fold.finish().map_err(refusal)
 }
 
+/// Whether standard output is a terminal that can be drawn on.
+pub fn has_screen() -> bool {
+    io::stdout().is_terminal() && env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
 pub fn has_color(output: &Output) -> bool {
     *output == Output::Standard
-        && io::stdout().is_terminal()
+        && has_screen()
         && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-        && env::var_os("TERM").is_none_or(|name| name != "dumb")
+        && !env::var("TERM")
+            .is_ok_and(|name| name.starts_with("vt") && !name.contains("color") && name != "vte")
 }
 
 pub fn show(report: &Report, format: Format, top: usize, output: &Output) -> Result<()> {

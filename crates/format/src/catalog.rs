@@ -12,12 +12,48 @@ pub enum EntityRef {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-enum Key {
+pub enum Key {
     Session(SessionId),
     Statement(StatementId),
     Label(LabelId),
     Cause(CauseId),
     Stack(StackId),
+}
+
+impl Key {
+    pub fn of(entity: &Entity) -> Self {
+        match entity {
+            Entity::Session(session) => Self::Session(session.id),
+            Entity::Statement(statement) => Self::Statement(statement.id),
+            Entity::Label(label) => Self::Label(label.id),
+            Entity::Cause(cause) => Self::Cause(cause.id),
+            Entity::Stack(stack) => Self::Stack(stack.id),
+        }
+    }
+}
+
+/// Gives each entity that `record` names.
+pub fn keys_of(record: &Record, take: &mut impl FnMut(Key)) {
+    let mut need = |Subject { session, statement, label }: Subject, other: Option<Key>| {
+        let keys = [session.map(Key::Session), statement.map(Key::Statement), label.map(Key::Label), other];
+        keys.into_iter().flatten().for_each(&mut *take);
+    };
+    match record {
+        Record::Total(total) => need(total.key.subject, total.key.cause.map(Key::Cause)),
+        Record::Span(span) => {
+            need(span.subject, span.waker.map(Key::Session));
+            for time in &span.times {
+                need(Subject { label: time.label, ..Subject::default() }, time.cause.map(Key::Cause));
+            }
+        }
+        Record::Sample(sample) => need(sample.subject, Some(Key::Stack(sample.stack))),
+        Record::Histogram(histogram) => need(histogram.subject, None),
+        Record::Detail(detail) => need(detail.subject, None),
+        Record::Event(event) => event.walk(&mut |event| need(event.subject, None)),
+        Record::Counter(counter) => need(counter.subject, None),
+        Record::Blocking(blocking) => blocking.waiters.iter().for_each(|waiter| need(waiter.subject, None)),
+        Record::Source(_) | Record::Entity(_) | Record::Loss(_) => {}
+    }
 }
 
 #[derive(Default)]
@@ -31,13 +67,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn insert(&mut self, entity: Entity) {
-        let key = match &entity {
-            Entity::Session(session) => Key::Session(session.id),
-            Entity::Statement(statement) => Key::Statement(statement.id),
-            Entity::Label(label) => Key::Label(label.id),
-            Entity::Cause(cause) => Key::Cause(cause.id),
-            Entity::Stack(stack) => Key::Stack(stack.id),
-        };
+        let key = Key::of(&entity);
         self.entities.insert(key, entity);
         self.to_forget.remove(&key);
         self.in_segment.insert(key);
@@ -46,32 +76,7 @@ impl Catalog {
 
     /// Notes that the open segment needs the entities that `record` names.
     pub fn require(&mut self, record: &Record) {
-        match record {
-            Record::Total(total) => self.need(total.key.subject, total.key.cause.map(Key::Cause)),
-            Record::Span(span) => {
-                self.need(span.subject, span.waker.map(Key::Session));
-                for time in &span.times {
-                    self.need(
-                        Subject { label: time.label, ..Subject::default() },
-                        time.cause.map(Key::Cause),
-                    );
-                }
-            }
-            Record::Sample(sample) => self.need(sample.subject, Some(Key::Stack(sample.stack))),
-            Record::Histogram(histogram) => self.need(histogram.subject, None),
-            Record::Detail(detail) => self.need(detail.subject, None),
-            Record::Event(event) => event.walk(&mut |event| self.need(event.subject, None)),
-            Record::Counter(counter) => self.need(counter.subject, None),
-            Record::Blocking(blocking) => {
-                blocking.waiters.iter().for_each(|waiter| self.need(waiter.subject, None))
-            }
-            Record::Source(_) | Record::Entity(_) | Record::Loss(_) => {}
-        }
-    }
-
-    fn need(&mut self, Subject { session, statement, label }: Subject, other: Option<Key>) {
-        let keys = [session.map(Key::Session), statement.map(Key::Statement), label.map(Key::Label), other];
-        self.to_store.extend(keys.into_iter().flatten().filter(|&key| self.in_segment.insert(key)));
+        keys_of(record, &mut |key| self.to_store.extend(self.in_segment.insert(key).then_some(key)));
     }
 
     /// The entities that are new, changed or required, and not yet stored in the open segment.

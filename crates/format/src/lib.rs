@@ -5,6 +5,7 @@
 mod catalog;
 mod error;
 mod gaps;
+mod history;
 mod layout;
 mod payload;
 mod reader;
@@ -14,6 +15,7 @@ mod writer;
 
 pub use catalog::EntityRef;
 pub use error::Error;
+pub use history::History;
 pub use layout::{MAX_PAYLOAD, VERSION, is_capture};
 pub use reader::{Reader, Resolution};
 pub use writer::Writer;

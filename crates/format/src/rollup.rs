@@ -2,6 +2,7 @@
 
 use std::collections::hash_map::Entry;
 use std::hash::Hash;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use waitscope_model::{Bounds, Counter, Histogram, Interval, Metric, Record, Subject, Total, TotalKey};
@@ -11,15 +12,17 @@ use crate::payload::Sum;
 
 /// Upper bounds on encoded sizes.
 const SUM_BYTES: usize = 160;
-const BUCKET_BYTES: usize = 13;
+const BUCKET_BYTES: usize = 16;
+
+type HistogramKey = (u64, Subject, Option<Arc<str>>, Bounds, [bool; 2]);
 
 /// Every key starts with a minute, so that a late record stays in its own. The flags keep known
-/// counts and extremes from being merged with unknown ones.
+/// counts, extremes and times from being merged with unknown ones.
 #[derive(Default)]
 pub struct Rollup {
     totals: FxHashMap<(u64, TotalKey, bool), Total>,
     counters: FxHashMap<(u64, Subject, Metric), Counter>,
-    histograms: FxHashMap<(u64, Subject, Bounds, bool), Histogram>,
+    histograms: FxHashMap<HistogramKey, Histogram>,
     buckets: usize,
 }
 
@@ -50,7 +53,8 @@ impl Rollup {
 
     fn add_histogram(&mut self, minute: u64, histogram: &Histogram) {
         let added = &histogram.distribution;
-        let key = (minute, histogram.subject, added.bounds.clone(), added.extremes.is_some());
+        let known = [added.extremes.is_some(), !added.time.is_unknown()];
+        let key = (minute, histogram.subject, histogram.device.clone(), added.bounds.clone(), known);
         self.buckets += match (merge_into(&mut self.histograms, key, histogram), &added.bounds) {
             (Some(sum), _) => {
                 let before = sum.distribution.buckets.len();
@@ -59,7 +63,7 @@ impl Rollup {
                 sum.distribution.buckets.len() - before
             }
             (None, Bounds::Listed(bounds)) => added.buckets.len() + bounds.len(),
-            (None, Bounds::LogLinear | Bounds::Microseconds) => added.buckets.len(),
+            (None, _) => added.buckets.len(),
         };
     }
 

@@ -9,14 +9,20 @@ use std::sync::mpsc::sync_channel;
 use waitscope_format::Reader;
 use waitscope_model::Record;
 
-use crate::formats::{Job, Watch};
+use crate::formats::{Input, Job, Watch};
+use crate::pipe::BeforeRead;
 use crate::{Cause, Options, Sink};
 
 const BATCH: usize = 256;
 const BATCHES_UNDER_WAY: usize = 64;
 
-pub fn read(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
-    let Job { options: Options { resolution, .. }, watch: Watch { progress, focus }, file, sink, .. } = job;
+pub fn read(Input { whole: input, pipe, .. }: Input, job: &mut Job) -> Result<(), Cause> {
+    let Job { options: Options { resolution, .. }, watch, file, sink, .. } = job;
+    if let Some(pipe) = pipe {
+        let input = BeforeRead(input, || _ = pipe.pauses().then(|| watch.tell_of_pause()));
+        return Reader::new(input, *resolution).try_for_each(|record| Ok(record.map(&mut *sink)?));
+    }
+    let Watch { progress, focus, .. } = watch;
     match file.filter(|file| focus.is_some() && file.metadata().is_ok_and(|it| it.is_file())) {
         Some(file) => relay(
             Reader::new(Position { file, at: 0, progress }, *resolution).with_focus(*focus).seeking(),

@@ -28,6 +28,12 @@ pub enum Cause {
         looks_like.map_or("its format is not known".to_owned(), |what| format!("it looks like {what}"))
     )]
     Unrecognised { looks_like: Option<&'static str> },
+    #[error(
+        "it holds no latency histogram. {}Give a capture, a SQL trace, AWR reports, PyLatencyMap's <begin record> stream, \
+         histograms as SystemTap, DTrace, bcc or bpftrace print them, or a latency log of fio",
+        .0.as_ref().map_or(String::new(), |detail| format!("{detail}. "))
+    )]
+    NoHistogram(Option<String>),
     #[error("it is {0}, and tkprof's layout is only for SQL traces. Choose another --format")]
     NotATrace(&'static str),
     #[error(
@@ -77,6 +83,7 @@ impl Cause {
             self,
             Self::Empty
                 | Self::Unrecognised { .. }
+                | Self::NoHistogram(_)
                 | Self::NotATrace(_)
                 | Self::NoProfile
                 | Self::BrokenLines
@@ -88,7 +95,10 @@ impl Cause {
     pub(crate) fn may_come_of_a_cut(&self) -> bool {
         matches!(
             self,
-            Self::Empty | Self::Unrecognised { .. } | Self::Capture(waitscope_format::Error::NothingReadable)
+            Self::Empty
+                | Self::Unrecognised { .. }
+                | Self::NoHistogram(_)
+                | Self::Capture(waitscope_format::Error::NothingReadable)
         )
     }
 }

@@ -5,7 +5,9 @@ use std::io::Read;
 
 use waitscope_model::Focus;
 
-use crate::{Cause, Options, Sink, awr, capture, statements::Statements, trace};
+use crate::{
+    Cause, LatencyOptions, Options, Sink, awr, capture, latency, pipe::Pipe, statements::Statements, trace,
+};
 
 /// How the caller follows and steers the reading.
 #[derive(Clone, Copy)]
@@ -14,11 +16,15 @@ pub struct Watch<'a> {
     pub progress: &'a (dyn Fn(u64) + Sync),
     /// For captures, it replaces the resolution.
     pub focus: Option<Focus<'a>>,
+    /// With it, a pipe's records are given as they arrive, and it is told each time that they are all so far.
+    pub paused: Option<&'a (dyn Fn() + Sync)>,
+    /// With it, the latency histograms and logs of other tools are read too.
+    pub latency: Option<LatencyOptions>,
 }
 
 impl Default for Watch<'_> {
     fn default() -> Self {
-        Self { progress: &|_| {}, focus: None }
+        Self { progress: &|_| {}, focus: None, paused: None, latency: None }
     }
 }
 
@@ -38,18 +44,40 @@ pub struct Job<'a> {
     pub tkprof: Option<&'a mut trace::Summary>,
 }
 
+impl Watch<'_> {
+    pub(crate) fn tell_of_pause(&self) {
+        self.paused.inspect(|tell| tell());
+    }
+
+    pub(crate) fn format_of(&self, head: &[u8]) -> Option<&'static Format> {
+        FORMATS.iter().chain(self.latency.map(|_| &LATENCY)).find(|format| (format.recognises)(head))
+    }
+}
+
+/// A file's bytes.
+pub struct Input<'a> {
+    pub whole: &'a mut dyn Read,
+    /// Its start again.
+    pub head: &'a [u8],
+    /// Set if the caller follows it as it arrives.
+    pub pipe: Option<&'a Pipe<'a>>,
+}
+
 pub struct Format {
     pub name: &'static str,
     /// Is given the start of a file.
     pub recognises: fn(&[u8]) -> bool,
-    /// Is given the whole file, and its start again.
-    pub read: fn(&mut dyn Read, &[u8], &mut Job) -> Result<(), Cause>,
+    pub read: fn(Input, &mut Job) -> Result<(), Cause>,
 }
 
 pub const TRACE: &str = "a SQL trace";
 
-pub const FORMATS: &[Format] = &[
+const FORMATS: &[Format] = &[
     Format { name: "a capture", recognises: waitscope_format::is_capture, read: capture::read },
     Format { name: TRACE, recognises: trace::recognises, read: trace::read },
     Format { name: "an AWR or Statspack report", recognises: awr::recognises, read: awr::read },
 ];
+
+/// It has no DB time, so only heat maps take it.
+const LATENCY: Format =
+    Format { name: "a file of latencies", recognises: latency::recognises, read: latency::read };

@@ -1,17 +1,18 @@
 //! Unwraps an input layer by layer, and hands its content to the format that recognises it.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 
 use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 
 use crate::compression::{self, UntilFault};
-use crate::formats::{FORMATS, Format, Job, TRACE, Watch};
+use crate::formats::{Format, Input, Job, TRACE, Watch};
+use crate::pipe::Pipe;
 use crate::statements::Statements;
 use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, text, trace};
 
 /// How much of an input is looked at to recognise it.
-const HEAD_LEN: u64 = 128 << 10;
+const HEAD_LEN: usize = 128 << 10;
 const MAX_LAYERS: usize = 4;
 const MAX_WARNINGS: usize = 20;
 
@@ -20,20 +21,25 @@ pub struct Place<'a> {
     pub name: String,
     /// Set when the stream is this file's own bytes, which saves a copy where seeking is needed.
     pub file: Option<&'a File>,
+    pipe: Option<&'a Pipe<'a>>,
     layers: usize,
 }
 
-impl Place<'_> {
+impl<'a> Place<'a> {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), file: None, layers: 0 }
+        Self { name: name.into(), file: None, pipe: None, layers: 0 }
     }
 
     pub fn backed_by(self, file: &File) -> Place<'_> {
-        Place { name: self.name, file: Some(file), layers: self.layers }
+        Place { name: self.name, file: Some(file), pipe: None, layers: self.layers }
+    }
+
+    pub fn through(self, pipe: Option<&'a Pipe<'a>>) -> Self {
+        Self { pipe, ..self }
     }
 
     pub fn member(&self, name: &str) -> Self {
-        Self { name: format!("{name:?} in {}", self.name), file: None, layers: self.layers }
+        Self { name: format!("{name:?} in {}", self.name), file: None, pipe: None, layers: self.layers }
     }
 
     pub fn error(&self, cause: impl Into<Cause>) -> Error {
@@ -77,8 +83,7 @@ impl<'a> Importer<'a> {
     }
 
     pub fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
-        let mut head = Vec::new();
-        input.take(HEAD_LEN).read_to_end(&mut head).map_err(|error| place.error(error))?;
+        let head = self.read_head(input, place).map_err(|error| place.error(error))?;
         let input = &mut head.as_slice().chain(input);
         if head.is_empty() {
             Err(place.error(Cause::Empty))
@@ -97,11 +102,33 @@ impl<'a> Importer<'a> {
         } else if let Some(damage) = mail::Damage::of(&head).filter(|_| !waitscope_format::is_capture(&head))
         {
             self.read_packed(&mut mail::Mended::new(input, damage), "mail", place)
-        } else if let Some(format) = FORMATS.iter().find(|format| (format.recognises)(&head)) {
+        } else if let Some(format) = self.watch.format_of(&head) {
             self.read_format(format, input, &head, place).map_err(|cause| place.error(cause))
         } else {
-            Err(place.error(Cause::Unrecognised { looks_like: lookalikes::looks_like(&head) }))
+            let looks_like = lookalikes::looks_like(&head);
+            Err(place.error(match self.watch.latency {
+                Some(_) => Cause::NoHistogram(looks_like.map(|what| format!("It looks like {what}"))),
+                None => Cause::Unrecognised { looks_like },
+            }))
         }
+    }
+
+    /// A pipe that is followed may take hours to fill it, so there it ends once the format is known.
+    fn read_head(&self, input: &mut dyn Read, place: &Place) -> io::Result<Vec<u8>> {
+        let (mut head, mut filled) = (vec![0; HEAD_LEN], 0);
+        while filled < HEAD_LEN {
+            match input.read(&mut head[filled..]) {
+                Ok(0) => break,
+                Ok(length) => filled += length,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(error),
+            }
+            if place.pipe.is_some_and(Pipe::pauses) && self.watch.format_of(&head[..filled]).is_some() {
+                break;
+            }
+        }
+        head.truncate(filled);
+        Ok(head)
     }
 
     fn read_format(
@@ -129,8 +156,7 @@ impl<'a> Importer<'a> {
         };
         let id = xxhash_rust::xxh3::xxh3_64(head);
         (format.read)(
-            input,
-            head,
+            Input { whole: input, head, pipe: place.pipe },
             &mut Job {
                 name: &place.name,
                 file: place.file,

@@ -8,24 +8,29 @@ mod error;
 mod folder;
 mod formats;
 mod importer;
+mod latency;
 mod lookalikes;
 mod mail;
+mod pipe;
 mod statements;
 mod text;
 mod trace;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::fd::AsFd;
 use std::path::Path;
 
 pub use error::{Cause, Error};
 pub use folder::{Listing, list};
 pub use formats::Watch;
+pub use latency::{Counts, LatencyOptions};
 pub use trace::Summary as TkprofSummary;
 pub use waitscope_format::Resolution;
 use waitscope_model::Record;
 
 use crate::importer::{Importer, Place};
+use crate::pipe::Pipe;
 use crate::statements::Statements;
 
 /// It may be called from another thread.
@@ -65,7 +70,7 @@ impl Import<'_> {
     ///
     /// What could be read only in part ends in `Loss` records, not in an error.
     pub fn read(&mut self, path: &Path, sink: &mut Sink) -> Result<(), Error> {
-        let progress = self.watch.progress;
+        let (progress, follows) = (self.watch.progress, self.watch.paused.is_some());
         let mut importer = Importer::new(
             self.options,
             self.watch,
@@ -75,11 +80,16 @@ impl Import<'_> {
             sink,
         );
         if path == Path::new("-") {
-            importer.read(&mut Watched(io::stdin().lock(), progress), &Place::new("standard input"))?;
+            let input = io::stdin();
+            let pipe = follows.then(|| Pipe::new(input.as_fd()));
+            let place = Place::new("standard input").through(pipe.as_ref());
+            importer.read(&mut Watched(input.lock(), progress), &place)?;
         } else {
             let place = Place::new(&path.to_string_lossy());
             let file = File::open(path).map_err(|error| place.error(error))?;
-            importer.read(&mut Watched(&file, progress), &place.backed_by(&file))?;
+            let is_plain = file.metadata().is_ok_and(|it| it.is_file());
+            let pipe = (follows && !is_plain).then(|| Pipe::new(file.as_fd()));
+            importer.read(&mut Watched(&file, progress), &place.backed_by(&file).through(pipe.as_ref()))?;
         }
         importer.report_warnings();
         Ok(())

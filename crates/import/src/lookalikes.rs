@@ -44,8 +44,11 @@ const PHRASES: &[(&[&str], &str)] = &[
         "an Oracle alert log",
     ),
     (&["(CONNECT_DATA="], "an Oracle listener log or network configuration"),
-    (&["<begin record>"], "latency histograms for PyLatencyMap"),
-    (&[" : count distribution", "|@@", "value |-----"], "latency histograms from a tracing tool"),
+    (&["<begin record>"], "latency histograms for PyLatencyMap, which `waitscope heatmap` draws"),
+    (
+        &[" : count distribution", "|@@", "value |-----"],
+        "latency histograms from a tracing tool, which `waitscope heatmap` draws",
+    ),
     (&["LAT(ms)", " MS QUERY", "event#=", "opiprs"], "events or stacks from a tracing tool"),
     (&["Performance counter stats for"], "the output of perf stat"),
     (&["# Overhead", "# Samples:"], "the text of perf report"),

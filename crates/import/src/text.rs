@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr2;
 
-use crate::Cause;
+use crate::{Cause, pipe::Pipe};
 
 /// A paste that lost its line breaks is one line.
 pub const LONGEST_LINE: usize = 16 << 20;
@@ -33,10 +33,13 @@ pub fn decoded(bytes: &[u8]) -> String {
         .map_or_else(|_| encoding_rs::WINDOWS_1252.decode_without_bom_handling(bytes).0.into(), Into::into)
 }
 
-/// Gives each line without its ending, and whether it had one.
-pub fn for_each_line(
+/// Gives each line without its ending, and whether it had one. Calls `pause` whenever the pipe has no more for now.
+pub fn follow_lines<S>(
     input: &mut dyn Read,
-    mut take: impl FnMut(&[u8], bool) -> Result<(), Cause>,
+    pipe: Option<&Pipe>,
+    state: &mut S,
+    mut take: impl FnMut(&mut S, &[u8], bool) -> Result<(), Cause>,
+    mut pause: impl FnMut(&mut S),
 ) -> Result<(), Cause> {
     let (mut buffer, mut filled, mut searched) = (vec![0; BLOCK], 0, 0);
     let mut after_return = false;
@@ -52,7 +55,7 @@ pub fn for_each_line(
             result => result?,
         };
         if read == 0 {
-            return if filled > 0 { take(&buffer[..filled], false) } else { Ok(()) };
+            return if filled > 0 { take(state, &buffer[..filled], false) } else { Ok(()) };
         }
         filled += read;
         let mut start = 0;
@@ -60,7 +63,7 @@ pub fn for_each_line(
             let end = searched + length;
             // Any returns before a line feed belong to it, and a return alone ends a line too.
             if end > start || !after_return {
-                take(&buffer[start..end], true)?;
+                take(state, &buffer[start..end], true)?;
             }
             after_return = buffer[end] == b'\r';
             (start, searched) = (end + 1, end + 1);
@@ -68,6 +71,9 @@ pub fn for_each_line(
         buffer.copy_within(start..filled, 0);
         filled -= start;
         searched = filled;
+        if pipe.is_some_and(Pipe::pauses) {
+            pause(state);
+        }
     }
 }
 
@@ -114,11 +120,11 @@ mod tests {
     #[test]
     fn every_kind_of_line_ending_ends_one_line() {
         let mut lines = Vec::new();
-        let take = |line: &[u8], ended| {
+        let take = |lines: &mut Vec<_>, line: &[u8], ended| {
             lines.push((decoded(line), ended));
             Ok(())
         };
-        for_each_line(&mut &b"a\r\n\r\nb\rc\r\r\nd\n\ne"[..], take).unwrap();
+        follow_lines(&mut &b"a\r\n\r\nb\rc\r\r\nd\n\ne"[..], None, &mut lines, take, |_| {}).unwrap();
         let texts: Vec<_> = lines.iter().map(|(text, _)| &text[..]).collect();
         assert_eq!(texts, ["a", "", "b", "c", "d", "", "e"]);
         assert_eq!(lines.iter().filter(|(_, ended)| !ended).count(), 1);

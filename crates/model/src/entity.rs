@@ -96,6 +96,11 @@ pub struct Label {
     pub kind: WaitKind,
 }
 
+impl Label {
+    /// The class of a label that is no wait event, but names histograms that another tool printed.
+    pub const SERIES: &str = "Series";
+}
+
 /// What a wait is for, in words that hold for every engine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum WaitKind {

@@ -1,8 +1,10 @@
 //! Latency distributions that merge without losing anything more.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Interval, Nanos, Subject};
+use crate::{Interval, Nanos, Subject, TimeSum};
 
 /// The durations of a subject's calls, or with a label, of its waits, that ended in an interval.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -10,6 +12,15 @@ pub struct Histogram {
     pub interval: Interval,
     pub subject: Subject,
     pub distribution: Distribution,
+    /// With it, they are the times that the subject's requests spent in this block device.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub device: Option<Arc<str>>,
+}
+
+impl Histogram {
+    pub fn new(interval: Interval, subject: Subject, distribution: Distribution) -> Self {
+        Self { interval, subject, distribution, device: None }
+    }
 }
 
 /// Where the buckets begin and end.
@@ -22,7 +33,12 @@ pub enum Bounds {
     Listed(Vec<Nanos>),
     /// As `LogLinear`, but in microseconds, for a source that has no finer times.
     Microseconds,
+    /// One bucket to each power of two of microseconds, after one for all that is shorter.
+    Doublings,
 }
+
+/// The [power](Bounds::power_of) of all that is under a microsecond.
+pub const MICROSECOND_POWER: u8 = 10;
 
 const STEP_BITS: u32 = 4;
 const STEPS: u64 = 1 << STEP_BITS;
@@ -37,11 +53,20 @@ impl Bounds {
                 (u64::from(shift) * STEPS + (value >> shift)) as u16
             }
             Self::Microseconds => Self::LogLinear.bucket_of(value / 1000),
+            Self::Doublings => (self.power_of(value) - MICROSECOND_POWER).into(),
             Self::Listed(bounds) => {
                 let above = bounds.partition_point(|&bound| bound <= value);
                 above.min(bounds.len().saturating_sub(1)).saturating_sub(1) as u16
             }
         }
+    }
+
+    /// Names the doubling that holds `value`: the one that ends at about two to this power nanoseconds.
+    /// No bucket but a listed one reaches over two.
+    #[inline]
+    pub fn power_of(&self, value: Nanos) -> u8 {
+        let digits = |value: u64| (u64::BITS - value.leading_zeros()) as u8;
+        if *self == Self::LogLinear { digits(value) } else { MICROSECOND_POWER + digits(value / 1000) }
     }
 
     pub fn range_of(&self, bucket: u16) -> Interval {
@@ -56,6 +81,8 @@ impl Bounds {
                 (bucket - shift * STEPS).saturating_mul(scale)
             }
             Self::Microseconds => Self::LogLinear.lower_bound(bucket).saturating_mul(1000),
+            Self::Doublings if bucket == 0 => 0,
+            Self::Doublings => 2u64.saturating_pow(bucket as u32 - 1).saturating_mul(1000),
             Self::Listed(bounds) => bounds.get(bucket as usize).or(bounds.last()).copied().unwrap_or(0),
         }
     }
@@ -68,11 +95,21 @@ pub struct Distribution {
     pub buckets: Vec<(u16, u64)>,
     /// The exact least and greatest value, where they are known.
     pub extremes: Option<(Nanos, Nanos)>,
+    #[serde(default, skip_serializing_if = "TimeSum::is_unknown")]
+    pub time: TimeSum,
 }
 
 impl Distribution {
+    pub fn new(bounds: Bounds) -> Self {
+        Self { bounds, ..Self::default() }
+    }
+
     #[inline]
     pub fn record(&mut self, value: Nanos) {
+        if self.buckets.is_empty() {
+            self.time = TimeSum::ByPower(Vec::new());
+        }
+        self.time.add(self.bounds.power_of(value), value);
         self.widen(Some((value, value)));
         self.add(self.bounds.bucket_of(value), 1);
     }
@@ -83,7 +120,9 @@ impl Distribution {
             return;
         }
         if self.buckets.is_empty() {
-            self.bounds = other.bounds.clone();
+            (self.bounds, self.time) = (other.bounds.clone(), other.time.clone());
+        } else {
+            self.time.merge(&other.time, self.bounds == other.bounds);
         }
         self.widen(other.extremes);
         if self.bounds != other.bounds {
@@ -167,8 +206,11 @@ mod tests {
         #[test]
         fn a_value_lies_in_its_bucket(values in durations()) {
             for value in values {
-                let range = Bounds::LogLinear.range_of(Bounds::LogLinear.bucket_of(value));
-                prop_assert!(range.start <= value && value < range.end);
+                for bounds in [Bounds::LogLinear, Bounds::Microseconds, Bounds::Doublings] {
+                    let range = bounds.range_of(bounds.bucket_of(value));
+                    prop_assert!(range.start <= value && value < range.end);
+                    prop_assert_eq!(bounds.power_of(range.start), bounds.power_of(range.end - 1));
+                }
             }
         }
 
@@ -193,7 +235,7 @@ mod tests {
         let listed = Distribution {
             bounds: Bounds::Listed(vec![0, 1000, 2000, 4000]),
             buckets: vec![(0, 9), (2, 1)],
-            extremes: None,
+            ..Distribution::default()
         };
         let mut merged = Distribution::default();
         merged.merge(&listed);

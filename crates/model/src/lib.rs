@@ -18,6 +18,7 @@ pub mod probe;
 mod record;
 mod source;
 mod time;
+mod time_sum;
 pub mod tkprof;
 
 pub use blocking::*;
@@ -30,3 +31,4 @@ pub use loss::*;
 pub use record::*;
 pub use source::*;
 pub use time::*;
+pub use time_sum::*;

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Blocking, CauseId, Detail, Entity, Event, Histogram, Interval, LabelId, Loss, Nanos, SessionId, Source,
-    StackId, StatementId,
+    Blocking, CauseId, Detail, Entity, Event, Histogram, Interval, LabelId, Loss, Nanos, SECOND, SessionId,
+    Source, StackId, StatementId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -123,6 +123,24 @@ pub struct Total {
     /// How many waits this time is made of; see [`WaitCounts`](crate::WaitCounts). A wait whose
     /// time has several causes is counted with one of them: for a device, with its time in the device.
     pub count: Option<u64>,
+}
+
+impl Total {
+    /// A recorder writes a long sleep between calls as one total. It fills its interval, so it divides exactly.
+    pub fn is_long_sleep(&self) -> bool {
+        const LONGEST: Nanos = 10 * SECOND;
+        (self.key.work, self.key.state, self.count) == (Work::Idle, Some(State::Blocked), None)
+            && (SECOND + 1..=LONGEST).contains(&self.interval.duration())
+            && self.nanos == self.interval.duration() as i64
+    }
+
+    /// Of a long sleep.
+    pub fn by_second(self) -> impl Iterator<Item = Self> {
+        (self.interval.start..self.interval.end).step_by(SECOND as usize).map(move |start| {
+            let interval = Interval::new(start, self.interval.end.min(start.saturating_add(SECOND)));
+            Self { interval, nanos: interval.duration() as i64, ..self }
+        })
+    }
 }
 
 /// One call, wait, system call or I/O. It explains time that totals already hold.

@@ -29,6 +29,9 @@ pub struct Source {
     /// The clock shows the host's local time, as if that were UTC.
     #[serde(default)]
     pub zone_is_unknown: bool,
+    /// The clock shows only the time of day. No capture holds such a source.
+    #[serde(skip)]
+    pub date_is_unknown: bool,
 }
 
 impl Source {

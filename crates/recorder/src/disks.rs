@@ -7,7 +7,7 @@ use waitscope_capture::{DiskProbes, Flight, ProgramName, RequestFilter, RequestS
 use waitscope_engines::{Activity, Instance, led_by};
 use waitscope_host::{DeviceNumber, Disk, Host, monotonic_now};
 use waitscope_model::{
-    ClockAnchor, DeviceSums, Interval, MILLISECOND, Nanos, Operation, SECOND, SlowRequest,
+    ClockAnchor, DeviceSums, Interval, MILLISECOND, Nanos, Operation, SECOND, SlowRequest, Source,
 };
 use waitscope_sqltext::{Dialect, Normalizer};
 
@@ -125,6 +125,18 @@ impl DiskWatch {
             normalizer: Normalizer::new(Dialect::Postgres),
             host,
         })
+    }
+
+    pub fn source(&self) -> Source {
+        Source {
+            method: "live, block layer".to_owned(),
+            engine: "Linux".to_owned(),
+            engine_version: self.host.kernel(),
+            host: self.host.name(),
+            start: self.start,
+            clock: Some(self.clock),
+            ..Source::default()
+        }
     }
 
     /// Gives the number of requests that were lost.

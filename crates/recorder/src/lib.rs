@@ -7,6 +7,7 @@ mod cost;
 mod detail;
 mod disks;
 mod heap;
+mod latencies;
 mod priority;
 mod recording;
 mod server;
@@ -77,6 +78,13 @@ pub enum Error {
          Make room, or record to another file system"
     )]
     Write { cause: io::Error, seconds: u64 },
+}
+
+impl Error {
+    /// Whether `--pid` names a program that only [`Trace`] can follow.
+    pub fn is_no_database(&self) -> bool {
+        matches!(self, Self::Discovery(waitscope_engines::Error::NotDatabase { .. }))
+    }
 }
 
 /// Something to tell the user while the recording runs.

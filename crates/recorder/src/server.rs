@@ -50,8 +50,8 @@ pub fn source(host: &Host, about: &About, method: String, start: Nanos) -> Sourc
             Dimension::Statement,
             Dimension::State,
         ],
-        zone_is_unknown: false,
         wait_counts: WaitCounts::Blocked,
+        ..Source::default()
     }
 }
 

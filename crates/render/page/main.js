@@ -41,6 +41,7 @@ function drawFrame({ about, whole, statements, sessions, roles }) {
       entry.key = index;
     });
   }
+  byId("heat-section").hidden = !document.querySelector(".heat");
   byId("idle-section").hidden = byId("idle-time").hidden = !whole.idle.length;
   byId("background-time").hidden = !roles.entries.length;
 }

@@ -14,6 +14,8 @@ pub(crate) enum Unit {
     Figure,
     Seconds,
     Count,
+    /// A mean or a rate.
+    Average,
     Bytes,
     Share,
     /// A share, drawn.
@@ -40,7 +42,7 @@ pub(crate) const fn column(key: &'static str, title: &'static str, unit: Unit, h
 }
 
 const TIME: Column = column("seconds", "Time", Unit::Seconds, "Time, summed over processes");
-const SHARE: Column =
+pub(crate) const SHARE: Column =
     column("share", "Share", Unit::Share, "Share of the table's total, or of the entry above");
 const BAR: Column = column("share", "", Unit::Bar, "");
 const EXECUTIONS: Column = column("executions", "Executions", Unit::Count, "Executions that ended");
@@ -182,13 +184,17 @@ pub(crate) fn call_item(call: &SlowCall) -> Value {
 /// A session's JSON, with the fields that only the columns above have.
 pub(crate) fn session_item(session: &SessionReport) -> Value {
     let mut item = json!(session);
-    item["process"] = json!(match (session.pid, session.host_pid) {
+    item["process"] = json!(process_name(session));
+    item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)));
+    item
+}
+
+pub(crate) fn process_name(session: &SessionReport) -> String {
+    match (session.pid, session.host_pid) {
         (Some(sid), _) if session.serial.is_some() => format!("{sid}.{}", session.serial.unwrap_or(0)),
         (Some(pid), Some(host_pid)) if pid != host_pid => format!("{pid} (host {host_pid})"),
         (Some(pid), _) => pid.to_string(),
         (None, Some(host_pid)) => format!("(host {host_pid})"),
         (None, None) => session.role.clone(),
-    });
-    item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)));
-    item
+    }
 }

@@ -36,6 +36,21 @@ impl fmt::Display for Printable<'_> {
     }
 }
 
+/// Displays as [`printable`] gives it, and as text in HTML or XML, also within quotes.
+pub(crate) struct Markup<'a>(pub &'a str);
+
+impl fmt::Display for Markup<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        printable(self.0).chars().try_for_each(|character| match character {
+            '"' => out.write_str("&quot;"),
+            '<' | '>' | '&' | '\'' => write!(out, "&#{};", u32::from(character)),
+            // XML has no place for these.
+            '\u{fffe}' | '\u{ffff}' => out.write_str("\u{fffd}"),
+            _ => write!(out, "{character}"),
+        })
+    }
+}
+
 /// Adds `value` as one line of JSON, with nothing in it that a terminal would act on.
 pub fn json_line(value: &impl Serialize, out: &mut String) {
     let line = serde_json::to_string(value).expect("our own values can be serialised");

@@ -13,8 +13,8 @@ pub(crate) const SEPARATE_STATEMENTS_NOTE: &str =
     "The source measured statements apart from DB time, so they may overlap and need not add up to it.";
 
 /// A line for each instance, such as "PostgreSQL 17.2 on db1, /srv/data (live, light)".
-pub(crate) fn instances(report: &Report) -> Vec<String> {
-    let mut lines: Vec<_> = report.sources.iter().map(instance).collect();
+pub(crate) fn instances(sources: &[SourceReport]) -> Vec<String> {
+    let mut lines: Vec<_> = sources.iter().map(instance).collect();
     lines.sort();
     lines.dedup();
     if lines.len() > MOST_SOURCES {

@@ -11,6 +11,7 @@ use waitscope_analysis::timeline::{Owner, Series, Timeline};
 use waitscope_analysis::{Blocked, BlockingTree, Finding, Report, Seconds, StatementReport};
 
 use crate::escape::{is_unprintable, write_json};
+use crate::heat::{self, Maxima};
 use crate::{columns, header, sheets};
 
 /// How many of a list the page shows by their whole time. Those with a series come on top.
@@ -24,8 +25,18 @@ const STYLE: &str = concat!(
     include_str!("../page/layout.css"),
     include_str!("../page/chart.css"),
     include_str!("../page/table.css"),
-    include_str!("../page/causes.css")
+    include_str!("../page/causes.css"),
+    include_str!("../page/heat.css")
 );
+pub(crate) const HEAT_STYLE: &str = concat!(
+    include_str!("../page/theme.css"),
+    include_str!("../page/layout.css"),
+    include_str!("../page/heat.css")
+);
+pub(crate) const HEAT_SCRIPT: &str = include_str!("../page/heat.js");
+/// Where the heat maps go.
+const HEAT_MARK: &str = "<!-- heat maps -->";
+const MOST_HEAT_COLUMNS: usize = 120;
 const BODY: &str = include_str!("../page/body.html");
 /// Plain scripts that share one scope, since modules cannot be inlined without a bundler.
 const SCRIPT: &str = concat!(
@@ -38,6 +49,7 @@ const SCRIPT: &str = concat!(
     include_str!("../page/causes.js"),
     include_str!("../page/chart.js"),
     include_str!("../page/brush.js"),
+    include_str!("../page/heat.js"),
     include_str!("../page/main.js"),
 );
 
@@ -145,7 +157,7 @@ fn causes(report: &Report) -> Value {
 fn page(report: &Report) -> Page<'_> {
     Page {
         about: json!({
-            "instances": header::instances(report),
+            "instances": header::instances(&report.sources),
             "time_range": header::time_range(report),
             "filters": report.filters,
             "warnings": report.warnings,
@@ -191,11 +203,11 @@ fn page(report: &Report) -> Page<'_> {
     }
 }
 
-/// Has a chart if the report has a timeline.
-pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+/// Up to the opening of the body.
+pub(crate) fn write_head(title: &str, style: &str, script: &str, out: &mut dyn Write) -> io::Result<()> {
     let [style_hash, script_hash] =
-        [STYLE, SCRIPT].map(|source| BASE64_STANDARD.encode(Sha256::digest(source)));
-    write!(
+        [style, script].map(|source| BASE64_STANDARD.encode(Sha256::digest(source)));
+    writeln!(
         out,
         r#"<!doctype html>
 <html lang="en">
@@ -203,12 +215,19 @@ pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>waitscope report</title>
-<style>{STYLE}</style>
+<title>{title}</title>
+<style>{style}</style>
 </head>
-<body>
-{BODY}<script type="application/json" id="data">"#
-    )?;
+<body>"#
+    )
+}
+
+/// Has a chart and heat maps if the report has a timeline.
+pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+    write_head("waitscope report", STYLE, SCRIPT, out)?;
+    let figures: String =
+        report.heat_maps.iter().map(|map| heat::figure(map, Maxima::default(), MOST_HEAT_COLUMNS)).collect();
+    write!(out, r#"{}<script type="application/json" id="data">"#, BODY.replacen(HEAT_MARK, &figures, 1))?;
     // Without a `<`, nothing in the data can end its element or open a comment.
     let unwanted = |character| matches!(character, '<' | '>' | '&') || is_unprintable(character);
     write_json(out, unwanted, |out| serde_json::to_writer(out, &page(report)))?;

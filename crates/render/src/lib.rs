@@ -1,15 +1,18 @@
 //! Writes a [`Report`](waitscope_analysis::Report) as text, JSON or one self-contained HTML page, and a
-//! trace in the layout of tkprof, and single events and block requests as they come.
+//! trace in the layout of tkprof, single events and block requests as they come, heat maps, and the screen
+//! of `top`.
 
 mod columns;
 mod escape;
 mod events;
 mod header;
+pub mod heat;
 mod html;
 mod io_sheets;
 mod sheets;
 mod text;
 mod tkprof;
+pub mod top;
 
 use std::io::{self, Write};
 

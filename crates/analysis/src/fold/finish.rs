@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use waitscope_model::WaitCounts;
 
-use super::Fold;
+use super::{Fold, Purpose};
 use crate::catalog::is_trace;
 use crate::coverage::Range;
 use crate::window::Epoch;
@@ -12,14 +12,16 @@ use crate::{
     Error, Filter, Report, Seconds, SourceReport, findings, periods, sessions, statements, warnings,
 };
 
+/// Of waits, and of devices.
+const MOST_HEAT_MAPS: usize = 3;
+
 impl Fold {
     pub fn finish(mut self) -> Result<Report, Error> {
-        self.error.take().map_or(Ok(()), Err)?;
-        let epoch = self.epoch.ok_or(Error::NoSource)?;
-        self.recorded.refuse_duplicates()?;
-        self.filter.check_matches(&self.catalog)?;
-        let covered = self.covered(epoch)?;
-        let caveats = self.caveats();
+        let (epoch, covered) = self.check()?;
+        let caveats = if self.purpose == Purpose::Report { self.caveats() } else { Vec::new() };
+        let most_maps = if self.purpose == Purpose::Report { MOST_HEAT_MAPS } else { usize::MAX };
+        let heat_maps =
+            self.sums.heat.as_ref().map(|heat| heat.maps(most_maps, &self.sources())).unwrap_or_default();
 
         let Self { filter, catalog, mut sums, lasting_losses, window, .. } = self;
         let sources = || catalog.sources.values().map(|entry| &entry.source);
@@ -75,11 +77,23 @@ impl Fold {
                 .timeline
                 .take()
                 .and_then(|it| it.finish(&catalog.names, &union, window.range, in_order)),
+            heat_maps,
         };
         report.warnings = [warnings::of_report(&report), caveats].concat();
         report.notes = warnings::notes(&report);
         report.findings = findings::list(&findings::Facts::new(&report, &sums, &catalog));
         Ok(report)
+    }
+
+    /// Also gives the range that is covered.
+    pub(super) fn check(&mut self) -> Result<(Epoch, Range), Error> {
+        self.error.take().map_or(Ok(()), Err)?;
+        let epoch = self.epoch.ok_or(Error::NoSource)?;
+        self.recorded.refuse_duplicates()?;
+        if self.purpose != Purpose::Moment {
+            self.filter.check_matches(&self.catalog)?;
+        }
+        Ok((epoch, self.covered(epoch)?))
     }
 
     /// The range of the records that the time filter took.

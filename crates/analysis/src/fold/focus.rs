@@ -15,6 +15,8 @@ pub(super) struct Sights {
     /// `None` while the time filter may yet move to the next day.
     pub window: Option<Range>,
     pub has_timeline: bool,
+    /// However long the input is.
+    pub needs_seconds: bool,
     /// Other filters are checked against all of the input's entities.
     pub needs_names: bool,
 }
@@ -23,7 +25,8 @@ impl Sights {
     pub fn need(&self, source: &Source, interval: Interval) -> Need {
         let Some(window) = self.window else { return Need::Detail };
         let (shift, range) = (Shift::of(source), Shift::of(source).range(interval));
-        let is_coarse = source.id == self.first_source
+        let is_coarse = !self.needs_seconds
+            && source.id == self.first_source
             && range.start > window.start.max(shift.instant(source.start)) + LONGEST_BY_SECONDS;
         if range.end + MARGIN < window.start || range.start > window.end + MARGIN {
             if self.needs_names { Need::Names } else { Need::Coverage }

@@ -1,27 +1,40 @@
 //! Takes records one at a time, and ends in a report.
 
+mod digest;
 mod finish;
 mod focus;
+mod heat;
 
 use std::sync::{Arc, OnceLock};
 
+pub use digest::Digest;
 use focus::Sights;
-use waitscope_model::{
-    Breakdown, Dimension, Fact, Interval, Metric, Need, Record, SECOND, Source, SpanKind, State, Total, Work,
-};
+use waitscope_model::{Breakdown, Dimension, Fact, Interval, Metric, Need, Record, Source, SpanKind, Total};
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
+use crate::heat::{Heat, HeatOptions};
 use crate::sums::{Place, Sums};
 use crate::timeline::Builder;
 use crate::warnings::Losses;
 use crate::window::{Epoch, Window};
 use crate::{Error, Filter};
 
+/// What a fold is made for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Report,
+    /// A few seconds of a longer input, in which a filter may well match nothing.
+    Moment,
+    HeatMap,
+}
+
 /// Its memory grows with the number of statements and sessions, not of records.
 pub struct Fold {
     filter: Filter,
+    purpose: Purpose,
     wants_timeline: bool,
+    wants_heat: Option<HeatOptions>,
     /// Counts files from one.
     input: usize,
     /// Where the records now arriving come from.
@@ -44,7 +57,9 @@ impl Fold {
     pub fn new(filter: Filter, timeline: bool) -> Self {
         Self {
             filter,
+            purpose: Purpose::Report,
             wants_timeline: timeline,
+            wants_heat: timeline.then(HeatOptions::for_report),
             input: 1,
             stretch: None,
             epoch: None,
@@ -83,6 +98,9 @@ impl Fold {
             (Record::Event(_), _) => {}
             (Record::Source(source), _) => self.error = self.begin(*source).err(),
             (Record::Loss(loss), stretch) if stretch.is_none() || !Losses::is_passing(&loss) => {
+                if let Some((heat, stretch)) = self.sums.heat.as_mut().zip(stretch) {
+                    heat.lose(&loss, self.catalog.sources[stretch.source].shift.range(loss.interval));
+                }
                 self.lasting_losses.add(loss);
             }
             // Damage took the source, but the time is still time.
@@ -93,29 +111,20 @@ impl Fold {
                 );
                 self.add(record);
             }
+            (Record::Entity(entity), _) if !self.needs(&entity) => {}
             (Record::Entity(entity), Some(stretch)) => {
                 self.catalog.add_entity(stretch.source, *entity, &self.filter)
             }
             (Record::Total(total), Some(stretch)) if self.needs_seconds_of(&total, stretch) => {
-                for start in (total.interval.start..total.interval.end).step_by(SECOND as usize) {
-                    let interval = Interval::new(start, total.interval.end.min(start.saturating_add(SECOND)));
-                    self.add_timed(
-                        Record::Total(Total { interval, nanos: interval.duration() as i64, ..total }),
-                        stretch,
-                    );
-                }
+                total.by_second().for_each(|second| self.add_timed(Record::Total(second), stretch));
             }
             (record, Some(stretch)) => self.add_timed(record, stretch),
         }
     }
 
-    /// A recorder writes a long idle sleep as one total. It fills its interval, so it divides exactly.
-    fn needs_seconds_of(&self, Total { interval, key, nanos, count }: &Total, stretch: Stretch) -> bool {
-        const LONGEST_SLEEP: u64 = 10 * SECOND;
-        let range = || self.catalog.sources[stretch.source].shift.range(*interval);
-        (key.work, key.state, *count) == (Work::Idle, Some(State::Blocked), None)
-            && (SECOND + 1..=LONGEST_SLEEP).contains(&interval.duration())
-            && *nanos == interval.duration() as i64
+    fn needs_seconds_of(&self, total: &Total, stretch: Stretch) -> bool {
+        let range = || self.catalog.sources[stretch.source].shift.range(total.interval);
+        total.is_long_sleep()
             && (self.wants_timeline || (1..range().duration()).contains(&self.window.range.overlap(range())))
     }
 
@@ -128,20 +137,20 @@ impl Fold {
             self.sights.get_or_init(|| Sights {
                 first_source: source.id,
                 window: self.window.settled_range(),
-                has_timeline: self.wants_timeline,
+                has_timeline: self.wants_timeline || self.wants_heat.is_some(),
+                needs_seconds: self.wants_heat.as_ref().is_some_and(|it| it.width.is_some() || it.scrolls),
                 needs_names: !Filter { from: None, to: None, ..self.filter.clone() }.arguments().is_empty(),
             });
             self.restart_sums();
         } else if !self.catalog.sources.contains_key(&source.id) {
             let first = &self.catalog.sources[0].source;
             if first.clock.is_some() != source.clock.is_some() {
+                let clockless = describe(if first.clock.is_none() { first } else { &source });
                 self.wants_timeline = false;
-                if self.filter.times().next().is_some() {
-                    return Err(Error::NoClock(describe(if first.clock.is_none() {
-                        first
-                    } else {
-                        &source
-                    })));
+                if self.purpose == Purpose::HeatMap {
+                    return Err(Error::NoPlaceInTime(clockless));
+                } else if self.filter.times().next().is_some() {
+                    return Err(Error::NoClock(clockless));
                 }
             }
             if self.epoch.is_some_and(|epoch| start < epoch.start)
@@ -152,12 +161,14 @@ impl Fold {
         }
         self.wants_timeline &= source.knows(Dimension::Time);
         self.sums.timeline.take_if(|_| !self.wants_timeline);
+        self.sums.heat.take_if(|_| !self.wants_timeline && self.purpose == Purpose::Report);
         self.stretch = Some(Stretch { input: self.input, source: self.catalog.add_source(source) });
         Ok(())
     }
 
     fn restart_sums(&mut self) {
-        self.sums = Sums::new(self.epoch.filter(|_| self.wants_timeline).map(Builder::new));
+        let heat = self.wants_heat.clone().zip(self.epoch).map(|(options, epoch)| Heat::new(options, epoch));
+        self.sums = Sums::new(self.epoch.filter(|_| self.wants_timeline).map(Builder::new), heat);
     }
 
     fn add_timed(&mut self, record: Record, stretch: Stretch) {
@@ -177,6 +188,7 @@ impl Fold {
         }
         if let Record::Span(span) = &record
             && span.kind == SpanKind::Wait
+            && self.purpose != Purpose::HeatMap
         {
             self.sums.slow_calls.add_wait(&mut self.catalog, stretch.source, range, span);
         }
@@ -196,6 +208,11 @@ impl Fold {
             timeline.cover(range, !self.catalog.sources[stretch.source].source.knows(Dimension::Statement));
         }
 
+        self.add_heat(&record, stretch, range);
+        if self.purpose == Purpose::HeatMap {
+            return;
+        }
+
         let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
         let place = |subject| select(subject).map(|who| Place { stretch, range, who });
         match &record {
@@ -211,6 +228,10 @@ impl Fold {
                     self.sums.add_counter(&self.catalog, place, counter);
                 }
             }
+            // A recording's waits are counted in its totals, and their lengths are only for heat maps.
+            Record::Histogram(histogram)
+                if histogram.subject.label.is_some()
+                    && self.catalog.sources[stretch.source].source.knows(Dimension::State) => {}
             Record::Histogram(histogram) => {
                 if let Some(who) = select(histogram.subject) {
                     self.sums.add_histogram(

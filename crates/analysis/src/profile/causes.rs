@@ -95,3 +95,8 @@ pub fn party_name(party: &Party) -> String {
     };
     party.application.as_ref().map_or(name.clone(), |application| format!("{name} ({application})"))
 }
+
+/// The pid in a name that [`party_name`] gave to a session.
+pub fn pid_in_party_name(name: &str) -> Option<u32> {
+    name.strip_prefix("session ")?.split(' ').next()?.parse().ok()
+}

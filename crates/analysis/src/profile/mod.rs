@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-pub use causes::party_name;
+pub use causes::{party_name, pid_in_party_name};
 pub(crate) use cell::{Cell, CellKey, Slot};
 pub(crate) use names::Names;
 pub use names::{RowKind, RowName};

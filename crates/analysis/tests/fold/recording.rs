@@ -139,7 +139,7 @@ impl Recording {
     pub fn latencies(&mut self, subject: Subject, durations: impl IntoIterator<Item = Nanos>) -> &mut Self {
         let mut distribution = Distribution::default();
         durations.into_iter().for_each(|duration| distribution.record(duration));
-        self.push(Record::Histogram(Histogram { interval: self.now, subject, distribution }))
+        self.push(Record::Histogram(Histogram::new(self.now, subject, distribution)))
     }
 
     pub fn loss(&mut self, kind: LossKind, count: u64, note: Option<&str>) -> &mut Self {

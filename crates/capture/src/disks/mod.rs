@@ -8,7 +8,7 @@ use std::{ops::RangeInclusive, time::Duration};
 
 use libbpf_rs::{MapCore, MapFlags};
 use waitscope_host::{DeviceNumber, Host, monotonic_now};
-use waitscope_model::{Bounds, Distribution, Nanos, Operation};
+use waitscope_model::{Bounds, Distribution, Nanos, Operation, TimeSum};
 
 use crate::{
     Error, ProgramName,
@@ -91,7 +91,7 @@ impl From<&types::flight> for Flight {
 
 impl Flight {
     fn alone(&self, length: Option<Nanos>) -> RequestSums {
-        let mut latency = Distribution { bounds: Bounds::Microseconds, ..Distribution::default() };
+        let mut latency = Distribution::new(Bounds::Microseconds);
         length.inspect(|&nanos| latency.record(nanos));
         RequestSums {
             device: self.device,
@@ -230,6 +230,7 @@ impl DiskProbes {
                     bounds: Bounds::Microseconds,
                     buckets,
                     extremes: Some((!own.least_ns, own.most_ns)),
+                    time: TimeSum::Whole(own.total_ns),
                 });
                 (all.bytes, all.nanos) = (all.bytes + own.bytes, all.nanos + own.total_ns);
             }

@@ -17,7 +17,7 @@ use waitscope_recorder::{Options, Recording, check_host};
 use crate::{
     exit::{Outcome, Usage, say},
     live::{self, Interrupt},
-    output::{Output, is_taken},
+    output::{Output, free_name},
     view::{self, Format, PlainFormat},
 };
 
@@ -64,7 +64,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         ))
         .into());
     }
-    let page_path = arguments.output.clone().unwrap_or_else(free_page_name);
+    let page_path = arguments.output.clone().unwrap_or_else(|| free_name("waitscope-demo", "html"));
     let page = Output::new(Some(&page_path))?;
     let kept = arguments.capture.as_deref().map(|path| Output::new(Some(path))).transpose()?;
     check_host(&Host::local())?;
@@ -87,17 +87,6 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         page_path.display()
     ));
     Ok(Outcome::Done)
-}
-
-fn free_page_name() -> PathBuf {
-    let mut name = PathBuf::from("waitscope-demo.html");
-    for number in 2.. {
-        if !is_taken(&name) {
-            break;
-        }
-        name = format!("waitscope-demo-{number}.html").into();
-    }
-    name
 }
 
 /// Gives the capture, or nothing if the user interrupted before it began.

@@ -1,23 +1,20 @@
 //! `waitscope disk`
 
-use std::{cell::Cell, ops::RangeInclusive, path::PathBuf, time::Duration};
+use std::{cell::Cell, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use clap::{
-    Args, ValueEnum,
-    builder::{NonEmptyStringValueParser, PossibleValuesParser, TypedValueParser},
-};
+use clap::{Args, ValueEnum};
 use serde_json::json;
 use waitscope_analysis::{
     Filter,
     disks::{DiskLine, Disks, Replay, RequestFilter},
 };
-use waitscope_host::Host;
-use waitscope_model::{Nanos, Operation};
-use waitscope_recorder::{DiskNews, DiskOptions, DiskWatch};
+use waitscope_model::Nanos;
+use waitscope_recorder::{DiskNews, DiskOptions};
 use waitscope_render::{DiskText, json_line};
 
 use crate::{
+    disk_filters::{self, DiskFilters},
     exit::{Outcome, Usage, say},
     filters::Filters,
     inputs,
@@ -33,6 +30,7 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 /// Needs no database. Live it needs root, and runs for --duration, or until Ctrl-C or SIGTERM. A capture
 /// must have been recorded with --detail full.
 #[derive(Args)]
+#[command(mut_arg("process", |it| it.visible_alias("pid")))]
 #[command(after_help = "Examples:
   sudo waitscope disk
   sudo waitscope disk --interval 10s --threshold 50ms
@@ -53,18 +51,8 @@ pub struct Arguments {
     /// End with a latency histogram for each device and operation
     #[arg(long)]
     histogram: bool,
-    /// Only this device, such as sdb or /dev/nvme0n1
-    #[arg(long = "device", value_name = "NAME", value_delimiter = ',')]
-    devices: Vec<String>,
-    /// Only this operation
-    #[arg(long = "operation", value_name = "OPERATION", value_delimiter = ',', value_parser = operation())]
-    operations: Vec<Operation>,
-    /// Only requests of this size, such as 8k, or in this range, such as 4k-64k or 1m-
-    #[arg(long, value_name = "BYTES", value_parser = sizes)]
-    size: Option<RangeInclusive<u32>>,
-    /// Only the requests of this process, by its pid or its program's name
-    #[arg(long, visible_alias = "pid", value_name = "PID|NAME", value_parser = NonEmptyStringValueParser::new())]
-    process: Option<String>,
+    #[command(flatten)]
+    requests: DiskFilters,
     /// How to show it [default: text, or what the output's name ends in]
     #[arg(long, value_enum)]
     format: Option<Format>,
@@ -84,43 +72,10 @@ enum Format {
     Jsonl,
 }
 
-fn operation() -> impl TypedValueParser<Value = Operation> {
-    let find =
-        |name: String| Operation::ALL.into_iter().find(|it| it.name() == name).unwrap_or(Operation::Other);
-    PossibleValuesParser::new(Operation::ALL.map(Operation::name)).map(find)
-}
-
 fn interval(text: &str) -> Result<Duration, String> {
     Some(live::duration(text)?)
         .filter(|it| *it >= SHORTEST_INTERVAL)
         .ok_or_else(|| "give 100ms or more".to_owned())
-}
-
-fn size(text: &str) -> Option<u32> {
-    let text = text.trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
-    let power = match unit.trim() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        _ => return None,
-    };
-    number.parse::<u32>().ok()?.checked_mul(1 << power)
-}
-
-fn sizes(text: &str) -> Result<RangeInclusive<u32>, String> {
-    const SECTOR: u32 = 512;
-    let (from, to) = text.split_once('-').unwrap_or((text, text));
-    let bound = |part: &str, open| if part.is_empty() && text.len() > 1 { Some(open) } else { size(part) };
-    let range = bound(from, 0).zip(bound(to, u32::MAX)).map(|(from, to)| from..=to);
-    let range = range.ok_or("give a size such as 8192, 8k or 1m, or a range such as 4k-64k, -8k or 1m-")?;
-    match range.start().max(&1).checked_next_multiple_of(SECTOR) {
-        Some(first) if range.contains(&first) => Ok(range),
-        _ => {
-            Err("no request has such a size: each is a multiple of 512 bytes, such as 512, 4k or 8k"
-                .to_owned())
-        }
-    }
 }
 
 struct Printer {
@@ -157,33 +112,15 @@ impl Printer {
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
-    let Arguments {
-        files,
-        duration,
-        interval,
-        threshold,
-        histogram,
-        devices,
-        operations,
-        size: bytes,
-        process,
-        format,
-        output,
-        filters,
-    } = arguments;
+    let Arguments { files, duration, interval, threshold, histogram, requests, format, output, filters } =
+        arguments;
     let format = format.unwrap_or(match output.as_ref().and_then(|path| path.extension()?.to_str()) {
         Some("json") => Format::Json,
         Some("jsonl") => Format::Jsonl,
         _ => Format::Text,
     });
     let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
-    if operations == [Operation::Flush] && bytes.as_ref().is_some_and(|range| !range.contains(&0)) {
-        return Err(Usage(
-            "a flush has no size. Leave --size out, or choose --operation from: read, write, discard"
-                .to_owned(),
-        )
-        .into());
-    }
+    let options = requests.options(threshold)?;
     let text = DiskText { color: view::has_color(&output), histogram, since_header: None };
     let mut printer = Printer { format, text, stream: Stream::new(output), held: Vec::new() };
     if files.is_empty() {
@@ -193,13 +130,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
             ))
             .into());
         }
-        return watch(
-            printer,
-            &DiskOptions { devices, operations, bytes, process, threshold },
-            interval,
-            duration,
-        );
+        return watch(printer, &options, interval, duration);
     }
+    let DiskOptions { devices, operations, bytes, process, .. } = options;
     let requests = RequestFilter { devices, operations, bytes, process };
     let mut replay = Replay::new(filter, requests, interval.as_nanos().min(1 << 62) as Nanos, threshold);
     let of_files = inputs::stream(&files, |record| replay.add(record).map_err(view::refusal))?;
@@ -216,10 +149,7 @@ fn watch(
     duration: Option<Duration>,
 ) -> Result<Outcome> {
     let interrupt = Interrupt::catch(&[])?;
-    let watch = DiskWatch::attach(Host::local(), options).map_err(|error| match error {
-        waitscope_recorder::Error::Filter(message) => anyhow::Error::from(Usage(message)),
-        other => other.into(),
-    })?;
+    let watch = disk_filters::attach(options)?;
     printer.stream.send(&[])?;
     say(format_args!("waitscope: attached to the block layer. Watching {}.", live::how_long(duration)));
     let (mut disks, is_closed) = (Disks::new(watch.start, watch.clock), Cell::new(false));
@@ -240,20 +170,4 @@ fn watch(
         },
     )?;
     printer.add(disks.finish(lost)).map(|()| Outcome::Done)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn sizes_are_single_or_ranges_that_some_request_could_have() {
-        assert_eq!(
-            ["8k", "8 KiB", "4096-1m", "-8k", "1M-"].map(|it| sizes(it).unwrap()),
-            [8192..=8192, 8192..=8192, 4096..=1 << 20, 0..=8192, 1 << 20..=u32::MAX]
-        );
-        for text in ["", "-", "8", "0", "64k-4k", "8x", "5000m"] {
-            assert!(sizes(text).is_err(), "{text}");
-        }
-    }
 }

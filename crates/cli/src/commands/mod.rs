@@ -1,5 +1,7 @@
 pub mod demo;
 pub mod disk;
+pub mod heatmap;
 pub mod record;
 pub mod report;
+pub mod top;
 pub mod trace;

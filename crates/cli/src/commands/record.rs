@@ -71,7 +71,7 @@ enum Detail {
 }
 
 /// Those who ask for more than the light level do so for a short while.
-const MAX_COST_OF_DETAIL: f64 = 30.0;
+pub const MAX_COST_OF_DETAIL: f64 = 30.0;
 
 #[derive(Args)]
 #[command(next_help_heading = "Sizes and fallbacks")]
@@ -96,7 +96,7 @@ struct Tuning {
     without_probe: Vec<Hook>,
 }
 
-fn percent(text: &str) -> Result<f64, String> {
+pub fn percent(text: &str) -> Result<f64, String> {
     let number = text.trim_end_matches('%').parse().ok().filter(|number| *number > 0.0 && *number <= 100.0);
     number.ok_or_else(|| "give a percentage above 0 and up to 100".to_owned())
 }
@@ -152,11 +152,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         Output::Standard => say(closing),
         Output::File(_) => Output::Standard.write(|out| writeln!(out, "{closing}"))?,
     }
-    Ok(match summary.ending {
-        Ending::Done => Outcome::Done,
-        Ending::CostLimit => Outcome::CheckFailed,
-        Ending::ServerChanged => Outcome::Failed,
-    })
+    Ok(summary.ending.into())
 }
 
 fn seconds(nanos: Nanos) -> f64 {
@@ -179,7 +175,7 @@ fn as_text(summary: &Summary, output: &Output) -> String {
     text
 }
 
-fn shell_word(text: &str) -> String {
+pub fn shell_word(text: &str) -> String {
     let plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+:,@".contains(letter));
     if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
 }

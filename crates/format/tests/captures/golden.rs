@@ -197,13 +197,20 @@ fn counters() -> Vec<Record> {
 
 fn histograms() -> Vec<Record> {
     let distributions = [
-        Distribution { bounds: Bounds::LogLinear, buckets: vec![(5, 2), (40, 1)], extremes: Some((5, 48)) },
-        Distribution { bounds: Bounds::Listed(vec![0, 10, 20]), buckets: vec![(1, 3)], extremes: None },
+        Distribution {
+            bounds: Bounds::LogLinear,
+            buckets: vec![(5, 2), (40, 1)],
+            extremes: Some((5, 48)),
+            time: TimeSum::Unknown,
+        },
+        Distribution {
+            bounds: Bounds::Listed(vec![0, 10, 20]),
+            buckets: vec![(1, 3)],
+            ..Distribution::default()
+        },
     ];
     distributions
-        .map(|distribution| {
-            Record::Histogram(Histogram { interval: second(1), subject: SUBJECT, distribution })
-        })
+        .map(|distribution| Record::Histogram(Histogram::new(second(1), SUBJECT, distribution)))
         .into()
 }
 

@@ -21,7 +21,7 @@ fn timed_record() -> impl Strategy<Value = Record> {
                 key: TotalKey { subject, ..TotalKey::default() },
             }),
             2 => Record::Counter(Counter { interval, subject, metric: Metric::Executions, value: value % 2 }),
-            3 => Record::Histogram(Histogram { interval, subject, distribution }),
+            3 => Record::Histogram(Histogram::new(interval, subject, distribution)),
             _ => Record::Loss(Loss { interval, kind: LossKind::BufferFull, count: value, note: None }),
         }
     })

@@ -31,7 +31,7 @@ fn busy_minute(sessions: u32) -> Vec<u8> {
             }
             let mut distribution = Distribution::default();
             (0..400).for_each(|_| distribution.record((20_000 + noise(20_000)) << noise(6)));
-            records.push(Record::Histogram(Histogram { interval, subject, distribution }));
+            records.push(Record::Histogram(Histogram::new(interval, subject, distribution)));
         }
         records
     });

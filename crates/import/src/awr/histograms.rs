@@ -103,6 +103,6 @@ impl Shares {
             buckets.extend((count > 0).then_some((bucket, count)));
         }
         let bounds = [0].into_iter().chain(self.below.keys().copied()).chain([Nanos::MAX]).collect();
-        Some(Distribution { bounds: Bounds::Listed(bounds), buckets, extremes: None })
+        Some(Distribution { bounds: Bounds::Listed(bounds), buckets, ..Distribution::default() })
     }
 }

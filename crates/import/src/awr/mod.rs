@@ -20,7 +20,11 @@ use std::io::Read;
 
 use table::Document;
 
-use crate::{Cause, formats::Job, mail, text};
+use crate::{
+    Cause,
+    formats::{Input, Job},
+    mail, text,
+};
 
 /// The largest real ones have a few megabytes.
 const LONGEST: usize = 64 << 20;
@@ -80,7 +84,7 @@ fn has_broken_lines(report: &str) -> bool {
         && (count < 10 || width < 78)
 }
 
-pub fn read(input: &mut dyn Read, _: &[u8], job: &mut Job) -> Result<(), Cause> {
+pub fn read(Input { whole: input, .. }: Input, job: &mut Job) -> Result<(), Cause> {
     let mut bytes = Vec::new();
     if input.take(LONGEST as u64).read_to_end(&mut bytes)? == LONGEST {
         return Err(Cause::ReportTooLong { limit: LONGEST });

@@ -5,7 +5,7 @@ use waitscope_engines::{Wait, oracle};
 use waitscope_model::{
     Accuracy, Breakdown, CallSums, ClockAnchor, Counter, Detail, Dimension, Entity, Fact, Histogram,
     Interval, Label, LabelId, Loss, LossKind, Metric, Nanos, Phase, Record, Session, SessionId, Source,
-    State, Statement, StatementId, Subject, Total, TotalKey, WaitCounts, WaitKind, Work,
+    State, Statement, StatementId, Subject, TimeSum, Total, TotalKey, WaitCounts, WaitKind, Work,
 };
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -24,6 +24,19 @@ const BACKGROUND: SessionId = SessionId(1);
 /// Bounded, so that the sums of a damaged report cannot overflow.
 fn nanos(seconds: f64) -> i64 {
     (seconds.min(1e9) * 1e9).round() as i64
+}
+
+/// Of a histogram with `count` waits, if those are the waits of `events`. Its count is printed as coarsely as `12K`.
+fn time_of(events: &[&Event], count: u64) -> TimeSum {
+    let seconds: f64 = events.iter().map(|event| event.seconds).sum();
+    let waits: Option<f64> = events.iter().map(|event| event.waits).sum();
+    let is_rough = |event: &&Event| event.is_inferred || event.is_coarse() && event.seconds * 2.0 >= seconds;
+    let is_same = waits.is_some_and(|waits| (waits - count as f64).abs() <= waits * 0.05);
+    if is_same && !events.iter().any(is_rough) {
+        TimeSum::Whole(nanos(seconds) as Nanos)
+    } else {
+        TimeSum::Unknown
+    }
 }
 
 struct Writer<'a, 'b> {
@@ -200,16 +213,16 @@ impl Writer<'_, '_> {
     fn histograms(&mut self, document: &Document, events: &Events) -> usize {
         let (all, unread) = histograms::of(document);
         for shares in all {
-            let named = events
-                .foreground
-                .iter()
-                .chain(&events.background)
-                .find(|event| event.is_named(&shares.name, shares.is_cut));
-            if let Some((event, distribution)) =
-                named.and_then(|event| Some((event, shares.distribution(event.waits)?)))
+            let named: Vec<_> = [&events.foreground, &events.background]
+                .into_iter()
+                .filter_map(|list| list.iter().find(|event| event.is_named(&shares.name, shares.is_cut)))
+                .collect();
+            if let Some((event, mut distribution)) =
+                named.first().and_then(|event| Some((event, shares.distribution(event.waits)?)))
             {
+                distribution.time = time_of(&named, distribution.count());
                 let subject = Subject { label: Some(self.label(event.wait())), ..Subject::default() };
-                self.emit(Record::Histogram(Histogram { interval: self.interval, subject, distribution }));
+                self.emit(Record::Histogram(Histogram::new(self.interval, subject, distribution)));
             }
         }
         unread

@@ -215,11 +215,8 @@ impl Ledger {
         let label = |slot| if let Slot::Wait(label) = slot { Some(label) } else { None };
         for (key, (interval, lengths)) in self.histograms.take() {
             self.introduce(key.node, false, table, sink);
-            sink(Record::Histogram(Histogram {
-                interval,
-                subject: subject(key.session, key.node, label(key.slot)),
-                distribution: lengths.into(),
-            }));
+            let subject = subject(key.session, key.node, label(key.slot));
+            sink(Record::Histogram(Histogram::new(interval, subject, lengths.into())));
         }
         for ((key, file, object), (interval, count, nanos)) in self.segments.take() {
             self.introduce(key.node, false, table, sink);

@@ -17,8 +17,6 @@ mod relay;
 mod sums;
 mod tkprof;
 
-use std::io::Read;
-
 use context::Context;
 use line::Line;
 use memchr::memmem;
@@ -26,7 +24,11 @@ use reader::{Listener, Reader};
 pub use records::FirstCalls;
 pub use tkprof::Summary;
 
-use crate::{Cause, formats::Job, lookalikes, text};
+use crate::{
+    Cause,
+    formats::{Input, Job},
+    lookalikes, text,
+};
 
 /// Other dumps may stand between a header and the first call, so a header is enough.
 pub fn recognises(head: &[u8]) -> bool {
@@ -56,27 +58,32 @@ pub fn starts_line(line: &[u8]) -> bool {
     !line.is_empty() && (starts(line) || starts(&[line, b" #"].concat()) || context::is_header(line))
 }
 
-pub fn read(input: &mut dyn Read, head: &[u8], job: &mut Job) -> Result<(), Cause> {
+pub fn read(input: Input, job: &mut Job) -> Result<(), Cause> {
     match job.tkprof.take() {
         Some(summary) => {
             let mut counter = tkprof::Counter::new(summary, job.statements, job.options.redact);
-            read_lines(input, head, &mut counter).map(|reader| counter.finish(job.name, &reader))
+            read_lines(input, &mut counter).map(|reader| counter.finish(job.name, &reader))
         }
         None => {
             let mut recorder = records::Recorder::new(job);
-            read_lines(input, head, &mut recorder).map(|reader| recorder.finish(&reader))
+            read_lines(input, &mut recorder).map(|reader| recorder.finish(&reader))
         }
     }
 }
 
 fn read_lines(
-    input: &mut dyn Read,
-    head: &[u8],
+    Input { whole, head, pipe }: Input,
     listener: &mut (impl Listener + Send),
 ) -> Result<Reader, Cause> {
     let mut reader = Reader::default();
     relay::through(listener, |relay| {
-        text::for_each_line(input, |line, is_ended| reader.take(line, is_ended, relay))?;
+        text::follow_lines(
+            whole,
+            pipe,
+            relay,
+            |relay, line, is_ended| reader.take(line, is_ended, relay),
+            Listener::pause,
+        )?;
         reader.finish(relay)
     })?;
     if reader.has_trace() {

@@ -23,6 +23,8 @@ pub trait Listener {
     fn binds(&mut self, cursor: u64, values: &[u8]);
     /// A line that is none of a trace's own, such as one of a header.
     fn header(&mut self, line: &[u8]);
+    /// The file is still being written, and has no more for now.
+    fn pause(&mut self) {}
 }
 
 #[derive(Clone, Copy, Default)]

@@ -321,4 +321,12 @@ impl Listener for Recorder<'_, '_> {
     fn header(&mut self, line: &[u8]) {
         self.context.header(line);
     }
+
+    fn pause(&mut self) {
+        // The source needs the time of a first line.
+        if self.span.is_some() {
+            self.write();
+            self.job.watch.tell_of_pause();
+        }
+    }
 }

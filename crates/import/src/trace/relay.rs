@@ -20,6 +20,7 @@ enum Event {
     Statement(Introduction, Text, bool, u64),
     Binds(u64, Text),
     Header(Text),
+    Pause,
 }
 
 #[derive(Default)]
@@ -71,6 +72,7 @@ impl Batch {
                 }
                 Event::Binds(cursor, values) => listener.binds(cursor, text(values)),
                 Event::Header(line) => listener.header(text(line)),
+                Event::Pause => listener.pause(),
             }
         }
         self.events.clear();
@@ -116,5 +118,10 @@ impl Listener for Relay {
     fn header(&mut self, line: &[u8]) {
         let line = self.batch.keep(line);
         self.push(Event::Header(line));
+    }
+
+    fn pause(&mut self) {
+        self.batch.events.push(Event::Pause);
+        self.send();
     }
 }

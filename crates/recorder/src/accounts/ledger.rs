@@ -13,6 +13,7 @@ use super::{
     cpu_split::CpuSplits,
     division::{self, Divider, Share, Spot},
 };
+use crate::latencies::Latencies;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Owner {
@@ -52,6 +53,7 @@ pub struct Tally {
     times: SmallVec<[Time; 4]>,
     counters: SmallVec<[(Metric, u64); 5]>,
     pub latency: Distribution,
+    pub latencies: Latencies,
     /// How its blocked time divides, as far as that is known.
     pub shares: Vec<Share>,
     /// Where those of its samples lay that were marked.
@@ -226,8 +228,9 @@ impl Ledger {
         let counter = |(metric, value)| Record::Counter(Counter { interval, subject, metric, value });
         records.extend(tally.counters.into_iter().map(counter));
         if !tally.latency.buckets.is_empty() {
-            records.push(Record::Histogram(Histogram { interval, subject, distribution: tally.latency }));
+            records.push(Record::Histogram(Histogram::new(interval, subject, tally.latency)));
         }
+        records.extend(tally.latencies.into_records(interval, subject));
     }
 }
 

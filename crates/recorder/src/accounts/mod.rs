@@ -98,6 +98,7 @@ impl Accounts {
     pub fn time_waits_exactly(&mut self, is_exact: bool) {
         self.books.wait_cpu = is_exact.then(Default::default);
         self.books.ledger.time_waits_exactly(is_exact);
+        self.books.causes.times_waits = !is_exact;
     }
 
     /// It comes before the reports up to `until`, whose time it divides.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use waitscope_capture::{Episodes, Mark, Sleep};
 use waitscope_model::{Interval, MILLISECOND, Nanos, Party, Session, State, StatementId};
 
-use super::locks::Lookup;
+use super::{locks::Lookup, timing::Timing};
 use crate::accounts::{Owner, Time};
 
 /// Longer than an open sleep's time is held back.
@@ -52,6 +52,7 @@ pub struct History {
     latest_mark: Nanos,
     latest_wait: u32,
     pub explained_until: Nanos,
+    pub timing: Timing,
     /// When it entered a lock wait that may not have ended.
     pub lock_wait_since: Option<Nanos>,
     /// When the latest run of sleeps in one kind of wait began.

@@ -17,6 +17,7 @@ mod sampling;
 mod slow_calls;
 mod storage;
 mod table;
+mod timing;
 mod trace;
 
 use std::time::Duration;
@@ -34,6 +35,7 @@ pub use relations::Relations;
 use slow_calls::SlowCalls;
 use storage::Storage;
 use table::CauseTable;
+use timing::Timing;
 use waitscope_capture::{Definition, Queues};
 use waitscope_engines::{Instance, LockWait};
 use waitscope_host::{Cgroups, Host};
@@ -53,6 +55,8 @@ pub struct Causes {
     pub slow_calls: SlowCalls,
     relations: Relations,
     mix: QueueMix,
+    /// Not where every system call is seen, since those show the waits that never slept too.
+    pub times_waits: bool,
 }
 
 /// What explaining reads and changes.
@@ -77,6 +81,7 @@ impl Causes {
             slow_calls: SlowCalls::new(slow),
             relations,
             mix: QueueMix::default(),
+            times_waits: true,
         }
     }
 
@@ -144,11 +149,19 @@ impl Causes {
             sums: Default::default(),
             pending: Default::default(),
         };
-        let reached: Vec<_> =
-            self.histories.iter().map(|(&pid, it)| explainer.add_process(pid, it)).collect();
+        let add = |(&pid, history): (&u32, &History)| {
+            let mut timing = history.timing;
+            if self.times_waits {
+                timing.advance(history, until, is_last, &mut explainer.naming, explainer.ledger);
+            } else {
+                timing = Timing::since(until);
+            }
+            (explainer.add_process(pid, history), timing)
+        };
+        let reached: Vec<_> = self.histories.iter().map(add).collect();
         explainer.finish();
         for (history, reached) in self.histories.values_mut().zip(reached) {
-            history.explained_until = reached;
+            (history.explained_until, history.timing) = reached;
             history.marks.retain(|mark| mark.at >= until);
         }
 

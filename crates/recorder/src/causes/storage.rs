@@ -1,5 +1,7 @@
 //! Naming the device, mount and limit that an I/O met, as the host shows them now.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use waitscope_host::{Cgroups, DeviceNumber, Host, IoLimit, Mount, Process};
 use waitscope_model::{Stage, Step};
@@ -15,7 +17,7 @@ pub struct Storage<'a> {
     cgroups: &'a Cgroups,
     main: Process,
     mounts: Option<Vec<Mount>>,
-    disks: FxHashMap<DeviceNumber, Option<(DeviceNumber, String)>>,
+    disks: FxHashMap<DeviceNumber, Option<(DeviceNumber, Arc<str>)>>,
     limits: FxHashMap<u32, Vec<IoLimit>>,
 }
 
@@ -42,7 +44,7 @@ impl<'a> Storage<'a> {
             steps.extend(mount.map(|Mount { path, file_system, .. }| Step::Mount { path, file_system }));
             return has_mount;
         };
-        steps.push(Step::Device(name.clone()));
+        steps.push(Step::Device(name.to_string()));
         let stage = match io.stage {
             Some(IoStage::InDevice) => Stage::InDevice,
             Some(IoStage::Queued) => Stage::Queued,
@@ -54,20 +56,25 @@ impl<'a> Storage<'a> {
         true
     }
 
+    /// `device` is as the probes give it.
+    pub fn disk_name(&mut self, device: u32) -> Option<Arc<str>> {
+        self.disk(DeviceNumber::packed(device)).map(|(_, name)| name)
+    }
+
     fn mount(&mut self, device: DeviceNumber) -> Option<Mount> {
         let mounts = self.mounts.get_or_insert_with(|| self.main.mounts());
         mounts.iter().find(|mount| mount.device == device).cloned()
     }
 
-    fn disk(&mut self, device: DeviceNumber) -> Option<(DeviceNumber, String)> {
+    fn disk(&mut self, device: DeviceNumber) -> Option<(DeviceNumber, Arc<str>)> {
         let find = || {
             let disk = self.host.disk_of(device);
-            Some((disk, self.host.device_name(disk)?))
+            Some((disk, self.host.device_name(disk)?.into()))
         };
         self.disks.entry(device).or_insert_with(find).clone()
     }
 
-    fn throttle(&mut self, pid: u32, disks: &[(DeviceNumber, String)], reads: bool) -> Option<Stage> {
+    fn throttle(&mut self, pid: u32, disks: &[(DeviceNumber, Arc<str>)], reads: bool) -> Option<Stage> {
         let find = || {
             let process = self.host.process(pid);
             self.cgroups.io_limits(if process.stat().is_ok_and(|it| !it.has_ended()) {

@@ -8,10 +8,13 @@ use waitscope_model::{
     SystemCallSums,
 };
 
+use crate::latencies::{Awaited, Latencies};
+
 #[derive(Default)]
 struct Sums {
     io: IoSums,
     calls: Vec<(Cow<'static, str>, SystemCallSums)>,
+    latencies: Latencies,
 }
 
 #[derive(Default)]
@@ -46,7 +49,10 @@ impl Sums {
             || event.children.iter().filter(is_request).any(|it| it.interval.end <= event.interval.end);
         match &event.act {
             Act::Wait => {
-                (io.waits, io.wait_nanos) = (io.waits + 1, io.wait_nanos + event.interval.duration())
+                (io.waits, io.wait_nanos) = (io.waits + 1, io.wait_nanos + event.interval.duration());
+                if let Some(label) = event.subject.label {
+                    self.latencies.record(Awaited::Wait(label), event.interval.duration());
+                }
             }
             Act::SystemCall(call) => {
                 let at = self.calls.iter().position(|(name, _)| *name == call.name).unwrap_or_else(|| {
@@ -80,6 +86,10 @@ impl Sums {
                 (io.requests, io.request_bytes) =
                     (io.requests + 1, io.request_bytes + u64::from(request.bytes));
                 io.request_nanos += event.interval.duration();
+                if let Some(issued) = request.issued.filter(|_| !event.open) {
+                    let device = Awaited::Device(request.device.clone());
+                    self.latencies.record(device, event.interval.end.saturating_sub(issued));
+                }
             }
             _ => {}
         }
@@ -104,11 +114,13 @@ impl Summary {
     /// `recorded` is the recording so far.
     pub fn take(&mut self, recorded: Interval) -> impl Iterator<Item = Record> {
         let last = recorded.duration().saturating_sub(1) / SECOND;
-        self.sums.drain().flat_map(move |((second, subject), Sums { io, calls })| {
+        self.sums.drain().flat_map(move |((second, subject), Sums { io, calls, latencies })| {
             let start = recorded.start + second.min(last) * SECOND;
             let interval = Interval::new(start, recorded.end.min(start + SECOND));
             let facts = calls.into_iter().map(|(name, sums)| Fact::SystemCalls(name.into_owned(), sums));
-            facts.chain([Fact::Io(io)]).map(move |fact| Detail { interval, subject, fact }.into())
+            let details =
+                facts.chain([Fact::Io(io)]).map(move |fact| Detail { interval, subject, fact }.into());
+            details.chain(latencies.into_records(interval, subject))
         })
     }
 }

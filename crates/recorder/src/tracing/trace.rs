@@ -5,9 +5,9 @@ use std::time::Duration;
 use waitscope_capture::check_host;
 use waitscope_engines::{About, Error as Discovery, Instance, Target, select};
 use waitscope_host::{Host, monotonic_now};
-use waitscope_model::{MILLISECOND, Nanos, Record, SECOND};
+use waitscope_model::{Interval, MILLISECOND, Nanos, Record, SECOND, Total};
 
-use super::{Scope, Tracer};
+use super::{Scope, Summary, Tracer};
 use crate::{Error, heap, priority::Priority, server};
 
 /// An event is stamped just before it can be read.
@@ -133,6 +133,37 @@ impl Trace {
                 });
             }
         }
+    }
+
+    /// As [`run`](Self::run), but once a second, with the events summed as at the `io` level.
+    pub fn run_summed<E>(
+        self,
+        duration: Option<Duration>,
+        should_stop: impl Fn() -> bool,
+        mut receive: impl FnMut(Vec<Record>) -> Result<(), E>,
+    ) -> Result<TraceSummary, E> {
+        let (start, mut summary, mut entities) = (self.start, Summary::default(), self.opening.clone());
+        let mut due = start + SECOND;
+        let mut give = |summary: &mut Summary, entities: &mut Vec<Record>, until| {
+            let interval = Interval::new(start, until);
+            let covered = Record::Total(Total { interval, ..Total::default() });
+            receive(entities.drain(..).chain([covered]).chain(summary.take(interval)).collect())
+        };
+        let ending = self.run(duration, should_stop, |records| {
+            for record in records {
+                match record {
+                    Record::Event(event) => summary.add(&event, start),
+                    other => entities.push(other),
+                }
+            }
+            let now = monotonic_now();
+            if now < due {
+                return Ok(());
+            }
+            due = now - (now - start) % SECOND + SECOND;
+            give(&mut summary, &mut entities, now)
+        })?;
+        give(&mut summary, &mut entities, monotonic_now()).map(|()| ending)
     }
 }
 

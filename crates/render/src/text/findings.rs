@@ -43,7 +43,7 @@ fn write_finding(screen: &mut Screen, rank: usize, finding: &Finding) -> io::Res
     screen.labelled(5, "Next   ", PLAIN, &finding.next)
 }
 
-pub(super) fn one_line(sql: &str) -> String {
+pub(crate) fn one_line(sql: &str) -> String {
     sql.split_ascii_whitespace().collect::<Vec<_>>().join(" ")
 }
 

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthChar;
 
-pub(super) const WIDTH: usize = 100;
+pub(crate) const WIDTH: usize = 100;
 
 /// Errs on the wide side, where terminals disagree about joined characters.
 fn char_width(character: char) -> usize {
@@ -10,7 +10,7 @@ fn char_width(character: char) -> usize {
     if character == '\u{fe0f}' { 1 } else { character.width().unwrap_or(1) }
 }
 
-pub(super) fn width(text: &str) -> usize {
+pub(crate) fn width(text: &str) -> usize {
     text.chars().map(char_width).sum()
 }
 
@@ -24,7 +24,7 @@ fn start_of(text: &str, room: usize) -> &str {
     &text[..end.map_or(text.len(), |(at, _)| at)]
 }
 
-pub(super) fn shorten(text: &str, room: usize) -> String {
+pub(crate) fn shorten(text: &str, room: usize) -> String {
     if width(text) <= room {
         text.to_owned()
     } else {
@@ -40,7 +40,7 @@ fn joins_figure(text: &str, at: usize) -> bool {
 }
 
 /// Breaks at spaces where it can, and shortens the last line if there would be more than `most_lines`.
-pub(super) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
+pub(crate) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
     let mut lines = Vec::new();
     let mut rest = text;
     while lines.len() + 1 < most_lines {
@@ -63,7 +63,7 @@ pub(super) fn wrap(text: &str, room: usize, most_lines: usize) -> Vec<String> {
     lines
 }
 
-pub(super) fn bar(share: f64, room: usize) -> String {
+pub(crate) fn bar(share: f64, room: usize) -> String {
     let eighths = (share.clamp(0.0, 1.0) * room as f64 * 8.0).round() as usize;
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }

@@ -26,7 +26,7 @@ fn with_share(mut item: Value, part: Seconds, whole: Seconds) -> Value {
 }
 
 /// The facts that are known and not zero, such as "temp 8.00 KiB".
-fn facts(columns: &[Column], item: &Value) -> impl Iterator<Item = String> {
+pub(crate) fn facts(columns: &[Column], item: &Value) -> impl Iterator<Item = String> {
     let known = columns.iter().filter(|column| *column.read(item) != 0);
     known.filter_map(|column| Some(format!("{} {}", column.title, cell(column, item)?)))
 }

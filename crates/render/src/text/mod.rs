@@ -2,13 +2,13 @@
 
 mod calls;
 mod disks;
-mod findings;
-mod layout;
-mod lists;
+pub(crate) mod findings;
+pub(crate) mod layout;
+pub(crate) mod lists;
 mod profile;
-mod screen;
+pub(crate) mod screen;
 mod sheets;
-mod table;
+pub(crate) mod table;
 
 use std::io::{self, BufWriter, Write};
 
@@ -82,7 +82,7 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
 }
 
 fn opening(screen: &mut Screen, report: &Report) -> io::Result<()> {
-    for instance in header::instances(report) {
+    for instance in header::instances(&report.sources) {
         screen.paragraph(0, BOLD, &instance)?;
     }
     screen.paragraph(0, PLAIN, &header::time_range(report))?;

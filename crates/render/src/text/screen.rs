@@ -9,16 +9,16 @@ use super::layout::{WIDTH, width, wrap};
 use super::table::{Line, Table};
 use crate::printable;
 
-pub(super) const PLAIN: Style = Style::new();
-pub(super) const BOLD: Style = Style::new().bold();
-pub(super) const FAINT: Style = Style::new().dimmed();
-pub(super) const WARNING: Style = AnsiColor::Yellow.on_default();
-pub(super) const SQL: Style = AnsiColor::Cyan.on_default();
+pub(crate) const PLAIN: Style = Style::new();
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const FAINT: Style = Style::new().dimmed();
+pub(crate) const WARNING: Style = AnsiColor::Yellow.on_default();
+pub(crate) const SQL: Style = AnsiColor::Cyan.on_default();
 
 /// More than any sentence of ours needs.
 const MOST_LINES: usize = 8;
 
-pub(super) struct Screen<'a> {
+pub(crate) struct Screen<'a> {
     pub out: &'a mut dyn Write,
     pub color: bool,
     /// Whether a figure was marked as an estimate, which then needs explaining.
@@ -26,7 +26,11 @@ pub(super) struct Screen<'a> {
     pub counts_only_blocked: bool,
 }
 
-impl Screen<'_> {
+impl<'a> Screen<'a> {
+    pub fn new(out: &'a mut dyn Write, color: bool) -> Self {
+        Self { out, color, showed_estimate: false, counts_only_blocked: false }
+    }
+
     pub fn blank(&mut self) -> io::Result<()> {
         writeln!(self.out)
     }
@@ -81,9 +85,10 @@ impl Screen<'_> {
         self.line(indent, table.line(item, style, bar_style(item)))
     }
 
-    fn line(&mut self, indent: usize, mut pieces: Line) -> io::Result<()> {
-        while pieces.pop_if(|(_, text)| text.trim().is_empty()).is_some() {}
-        if let Some((_, last)) = pieces.last_mut() {
+    pub fn line(&mut self, indent: usize, mut pieces: Line) -> io::Result<()> {
+        let is_bare = |style: &Style| style.get_bg_color().is_none();
+        while pieces.pop_if(|(style, text)| is_bare(style) && text.trim().is_empty()).is_some() {}
+        if let Some((_, last)) = pieces.last_mut().filter(|(style, _)| is_bare(style)) {
             last.truncate(last.trim_end().len());
         }
         write!(self.out, "{:indent$}", "")?;

@@ -12,10 +12,14 @@ const GAP: &str = "  ";
 const BAR_WIDTH: usize = 12;
 
 /// A line as pieces, each in its own style.
-pub(super) type Line = Vec<(Style, String)>;
+pub(crate) type Line = Vec<(Style, String)>;
+
+pub(crate) fn line_width(line: &Line) -> usize {
+    line.iter().map(|(_, text)| width(text)).sum()
+}
 
 /// `None` if the item has no such value.
-pub(super) fn cell(column: &Column, item: &Value) -> Option<String> {
+pub(crate) fn cell(column: &Column, item: &Value) -> Option<String> {
     let value = column.read(item);
     Some(match column.unit {
         Unit::Text | Unit::Figure => printable(value.as_str()?),
@@ -23,6 +27,13 @@ pub(super) fn cell(column: &Column, item: &Value) -> Option<String> {
             format!("~{}", units::seconds(value.as_f64()?))
         }
         Unit::Seconds => units::seconds(value.as_f64()?),
+        Unit::Average => {
+            let (value, mark) = (value.as_f64()?, if item["estimated"] == true { "~" } else { "" });
+            format!(
+                "{mark}{}",
+                if value < 1000.0 { units::three_digits(value) } else { units::count(value.round()) }
+            )
+        }
         Unit::Count => units::count(value.as_f64()?),
         Unit::Bytes => units::bytes(value.as_f64()?),
         Unit::Share => units::share(value.as_f64()?),
@@ -31,7 +42,7 @@ pub(super) fn cell(column: &Column, item: &Value) -> Option<String> {
 }
 
 /// Holds only the columns that some item has a value for.
-pub(super) struct Table(Vec<(Column, usize)>);
+pub(crate) struct Table(Vec<(Column, usize)>);
 
 impl Table {
     pub fn fit<'a>(columns: &[Column], items: impl Iterator<Item = &'a Value> + Clone, room: usize) -> Self {

@@ -1,0 +1,118 @@
+//! `waitscope top`
+
+mod blocks;
+mod kept;
+mod screen;
+
+use std::{path::PathBuf, time::Duration};
+
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use kept::Kept;
+use signal_hook::consts::{SIGHUP, SIGQUIT};
+use waitscope_analysis::Filter;
+use waitscope_recorder::Options;
+
+use crate::{
+    commands::record::percent,
+    exit::{Outcome, Usage, say},
+    feed::Feed,
+    filters::Filters,
+    inputs::Inputs,
+    live::{self, Interrupt},
+    output::Output,
+    view,
+};
+
+/// Show who is waiting now, for what, and because of whom
+///
+/// Live it needs root, keeps the last 15 minutes, and runs until q or Ctrl-C; ? lists the keys. It replays a
+/// capture or an Oracle SQL trace in the same way. Without a terminal it prints a block for each interval.
+#[derive(Args)]
+#[command(after_help = "Examples:
+  sudo waitscope top
+  sudo waitscope top --database shop --connect 'host=/var/run/postgresql user=monitor dbname=shop'
+  sudo waitscope top --interval 10s >> top.log
+  waitscope top slow.wsc --from 03:00")]
+pub struct Arguments {
+    /// Captures or SQL traces to replay; - is standard input [default: watch the running server]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A postmaster, for its whole cluster, or one backend [default: the only running server]
+    #[arg(long, conflicts_with = "files")]
+    pid: Option<u32>,
+    /// How long to watch, such as 10s or 5m
+    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    duration: Option<Duration>,
+    /// The whole seconds that figures are taken over [default: 5s on the screen, and 1s for a block]
+    #[arg(long, value_name = "TIME", value_parser = whole_seconds)]
+    interval: Option<i64>,
+    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
+    #[arg(long, value_name = "CONNINFO", conflicts_with = "files")]
+    connect: Option<String>,
+    /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10]
+    #[arg(long, value_name = "PERCENT", value_parser = percent, conflicts_with = "files")]
+    max_cost: Option<f64>,
+    /// Print blocks in this format, also on a terminal
+    #[arg(long, value_enum)]
+    format: Option<Format>,
+    /// Write blocks to this file, which must not exist yet
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How many rows each table of a text block has
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    top: usize,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Format {
+    Text,
+    /// One document, with a report for each interval
+    Json,
+    /// A report on each line
+    Jsonl,
+}
+
+fn whole_seconds(text: &str) -> Result<i64, String> {
+    let length = Some(live::duration(text)?)
+        .filter(|it| it.subsec_nanos() == 0 && it.as_secs() <= kept::LIVE_SECONDS as u64);
+    length.map(|it| it.as_secs() as i64).ok_or_else(|| "give whole seconds, up to 15m".to_owned())
+}
+
+pub fn run(arguments: Arguments) -> Result<Outcome> {
+    let Arguments { files, pid, duration, interval, connect, max_cost, format, output, top, filters } =
+        arguments;
+    let format = format.or(output.as_ref().map(|path| match path.extension().and_then(|it| it.to_str()) {
+        Some("json") => Format::Json,
+        Some("jsonl") => Format::Jsonl,
+        _ => Format::Text,
+    }));
+    let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    if files.is_empty() && (filter.from.is_some() || filter.to.is_some()) {
+        return Err(
+            Usage("--from and --to need a file. Live, the arrow keys step back in time".to_owned()).into()
+        );
+    }
+    let is_on_screen = format.is_none() && view::has_screen();
+    let interrupt = Interrupt::catch(if is_on_screen { &[SIGHUP, SIGQUIT] } else { &[] })?;
+    let feed = if files.is_empty() {
+        let max_cost = max_cost.unwrap_or(Options::default().max_cost);
+        Feed::of_server(Options { pid, duration, connect, max_cost, ..Options::default() }, false)
+    } else {
+        let mut inputs = Inputs::find(&files)?;
+        inputs.shows_progress = !is_on_screen;
+        Feed::of_files(inputs, None)
+    };
+    let mut kept = Kept::new(filter, feed.kind);
+    let outcome = if is_on_screen {
+        screen::run(feed, &mut kept, interval.unwrap_or(5), &interrupt)
+    } else {
+        let printer =
+            blocks::Printer::new(format.unwrap_or(Format::Text), output, interval.unwrap_or(1), top);
+        printer.run(feed, &mut kept, duration, &interrupt)
+    };
+    kept.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
+    outcome
+}

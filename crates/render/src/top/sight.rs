@@ -1,0 +1,89 @@
+//! Folding the seconds that are shown, and keeping the results for as long as they hold.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use waitscope_analysis::{Digest, Error, Filter, Fold, Report};
+use waitscope_model::{Dimension, Record, Work};
+
+use super::Past;
+
+/// A long range on a large server is folded again only after this many times as long as that took.
+const REST: u32 = 25;
+
+fn fold(past: &dyn Past, range: Range<i64>, filter: &Filter) -> Fold {
+    let (mut fold, mut is_recording) = (Fold::of_moment(filter), false);
+    past.replay(range, &mut |record| match &record {
+        // A recording writes it up to ten seconds late, so a replay would show what the live screen could not.
+        Record::Total(total) if is_recording && total.key.work == Work::Idle => {}
+        _ => {
+            if let Record::Source(source) = &record {
+                is_recording = source.knows(Dimension::State);
+            }
+            fold.add(record);
+        }
+    });
+    fold
+}
+
+pub fn report(past: &dyn Past, range: Range<i64>, filter: &Filter) -> Result<Report, Error> {
+    fold(past, range, filter).finish()
+}
+
+struct Folded {
+    filter: Vec<String>,
+    seconds: Vec<(i64, u64)>,
+    report: Result<Rc<Report>, Error>,
+    rests_until: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Sight {
+    /// That of the screen, and that of an opened page.
+    reports: [Option<Folded>; 2],
+    /// By second, with its version.
+    digests: BTreeMap<i64, (u64, Digest)>,
+    /// A key was pressed, so nothing may lag.
+    pub is_urgent: bool,
+}
+
+impl Sight {
+    pub fn report(
+        &mut self,
+        past: &dyn Past,
+        range: Range<i64>,
+        filter: &Filter,
+        is_narrowed: bool,
+    ) -> Result<Rc<Report>, Error> {
+        let (seconds, arguments, started) = (past.seconds(range.clone()), filter.arguments(), Instant::now());
+        let slot = &mut self.reports[usize::from(is_narrowed)];
+        let holds = |it: &&Folded| {
+            it.filter == arguments && (it.seconds == seconds || !self.is_urgent && started < it.rests_until)
+        };
+        if let Some(known) = slot.as_ref().filter(holds) {
+            return known.report.clone();
+        }
+        let report = report(past, range, filter).map(Rc::new);
+        let rest =
+            Some(started.elapsed() * REST).filter(|rest| *rest > Duration::from_secs(2)).unwrap_or_default();
+        slot.insert(Folded { filter: arguments, seconds, report, rests_until: started + rest }).report.clone()
+    }
+
+    pub fn digests(
+        &mut self,
+        past: &dyn Past,
+        range: Range<i64>,
+        filter: &Filter,
+    ) -> impl Iterator<Item = (i64, &Digest)> + Clone {
+        const MARGIN: i64 = 900;
+        self.digests.retain(|second, _| (range.start - MARGIN..range.end + MARGIN).contains(second));
+        for (second, version) in past.seconds(range.clone()) {
+            if self.digests.get(&second).is_none_or(|(known, _)| *known != version) {
+                self.digests.insert(second, (version, fold(past, second..second + 1, filter).digest()));
+            }
+        }
+        self.digests.range(range).map(|(&second, (_, digest))| (second, digest))
+    }
+}
