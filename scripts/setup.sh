@@ -145,6 +145,7 @@ set_up_live_tests() {
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs
     need fio fio fio
+    need tmux tmux tmux
     set_up_guests bookworm
     # The RHEL family has this only in EPEL. Without it, one test is skipped.
     need bindfs bindfs bindfs || true
@@ -168,6 +169,7 @@ set_up_peers() {
     set_up_postgres
     need fio fio fio
     need strace strace strace
+    need tmux tmux tmux
     [ -x /usr/sbin/runqlat ] || has bpf-runqlat || install_packages libbpf-tools libbpf-tools
 }
 

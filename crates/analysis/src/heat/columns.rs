@@ -1,6 +1,6 @@
 //! Laying sums out as columns, with a gap wherever time is missing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use waitscope_model::SECOND;
 
@@ -53,8 +53,11 @@ impl Heat {
                 (draft.range, draft.nanos) = (draft.range.hull(part), draft.nanos + nanos);
             }
         }
+        let recorded: BTreeSet<_> = drafts.keys().copied().collect();
         for (number, cells) in &self.grid {
-            let number = number.div_euclid(width / self.width);
+            let own = number.div_euclid(width / self.width);
+            // What ended at the very edge of the covered time may lie just outside it.
+            let number = [own, own + 1, own - 1].into_iter().find(|it| recorded.contains(it)).unwrap_or(own);
             let new = || Draft { range: range_of(number), nanos: 0, parts: 1, cells: Vec::new() };
             let draft = drafts.entry(number).or_insert_with(new);
             draft.nanos = if draft.nanos > 0 { draft.nanos } else { draft.range.duration() };

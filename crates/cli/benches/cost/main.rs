@@ -14,6 +14,10 @@ mod programs;
 mod recording;
 mod scale;
 mod throughput;
+#[allow(dead_code, reason = "shared with the tests, which use more of it")]
+#[path = "../../tests/live/rig/tmux.rs"]
+mod tmux;
+mod top;
 
 use std::{fmt::Arguments, process::ExitCode};
 
@@ -34,7 +38,7 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 12] = [
+const PARTS: [Part; 13] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
@@ -43,6 +47,7 @@ const PARTS: [Part; 12] = [
     ("idle", scale::idle_connections),
     ("scale", scale::sessions_and_statements),
     ("start", recording::start),
+    ("top", top::beyond_recording),
     ("day", day::report),
     ("disk", events::disk_beside_biolatency),
     ("trace", events::trace_beside_strace),

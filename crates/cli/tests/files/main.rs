@@ -8,6 +8,7 @@ mod escaping;
 mod events;
 mod figures;
 mod filters;
+mod heat;
 mod inputs;
 mod long;
 mod matrix;
@@ -18,4 +19,7 @@ mod program;
 #[path = "../../../analysis/tests/fold/recording.rs"]
 pub mod recording;
 mod shown;
+#[path = "../live/rig/tmux.rs"]
+mod tmux;
+mod top;
 mod usage;

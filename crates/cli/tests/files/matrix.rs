@@ -7,6 +7,7 @@ use waitscope_model::Dimension::{self, Time};
 
 use crate::contract;
 use crate::events::lines;
+use crate::heat::printers;
 use crate::inputs::{self, capture};
 use crate::oracle::fixture;
 use crate::program::Folder;
@@ -157,5 +158,61 @@ fn views_of_single_events_agree_on_block_requests_and_refuse_sources_without_eve
                 .sum(),
         ];
         assert_eq!(found, [requests; 5]);
+    }
+}
+
+#[test]
+fn the_intervals_of_top_add_up_to_the_report_or_the_source_is_refused() {
+    for source in sources() {
+        println!("{}", source.name);
+        let folder = Folder::with("input", &source.content);
+        let run = |format| folder.run(&["top", "--format", format, "input"]);
+        if source.lacks.contains(&Time) {
+            ["text", "json", "jsonl"]
+                .map(run)
+                .iter()
+                .for_each(|it| it.assert_refused(2, &["waitscope report"]));
+            continue;
+        }
+        let whole = shown::in_json(folder.run(&["report", "--format=json", "input"]).result());
+        let (each, document) = (lines(&run("jsonl")), run("json").json());
+        assert_eq!(document["intervals"].as_array(), Some(&each));
+        assert!(each.iter().all(|report| shown::in_json(&report.to_string()).adds_up()));
+        assert!(whole.agrees_with(each.iter().map(|report| report["db_time_s"].as_f64().unwrap()).sum()));
+        assert_eq!(run("text").result().matches(": DB time ").count(), each.len());
+    }
+}
+
+#[test]
+fn a_heat_map_counts_the_same_in_every_format_or_the_source_is_refused() {
+    const WITHOUT_LATENCIES: [&str; 6] =
+        ["nested calls", "sums only", "samples only", "gzip", "awr-rac-german.html", "statspack-10g.txt"];
+    let tools =
+        printers::all().map(|(name, text)| Source { name: name.into(), content: text.into(), lacks: &[] });
+    for source in &tools {
+        for view in ["report", "top", "trace", "disk"] {
+            Folder::with("input", &source.content)
+                .run(&[view, "input"])
+                .assert_refused(1, &["it looks like"]);
+        }
+    }
+    for source in sources().into_iter().chain(tools) {
+        println!("{}", source.name);
+        let folder = Folder::with("input", &source.content);
+        let run = |format| folder.run(&["heatmap", "--format", format, "input"]);
+        if WITHOUT_LATENCIES.contains(&&source.name[..]) {
+            ["text", "svg", "html", "json", "latencymap"]
+                .map(run)
+                .iter()
+                .for_each(|it| it.assert_refused(1, &["no latency histogram"]));
+            continue;
+        }
+        let count = run("json").json()["count"].as_u64().unwrap();
+        assert!(count > 0);
+        for format in ["text", "svg", "html"] {
+            assert!(run(format).result().replace(',', "").contains(&format!(": {count} ")), "{format}");
+        }
+        fs::write(folder.path("records"), run("latencymap").result()).unwrap();
+        assert_eq!(folder.run(&["heatmap", "--format=json", "records"]).json()["count"], count);
     }
 }

@@ -14,6 +14,7 @@ mod executions;
 mod failures;
 mod findings;
 mod guests;
+mod heat;
 mod lives;
 mod lock_table;
 mod patterns;
@@ -22,6 +23,7 @@ mod refusals;
 mod rig;
 mod scheduler;
 mod statements;
+mod top;
 mod waits;
 
 use std::{env, process::ExitCode};
@@ -121,6 +123,12 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
     disks::a_slow_request_has_its_statement,
     disks::an_unknown_device_gets_the_choices,
+    top::leads_to_the_head_of_a_lock_chain_and_replays_the_same,
+    top::prints_blocks_without_a_terminal,
+    heat::two_planted_modes_are_two_bands,
+    heat::waits_and_statements_are_in_the_buckets_of_their_sleeps,
+    heat::system_calls_are_counted_in_a_server_and_in_any_program,
+    heat::fios_own_logs_have_its_counts_and_time,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![

@@ -88,9 +88,10 @@ impl Scale {
         (if self.measure == Measure::Time { REDS } else { BLUES })[level]
     }
 
-    /// The same as a CSS colour.
+    /// The same as a CSS colour. The first is paler, or on a page it would outshine the rest.
     pub fn color(&self, level: usize) -> String {
-        let number = self.color_number(level) - 16;
+        let pale = if self.measure == Measure::Time { 229 } else { 159 };
+        let number = if level == 1 { pale } else { self.color_number(level) } - 16;
         let [red, green, blue] =
             [number / 36, number / 6 % 6, number % 6].map(|step| if step == 0 { 0 } else { 55 + 40 * step });
         format!("#{red:02x}{green:02x}{blue:02x}")

@@ -40,6 +40,8 @@ struct Panel<'a> {
     room: usize,
     step: usize,
     bar_room: usize,
+    /// The legend may be wider than the cells.
+    legend_room: usize,
 }
 
 fn push(line: &mut Line, style: Style, text: &str) {
@@ -127,10 +129,13 @@ impl Panel<'_> {
             long(format!("max {peak}")),
             long(String::new()),
         ];
-        forms.into_iter().find(|line| line_width(line) <= self.width()).unwrap_or_else(|| {
-            let ends = [">0 ".to_owned(), format!(" {}", threshold(LEVELS + 1))].map(|text| [(FAINT, text)]);
-            ends[0].iter().cloned().chain((1..=LEVELS).map(patch)).chain(ends[1].clone()).collect()
-        })
+        forms.into_iter().find(|line| line_width(line) <= self.legend_room.max(self.width())).unwrap_or_else(
+            || {
+                let ends =
+                    [">0 ".to_owned(), format!(" {}", threshold(LEVELS + 1))].map(|text| [(FAINT, text)]);
+                ends[0].iter().cloned().chain((1..=LEVELS).map(patch)).chain(ends[1].clone()).collect()
+            },
+        )
     }
 
     fn lines(&self) -> Vec<Line> {
@@ -159,7 +164,8 @@ pub(crate) fn maps(mut map: HeatMap, canvas: Canvas) -> Vec<Line> {
     let step = if canvas.scrolls { 1 } else { (room / map.columns.len().max(1)).min(WIDEST_COLUMN) };
     let room = if canvas.scrolls { room } else { (map.columns.len() * step).max(room.min(30)) };
 
-    let panel = |scale| Panel { map: &map, scale, color: canvas.color, room, step, bar_room };
+    let legend_room = if is_stacked { canvas.width.saturating_sub(LABEL_WIDTH + 1) } else { 0 };
+    let panel = |scale| Panel { map: &map, scale, color: canvas.color, room, step, bar_room, legend_room };
     let panels: Vec<_> = Scale::both(&map, canvas.maxima).into_iter().map(panel).collect();
     let margin = |at: usize| match map.row_count.checked_sub(at).filter(|_| at > 0) {
         Some(row) => {

@@ -34,6 +34,21 @@ async function assertFigures(tab, name) {
   }
 }
 
+/** @param {Tab} tab */
+async function assertHeatReading(tab) {
+  assert.match(await tab.locator(".heat h3").innerText(), /WalSync/);
+  await tab
+    .locator(".heat .cells")
+    .last()
+    .hover({ position: { x: 2, y: 5 } });
+  assert.equal(
+    await tab.locator(".heat .reading").innerText(),
+    "23:59:50 to 23:59:51\n1.05 ms to 2.10 ms\nWaits a second: 20\nTime waited a second: 40.0 ms",
+  );
+  await tab.mouse.move(0, 0);
+  assert.equal(await tab.locator(".heat .reading").isVisible(), false);
+}
+
 /** @type {Record<string, [page: string, check: (tab: Tab) => Promise<void>]>} */
 const CASES = {
   "the whole report equals its JSON": [
@@ -180,6 +195,9 @@ const CASES = {
       await assertAddsUp("crowd");
     },
   ],
+
+  "a report's heat map tells the values under the pointer": ["shop", assertHeatReading],
+  "so does one on a page of its own": ["heat", assertHeatReading],
 
   "sums without a timeline have no chart": [
     "sums",

@@ -5,6 +5,7 @@ mod page;
 mod recording;
 mod scenes;
 mod terminal;
+mod top;
 
 use std::io::{self, Write};
 

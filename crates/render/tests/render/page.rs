@@ -53,6 +53,13 @@ fn the_page_works_in_chromium() {
         fs::write(folder.join(format!("{name}.html")), rendered(&report, waitscope_render::html)).unwrap();
         fs::write(folder.join(format!("{name}.json")), rendered(&report, waitscope_render::json)).unwrap();
     }
+    let map = &shop.report().heat_maps[0];
+    waitscope_render::heat::html(
+        map,
+        Default::default(),
+        &mut fs::File::create(folder.join("heat.html")).unwrap(),
+    )
+    .unwrap();
     let output = Command::new(node)
         .arg(root.join("tests/browser/page.test.js"))
         .env("CHROMIUM", chromium)

@@ -52,6 +52,7 @@ pub fn shop() -> Recording {
             (5..=6).for_each(|session| analyst_second(&mut it, session));
         }
         it.waits(key(Background, subject(7, 0, 2), Blocked), 40, Some(20));
+        it.latencies(subject(7, 0, 2), [2 * MILLISECOND; 20]);
         it.time(key(Background, subject(7, 0, 0), OnCpu), 3)
             .time(key(Background, subject(7, 0, 4), Blocked), 957);
         it.time(key(Background, subject(8, 0, 4), Blocked), 1000);
@@ -186,7 +187,7 @@ pub fn foreign(text: &str, size: i64) -> Recording {
         it.push(Record::Total(Total { interval: it.now, key, nanos: size, count: Some(size as u64) }));
     }
     it.counter(subject(1, 1, 0), Metric::Executions, size as u64).latencies(subject(1, 1, 0), [size as u64]);
-    it.loss(LossKind::Damage, 1, Some(text));
+    it.latencies(subject(1, 1, 1), [size as u64]).loss(LossKind::Damage, 1, Some(text));
     it
 }
 

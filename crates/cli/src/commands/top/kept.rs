@@ -169,3 +169,42 @@ impl Past for Kept {
         self.history.replay(range, take);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use waitscope_model::{Entity, Interval, Session, SessionId, State, Subject, Total, TotalKey};
+    use waitscope_render::top::report;
+
+    use super::*;
+
+    #[test]
+    fn the_last_15_minutes_are_kept_whole_and_no_more() {
+        let mut kept = Kept::new(Filter::default(), Kind::Probes);
+        let dimensions = vec![Dimension::Time, Dimension::Session, Dimension::State];
+        kept.take(News::Records(vec![Source { dimensions, ..Source::default() }.into()])).unwrap();
+        let mut sizes = Vec::new();
+        for second in 0..3000 {
+            let id = SessionId(second as u32);
+            let key = TotalKey {
+                subject: Subject { session: Some(id), ..Subject::default() },
+                state: Some(State::OnCpu),
+                ..TotalKey::default()
+            };
+            let interval = Interval::new(second * SECOND, (second + 1) * SECOND);
+            let totals = vec![Record::Total(Total { interval, key, nanos: 1, count: None }); 300];
+            let session =
+                Entity::Session(Session { id, connection: id.0, pid: Some(id.0), ..Session::default() });
+            kept.take(News::Records([vec![session.into()], totals].concat())).unwrap();
+            kept.take(News::Pause).unwrap();
+            sizes.push(kept.history.bytes());
+        }
+        assert_eq!(kept.extent(), 2099..2999);
+        let all = report(&kept, 0..2999, &kept.filter).unwrap();
+        assert_eq!(all.db_time_s.0, 900 * 300);
+        assert_eq!(
+            all.sessions.iter().filter_map(|it| it.pid).collect::<Vec<_>>(),
+            Vec::from_iter(2099..2999)
+        );
+        assert!(sizes[2999] < sizes[1000] * 101 / 100);
+    }
+}

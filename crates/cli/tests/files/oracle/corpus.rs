@@ -9,7 +9,7 @@ use super::{items, microseconds};
 use crate::program::{Folder, Run};
 use crate::{contract, shown};
 
-fn files() -> Vec<PathBuf> {
+pub fn files() -> Vec<PathBuf> {
     fn within(folder: &Path) -> Vec<PathBuf> {
         let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
         paths.flat_map(|path| if path.is_dir() { within(&path) } else { vec![path] }).collect()

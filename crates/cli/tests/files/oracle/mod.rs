@@ -1,7 +1,7 @@
 //! Oracle's own files. The fixtures are written for these tests, with times that can be summed by hand.
 
 mod awr;
-mod corpus;
+pub mod corpus;
 mod findings;
 mod many;
 mod pastes;

@@ -6,6 +6,7 @@ pub mod guest;
 pub mod programs;
 pub mod recorder;
 pub mod report;
+pub mod tmux;
 
 use std::{
     fmt,
