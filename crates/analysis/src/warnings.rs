@@ -12,6 +12,9 @@ const MOST_NOTES: usize = 10;
 pub(crate) const NO_CPU: &str =
     "CPU was not reported: every call has c=0. Any time on the CPU is therefore Unaccounted.";
 
+pub(crate) const OVERLAP: &str =
+    "Two recordings of one instance overlap, so the time that both hold is counted twice.";
+
 #[derive(Clone, Default)]
 pub(crate) struct Losses(BTreeMap<LossKind, (u64, IndexSet<String>)>);
 

@@ -13,7 +13,7 @@ use std::{
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use waitscope_analysis::units::plural;
-use waitscope_import::{Error, Import, LatencyOptions, Options, Resolution, TkprofSummary, Watch};
+use waitscope_import::{Cause, Error, Import, LatencyOptions, Options, Resolution, TkprofSummary, Watch};
 use waitscope_model::{Focus, Record};
 
 use crate::exit::Usage;
@@ -95,6 +95,10 @@ impl Inputs {
         let result = self.files.iter().try_for_each(|(file, is_found)| {
             match import.read(file, &mut |record| take(Piece::Record(record))) {
                 Err(error) if *is_found && error.cause.is_of_format() => refused.push(error),
+                // fio leaves an empty log for each kind of latency that a job lacks.
+                Err(error) if self.latency.is_some() && matches!(error.cause, Cause::Empty) => {
+                    refused.push(error)
+                }
                 result => result?,
             }
             take(Piece::EndOfFile);

@@ -3,6 +3,7 @@
 use std::{
     env,
     io::{self, IsTerminal},
+    path::Path,
 };
 
 use anyhow::Result;
@@ -26,6 +27,26 @@ pub enum Format {
 pub enum PlainFormat {
     Text,
     Json,
+}
+
+/// For commands that print as things happen.
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub enum StreamFormat {
+    Text,
+    /// One document, at the end
+    Json,
+    /// An object on each line, as things happen
+    Jsonl,
+}
+
+impl StreamFormat {
+    pub fn suiting(path: &Path) -> Self {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("json") => Self::Json,
+            Some("jsonl") => Self::Jsonl,
+            _ => Self::Text,
+        }
+    }
 }
 
 impl Format {

@@ -6,7 +6,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waitscope_model::{Dimension, Entity, Loss, LossKind, Record, SECOND, Source, Work};
+use waitscope_model::{
+    Dimension, Entity, Interval, Loss, LossKind, Nanos, Record, SECOND, Source, Total, Work,
+};
 
 use crate::Writer;
 use crate::catalog::{Key, keys_of};
@@ -16,6 +18,8 @@ use crate::payload::{Encoder, decode, kind_of};
 /// Of records that are kept as they are too, since the latest are asked for again and again.
 const MOST_FRESH: usize = 150_000;
 const MOST_STANDING: usize = 20;
+/// A longer total would fill the memory with its parts.
+const LONGEST_SHARED: Nanos = 7200 * SECOND;
 const LARGEST_CHUNK: usize = 1 << 20;
 
 /// What one source has in one second.
@@ -91,22 +95,44 @@ impl History {
     }
 
     pub fn add(&mut self, record: Record) -> io::Result<()> {
-        let interval = match record {
+        match record {
             Record::Source(source) => {
                 self.add_source(*source);
-                return Ok(());
+                Ok(())
             }
             Record::Entity(entity) => {
                 if let Some(origin) = self.origins.get_mut(self.latest_origin) {
                     origin.entities.insert(Key::of(&entity), Arc::from(entity));
                 }
-                return Ok(());
+                Ok(())
             }
-            Record::Total(total) if total.is_long_sleep() => {
-                return total.by_second().try_for_each(|second| self.add(Record::Total(second)));
-            }
-            ref timed => timed.interval().unwrap_or_default(),
-        };
+            Record::Total(total) => self.add_total(total),
+            timed => self.add_timed(timed),
+        }
+    }
+
+    /// One that reaches over several seconds is shared among them, so that none has more than its own time.
+    fn add_total(&mut self, whole: Total) -> io::Result<()> {
+        let Some(origin) = self.origins.get(self.latest_origin) else { return Ok(()) };
+        let (Interval { start, end }, length) = (whole.interval, whole.interval.duration());
+        let first_end = start
+            .saturating_add(SECOND - (i128::from(start) + origin.shift).rem_euclid(SECOND.into()) as Nanos);
+        if first_end >= end || length > LONGEST_SHARED {
+            return self.add_timed(Record::Total(whole));
+        }
+        let share =
+            |until: Nanos| (i128::from(whole.nanos) * i128::from(until - start) / i128::from(length)) as i64;
+        let mut from = start;
+        (first_end..end).step_by(SECOND as usize).chain([end]).try_for_each(|to| {
+            let (interval, count) =
+                (Interval::new(from, to), whole.count.map(|count| if from == start { count } else { 0 }));
+            let nanos = share(to) - share(std::mem::replace(&mut from, to));
+            self.add_timed(Record::Total(Total { interval, nanos, count, ..whole }))
+        })
+    }
+
+    fn add_timed(&mut self, record: Record) -> io::Result<()> {
+        let interval = record.interval().unwrap_or_default();
         let Some(origin) = self.origins.get(self.latest_origin) else { return Ok(()) };
         let middle = i128::from(interval.start) + i128::from(interval.duration() / 2) + origin.shift;
         let number = middle.div_euclid(SECOND.into()) as i64;

@@ -97,7 +97,8 @@ pub struct Label {
 }
 
 impl Label {
-    /// The class of a label that is no wait event, but names histograms that another tool printed.
+    /// Starts the class of a label that is no wait event, but names histograms that another tool printed. Those of
+    /// different classes may time the same operations, so they are never added together.
     pub const SERIES: &str = "Series";
 }
 

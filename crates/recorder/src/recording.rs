@@ -342,7 +342,8 @@ impl Recording {
             Verdict::Stop => ("stopped early", Some(Ending::CostLimit)),
         };
         let note = format!(
-            "After {} s the recording cost {percent:.2}% of the machine, over the --max-cost of {}%, so it {action}.",
+            "At {}, after {} s, the recording cost {percent:.2}% of the machine, over the --max-cost of {}%, so it {action}.",
+            jiff::ZonedDateTime::now().strftime("%F %T"),
             elapsed / SECOND,
             self.limit.percent
         );

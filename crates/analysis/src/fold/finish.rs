@@ -115,12 +115,16 @@ impl Fold {
         }
     }
 
-    /// Warnings about the inputs and the filter, which the report's own figures do not show.
-    fn caveats(&self) -> Vec<String> {
+    pub(super) fn has_overlap(&self) -> bool {
         let instance = |source: usize| {
             let source = &self.catalog.sources[source].source;
             (!is_trace(source)).then_some((&source.boot_id, source.instance.as_ref()?, &source.host))
         };
+        self.sums.coverage.clash(instance).is_some()
+    }
+
+    /// Warnings about the inputs and the filter, which the report's own figures do not show.
+    fn caveats(&self) -> Vec<String> {
         let has_totals = self.recorded.has_totals();
         let is_empty =
             [&self.sums.profile, &self.sums.idle, &self.sums.background].iter().all(|it| it.is_empty());
@@ -130,10 +134,7 @@ impl Fold {
                 has_totals && is_empty,
                 "Each filter matches something, but no time matches all of them together.",
             ),
-            (
-                self.sums.coverage.clash(instance).is_some(),
-                "Two recordings of one instance overlap, so the time that both hold is counted twice.",
-            ),
+            (self.has_overlap(), warnings::OVERLAP),
             (self.sums.lacks_cpu(&self.catalog), warnings::NO_CPU),
             (
                 self.sums.blurred,

@@ -60,6 +60,7 @@ impl Fold {
         let losses = self.lasting_losses.clone().list_with(self.sums.passing_losses.clone());
         (map.filters, map.warnings) =
             (self.filter.arguments(), losses.iter().flat_map(warnings::of_loss).collect());
+        map.warnings.extend(self.has_overlap().then(|| warnings::OVERLAP.to_owned()));
         Some(map)
     }
 

@@ -18,7 +18,7 @@ pub enum TopicKind {
 pub struct Topic {
     pub kind: TopicKind,
     pub name: String,
-    /// Of a wait.
+    /// Of a wait or a series.
     pub class: String,
     /// It is a wait for work, a client or a timer, which is nobody's trouble.
     pub is_rest: bool,
@@ -40,7 +40,7 @@ impl<'a> TopicName<'a> {
 
     pub fn of_row(RowName { name, class, kind }: &'a RowName) -> Self {
         let is_rest = matches!(kind, RowKind::Idle | RowKind::Sleep | RowKind::Network) || class == "Idle";
-        let kind = if class == Label::SERIES { TopicKind::Series } else { TopicKind::Wait };
+        let kind = if class.starts_with(Label::SERIES) { TopicKind::Series } else { TopicKind::Wait };
         Self { kind, name, class, is_rest }
     }
 
@@ -74,7 +74,7 @@ pub enum Choice {
     Classes(Vec<String>),
     Devices(Vec<String>),
     SystemCalls(Vec<String>),
-    /// Each is a name, or a piece of some.
+    /// Each is the start of a word in some names.
     Series(Vec<String>),
 }
 
@@ -110,8 +110,12 @@ impl Choice {
             Self::Classes(_) => value.eq_ignore_ascii_case(class),
             Self::Devices(_) => value.trim_start_matches("/dev/") == name,
             Self::SystemCalls(_) => value == name || name.strip_suffix("64") == Some(value),
-            Self::Series(_) => name.to_lowercase().contains(&value.to_lowercase()),
+            Self::Series(_) => starts_a_word(&value.to_lowercase(), &name.to_lowercase()),
             _ => value.eq_ignore_ascii_case(name) || value.split_once(':').is_some_and(is_of_class),
         }
     }
+}
+
+fn starts_a_word(start: &str, text: &str) -> bool {
+    text.match_indices(start).any(|(at, _)| !text[..at].ends_with(char::is_alphanumeric))
 }

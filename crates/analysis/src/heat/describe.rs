@@ -13,6 +13,8 @@ use crate::units::count;
 use crate::{Error, SourceReport};
 
 const MOST_NAMED: usize = 4;
+const FOREIGN: &str =
+    "waits, devices or calls by name, only another tool's series. Choose among those with --series";
 
 fn listed<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
     let rest = names.len().saturating_sub(MOST_NAMED);
@@ -41,11 +43,15 @@ impl Heat {
 
     /// The map that was asked for, as far as the records go.
     pub fn chosen(&self, sources: &[&Source]) -> HeatMap {
-        let (mut ranked, mut others) = (self.ranked(), Vec::new());
-        let kind_of = |at: &usize| self.topics[*at].topic.kind;
-        if self.options.choice == Choice::Largest && ranked.first().map(kind_of) != Some(TopicKind::Series) {
-            others = ranked.split_off(ranked.len().min(1));
-        }
+        let (ranked, topic) = (self.ranked(), |at: &usize| &self.topics[*at].topic);
+        let kind_of = |at: &usize| topic(at).kind;
+        let family =
+            ranked.iter().filter(|at| kind_of(at) == TopicKind::Series).map(|at| &topic(at).class).min();
+        let is_drawn = |at: &usize| match family {
+            Some(family) => topic(at).class == *family,
+            None => self.options.choice != Choice::Largest || ranked.first() == Some(at),
+        };
+        let (ranked, others): (Vec<_>, Vec<_>) = ranked.iter().copied().partition(is_drawn);
         let mut map = self.map(&ranked, sources);
         let names = |kind| {
             let names: Vec<_> = others
@@ -56,6 +62,7 @@ impl Heat {
             (!names.is_empty()).then(|| listed(names.into_iter()))
         };
         let offers: Vec<_> = [
+            names(TopicKind::Series).map(|names| format!("--series has {names}")),
             names(TopicKind::Wait).map(|names| format!("--wait has {names}")),
             names(TopicKind::Device).map(|names| format!("--device has {names}")),
             names(TopicKind::Calls).map(|_| "--calls or --statement has the calls".to_owned()),
@@ -64,6 +71,12 @@ impl Heat {
         .flatten()
         .collect();
         map.notes.extend((!offers.is_empty()).then(|| format!("For other maps: {}.", offers.join("; "))));
+        map.notes.extend(
+            self.check_choice()
+                .err()
+                .filter(|it| matches!(it, Error::NoMatch { .. }))
+                .map(|it| format!("So far, {it}.")),
+        );
         map
     }
 
@@ -75,7 +88,8 @@ impl Heat {
         };
         let of_kind = || topics().filter(move |topic| topic.kind == kind);
         if of_kind().next().is_none() {
-            return Err(Error::NoLatencies(what_is_missing(Some(kind))));
+            let is_foreign = topics().any(|topic| topic.kind == TopicKind::Series);
+            return Err(Error::NoLatencies(if is_foreign { FOREIGN } else { what_is_missing(Some(kind)) }));
         }
         let name =
             |topic: &Topic| format!("\"{}\"", if flag == "--class" { &topic.class } else { &topic.name });
@@ -127,6 +141,8 @@ impl Heat {
             topics,
         };
         let any = |test: fn(&Source) -> bool| sources.iter().any(|source| test(source));
+        let instances: BTreeSet<_> =
+            sources.iter().filter_map(|it| Some((it.instance.as_ref()?, &it.host))).collect();
         let notes = [
             (kind == TopicKind::Wait && any(|it| it.wait_counts == WaitCounts::Blocked), "Only waits that blocked the process are counted, by their time asleep.".to_owned()),
             (kind == TopicKind::Device && any(|it| it.knows(Dimension::Session)), "Only the requests of the database's processes are counted, by their time in the device.".to_owned()),
@@ -136,6 +152,7 @@ impl Heat {
             (unit != coarsest, "Histograms in different units are drawn together, taking 1,024 of one for 1 of the next.".to_owned()),
             (kind == TopicKind::Series && positions.len() > 1, format!("{} series are added together. --series chooses among them.", positions.len())),
             (!map.is_timed(), "Not every histogram says over what time it was taken, so values are for each histogram. For rates, give --interval, or have the tool print times.".to_owned()),
+            (instances.len() > 1, format!("It is of {} instances, added together where their times meet.", instances.len())),
             (self.dropped_until.is_some(), "Earlier columns were dropped, and are in no total.".to_owned()),
         ];
         map.notes = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();

@@ -3,7 +3,7 @@
 use std::{cell::Cell, path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use serde_json::json;
 use waitscope_analysis::{
     Filter,
@@ -20,7 +20,7 @@ use crate::{
     inputs,
     live::{self, Interrupt},
     output::{Output, Stream},
-    view,
+    view::{self, StreamFormat as Format},
 };
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
@@ -61,15 +61,6 @@ pub struct Arguments {
     output: Option<PathBuf>,
     #[command(flatten, next_help_heading = "Filters, for a capture")]
     filters: Filters,
-}
-
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    /// One document, at the end
-    Json,
-    /// An object on each line, as things happen
-    Jsonl,
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
@@ -114,11 +105,7 @@ impl Printer {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, duration, interval, threshold, histogram, requests, format, output, filters } =
         arguments;
-    let format = format.unwrap_or(match output.as_ref().and_then(|path| path.extension()?.to_str()) {
-        Some("json") => Format::Json,
-        Some("jsonl") => Format::Jsonl,
-        _ => Format::Text,
-    });
+    let format = format.or(output.as_deref().map(Format::suiting)).unwrap_or(Format::Text);
     let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     let options = requests.options(threshold)?;
     let text = DiskText { color: view::has_color(&output), histogram, since_header: None };

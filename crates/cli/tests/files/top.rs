@@ -14,7 +14,14 @@ use waitscope_model::{
     *,
 };
 
-use crate::{inputs::capture, program::Folder, recording::*, tmux::Terminal};
+use crate::{
+    events::lines,
+    inputs::capture,
+    oracle::tracer::{READ, Tracer},
+    program::Folder,
+    recording::*,
+    tmux::Terminal,
+};
 
 /// Half a minute in which `web` computes for half of each second. From second 10 to 20 `cron` waits for `psql`.
 fn conflict() -> Vec<u8> {
@@ -122,6 +129,34 @@ fn what_it_saves_has_the_same_report() -> Result<()> {
     let [saved, given] = [name, "in.wsc"].map(|file| folder.run(&["report", "--format=json", file]).json());
     assert_eq!(saved, given);
     Ok(())
+}
+
+#[test]
+fn a_traced_session_that_is_always_busy_is_one_active_session_in_every_second() {
+    let mut tracer = Tracer::new(7, 0);
+    tracer.statement(1, "select total from orders");
+    for length in [700_000, 1_900_000, 300_000, 4_400_000, 850_000] {
+        tracer.call("FETCH", 1, 10, 1, |it| it.wait(1, READ, length));
+    }
+    let seconds = lines(&Folder::with("input", tracer.text).run(&["top", "--format=jsonl", "input"]));
+    assert_eq!(seconds.len(), 9);
+    for second in seconds {
+        assert!((second["average_active_sessions"].as_f64().unwrap() - 1.0).abs() < 0.01, "{second}");
+    }
+}
+
+#[test]
+fn a_stream_that_stalls_is_not_called_live() -> Result<()> {
+    let folder = Folder::with("in.wsc", conflict());
+    let terminal = Terminal::run(
+        "{ cat in.wsc; while [ -e in.wsc ]; do sleep 0.1; done; } | waitscope top -",
+        &folder.path(""),
+        (80, 24),
+    )?;
+    terminal.shows(&[" no new data", "0.50 active"])?;
+    fs::remove_file(folder.path("in.wsc"))?;
+    terminal.shows(&["00:00:20  end"])?;
+    terminal.press("q")?.is_restored(0).map(drop)
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::{
     snapshot::{Snapshot, Table},
 };
 
-/// A restart that is undone by the next snapshot shows as growth of over this many times the one before.
+/// A fall that is undone shows as growth of over this many times the one before.
 const LEAP: u64 = 4;
 
 /// Counts that restart nearly always fall in some bucket, and cumulative ones only when they are reset.
@@ -22,10 +22,13 @@ pub fn judge<'a>(snapshots: impl Iterator<Item = &'a Snapshot>) -> Option<Counts
             latest.clear();
         }
         for (name, table) in &snapshot.tables {
-            match latest.insert(name, table).map(|before| table.since(before)) {
-                Some(None) => fell += 1,
-                Some(Some(added)) if added.count() > 0 => grew += 1,
-                _ => {}
+            let Some(before) = latest.insert(name, table) else { continue };
+            match table.since(before) {
+                // A reset leaves little.
+                None if tolerated == 0 && table.count() / 7 > before.count() / 10 => fell += 4,
+                None => fell += 1,
+                Some(added) if added.count() > 0 => grew += 1,
+                Some(_) => {}
             }
         }
     }
@@ -40,8 +43,9 @@ pub fn judge<'a>(snapshots: impl Iterator<Item = &'a Snapshot>) -> Option<Counts
 #[derive(Default)]
 pub struct Differences {
     latest: FxHashMap<String, Table>,
-    /// Those from before the latest fall, until the next snapshot shows whether it lasts.
+    /// Those from before the latest fall, until the counts have reached them again.
     before_fall: Option<FxHashMap<String, Table>>,
+    has_just_fallen: bool,
     latest_growth: u64,
 }
 
@@ -50,6 +54,8 @@ pub enum Change {
     /// Since the snapshot before the last, in which some counts were only missing.
     AddedOverTwo(Vec<(String, Table)>),
     Fell,
+    /// Back to what they were before a longer fall.
+    Leapt,
 }
 
 fn added(now: &[(String, Table)], before: &FxHashMap<String, Table>) -> Option<Vec<(String, Table)>> {
@@ -59,23 +65,26 @@ fn added(now: &[(String, Table)], before: &FxHashMap<String, Table>) -> Option<V
     now.iter().map(since).collect()
 }
 
-pub fn count(tables: &[(String, Table)]) -> u64 {
+fn count(tables: &[(String, Table)]) -> u64 {
     tables.iter().fold(0, |sum, (_, table)| sum.saturating_add(table.count()))
 }
 
 impl Differences {
     pub fn take(&mut self, tables: Vec<(String, Table)>) -> Change {
-        let over_two = self.before_fall.take().and_then(|before| added(&tables, &before));
-        let change = match (added(&tables, &self.latest), over_two) {
-            (Some(leap), Some(both)) if count(&leap) / LEAP > self.latest_growth => {
-                Change::AddedOverTwo(both)
-            }
+        let since_fall = self.before_fall.as_ref().and_then(|before| added(&tables, before));
+        self.before_fall.take_if(|_| since_fall.is_some());
+        let is_leap = |added: &[(String, Table)]| count(added) / LEAP > self.latest_growth;
+        let change = match (added(&tables, &self.latest), since_fall) {
+            (Some(leap), Some(both)) if is_leap(&leap) && self.has_just_fallen => Change::AddedOverTwo(both),
+            (Some(leap), Some(_)) if is_leap(&leap) => Change::Leapt,
             (Some(added), _) => Change::Added(added),
             (None, _) => Change::Fell,
         };
+        self.has_just_fallen = matches!(change, Change::Fell) && self.before_fall.is_none();
         match &change {
             Change::Added(added) | Change::AddedOverTwo(added) => self.latest_growth = count(added),
-            Change::Fell => self.before_fall = Some(std::mem::take(&mut self.latest)),
+            Change::Fell => _ = self.before_fall.get_or_insert(std::mem::take(&mut self.latest)),
+            Change::Leapt => {}
         }
         self.latest.extend(tables);
         change

@@ -31,6 +31,7 @@ pub struct Intervals {
     counted_before: Nanos,
     /// `None` if the latest snapshot was not drawn.
     drawn: Option<Interval>,
+    latest_length: Option<Nanos>,
     differences: Differences,
 }
 
@@ -64,6 +65,7 @@ impl Intervals {
             counted_until,
             counted_before: ORIGIN,
             drawn,
+            latest_length: None,
             differences,
         }
     }
@@ -125,7 +127,12 @@ impl Intervals {
 
     fn release(&mut self, must: bool, output: &mut Output) {
         while let Some((counts, first)) = self.counts.zip(self.held.front()) {
-            let opens = first.starts_run || self.latest.is_none_or(|(_, stamp)| stamp.is_none());
+            let went_back = self
+                .latest
+                .and_then(|it| it.1)
+                .zip(first.stamp)
+                .is_some_and(|(from, to)| step(from, to).is_none());
+            let opens = first.starts_run || went_back || self.latest.is_none_or(|(_, stamp)| stamp.is_none());
             let next = self.held.iter().skip(1).find(|it| !it.is_rest);
             // Only the next one shows how long the first of a run took.
             let needs_next =
@@ -150,7 +157,7 @@ impl Intervals {
         ahead: Option<Nanos>,
         output: &mut Output,
     ) {
-        let Snapshot { stamp, line, .. } = snapshot;
+        let (stamp, line) = (snapshot.stamp.or_else(|| self.assume_stamp(&snapshot, output)), snapshot.line);
         let (before, stamps) = self.latest.map_or((ORIGIN, None), |(at, earlier)| (at, earlier.zip(stamp)));
         let stepped = stamps.map(|(earlier, stamp)| step(earlier, stamp));
         if snapshot.is_rest || stepped == Some(Some(0)) && !opens {
@@ -164,7 +171,6 @@ impl Intervals {
             let name = output.name();
             output.warn(format!("The clock of {name} goes back at line {line}. The rest is drawn after a gap, later than its own times."));
         }
-        let opens = opens || went_back;
         let length = match stepped.flatten() {
             Some(step) if !opens => Some(step),
             step => self
@@ -180,10 +186,11 @@ impl Intervals {
             .saturating_add(stepped.flatten().filter(|&it| it > 0).unwrap_or(assumed))
             .min(Nanos::MAX / 2);
         let interval = Interval::new(end - length.unwrap_or(0).min(end), end);
-        self.latest = Some((end, stamp));
+        (self.latest, self.latest_length) = (Some((end, stamp)), length);
         let start = if counts == Counts::Cumulative { end } else { interval.start };
-        let (tool, method, wall) =
-            (snapshot.maker.name, snapshot.maker.method, stamp.and_then(|it| Some((end, it.wall?))));
+        let (tool, wall) = (snapshot.maker.name, stamp.and_then(|it| Some((end, it.wall?))));
+        let how = if counts == Counts::Cumulative { "differences between cumulative " } else { "" };
+        let method = format!("{how}{}", snapshot.maker.method);
         output.open(Opening { tool, method, start, has_times: length.is_some(), wall });
 
         self.drawn = None;
@@ -206,6 +213,15 @@ impl Intervals {
         draw(interval, &tables, output);
     }
 
+    /// bpftrace prints its maps once more as it ends, with no time. A whole interval cannot make a spike of that.
+    fn assume_stamp(&self, snapshot: &Snapshot, output: &mut Output) -> Option<Stamp> {
+        let follows = !snapshot.starts_run && !snapshot.is_rest && !snapshot.tables.is_empty();
+        let (latest, length) = self.latest?.1.zip(self.latest_length).filter(|_| follows)?;
+        let (name, line) = (output.name(), snapshot.line);
+        output.warn(format!("The histogram at line {line} of {name} has no time, and is taken to last as long as the one before."));
+        Some(Stamp { nanos: latest.nanos + i128::from(length), wall: None })
+    }
+
     /// With the instant from which they were counted.
     fn difference(
         &mut self,
@@ -219,9 +235,8 @@ impl Intervals {
         match (self.differences.take(snapshot.tables), start) {
             (Change::Added(tables), Some(start)) => return Some((start, tables)),
             (Change::AddedOverTwo(tables), Some(_)) => return Some((earlier, tables)),
-            (Change::Added(tables), None) if counts::count(&tables) > 0 => output.warn(format!(
-                "The {} counted before line {line} of {name} are left out, since it does not say over what time.",
-                counts::count(&tables)
+            (Change::Leapt, _) => output.warn(format!(
+                "The counts of {name} leap back at line {line}, as when an instance was missing for a while, so that interval is not drawn."
             )),
             (Change::Fell, _) => {
                 output.warn(format!("The counts of {name} fell at line {line}, as when they are reset, so that interval is not drawn by itself."))

@@ -100,6 +100,7 @@ impl Log {
         }
         let kind =
             ["clat", "slat", "lat", "clat_hist"].into_iter().find(|kind| is_named(kind)).unwrap_or("latency");
+        output.family = kind;
         Ok(Self {
             layout,
             unit: options.unit,
@@ -111,8 +112,8 @@ impl Log {
     }
 
     fn open(&self, start: Nanos, output: &mut Output) {
-        let (tool, method) =
-            (if matches!(self.layout, Layout::Pairs(..)) { "I/O" } else { "fio" }, "latency log");
+        let tool = if matches!(self.layout, Layout::Pairs(..)) { "I/O" } else { "fio" };
+        let method = "latency log".to_owned();
         let wall = Wall::of_unix(start.into()).map(|wall| (start, wall));
         output.open(Opening { tool, method, start, has_times: true, wall });
     }

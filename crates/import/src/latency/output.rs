@@ -16,6 +16,8 @@ pub struct Output<'a, 'b> {
     job: &'a mut Job<'b>,
     /// The number of the line being read.
     pub line: u64,
+    /// Tells its series from those of other files that time the same operations.
+    pub family: &'static str,
     has_source: bool,
     has_histogram: bool,
     labels: FxHashMap<String, LabelId>,
@@ -27,7 +29,7 @@ pub struct Output<'a, 'b> {
 /// Where a file's first latencies lie.
 pub struct Opening {
     pub tool: &'static str,
-    pub method: &'static str,
+    pub method: String,
     pub start: Nanos,
     pub has_times: bool,
     /// An instant, and what the wall clock showed then.
@@ -40,6 +42,7 @@ impl<'a, 'b> Output<'a, 'b> {
         Self {
             job,
             line: 0,
+            family: "",
             has_source: false,
             has_histogram: false,
             labels,
@@ -65,7 +68,7 @@ impl<'a, 'b> Output<'a, 'b> {
         (self.job.sink)(Record::from(Source {
             id: self.job.id,
             engine: tool.to_owned(),
-            method: method.to_owned(),
+            method,
             start,
             clock: wall.map(|(instant, wall)| wall.anchor(instant)),
             zone_is_unknown: wall.is_some_and(|(_, wall)| wall.zone.is_none()),
@@ -86,8 +89,12 @@ impl<'a, 'b> Output<'a, 'b> {
             (if has_room { series } else { "(other series)" }, LabelId(self.labels.len() as u32));
         let id = *self.labels.entry(name.to_owned()).or_insert(next);
         if id == next {
-            let label =
-                Label { id, name: name.to_owned(), class: Label::SERIES.to_owned(), kind: WaitKind::Other };
+            let label = Label {
+                id,
+                name: name.to_owned(),
+                class: format!("{}{}", Label::SERIES, self.family),
+                kind: WaitKind::Other,
+            };
             (self.job.sink)(Entity::Label(label).into());
         }
         self.has_histogram = true;

@@ -26,14 +26,22 @@ struct Draft {
     fault: Option<(u64, &'static str)>,
 }
 
+/// Records whose counts go on from each other.
+struct Run {
+    name: String,
+    unit: Nanos,
+    latest_label: String,
+    /// A label that never repeats, as one with the time in it, does not tell runs apart.
+    has_repeated: bool,
+}
+
 pub struct Records {
     intervals: Intervals,
     forced_unit: Option<Nanos>,
     /// It holds until a record names another.
     unit: Nanos,
     open: Option<Draft>,
-    /// The label and unit of the latest record. Counts of another are no continuation of its own.
-    latest: Option<(String, Nanos)>,
+    run: Option<Run>,
 }
 
 const NOT_UNDERSTOOD: &str = "is not understood";
@@ -83,7 +91,7 @@ fn tool(name: &str) -> Option<&'static str> {
 
 impl Records {
     pub fn new(intervals: Intervals, options: LatencyOptions) -> Self {
-        Self { intervals, forced_unit: options.unit, unit: 1_000_000, open: None, latest: None }
+        Self { intervals, forced_unit: options.unit, unit: 1_000_000, open: None, run: None }
     }
 
     fn close(&mut self, draft: Draft, output: &mut Output) {
@@ -119,9 +127,12 @@ impl Records {
             output.warn(format!("Negative latencies in {} are left out.", output.name()));
         }
         let label = if draft.label.is_empty() { "latency".to_owned() } else { draft.label };
-        let identity = (label.clone(), unit);
-        snapshot.starts_run = self.latest.replace(identity.clone()).is_some_and(|latest| latest != identity);
-        snapshot.tables.push((label, table));
+        let is_another = |run: &mut Run| run.unit != unit || run.has_repeated && run.latest_label != label;
+        snapshot.starts_run = self.run.take_if(is_another).is_some();
+        let has_repeated = self.run.as_ref().is_some_and(|run| run.latest_label == label);
+        let name = self.run.take().map_or_else(|| label.clone(), |run| run.name);
+        snapshot.tables.push((name.clone(), table));
+        self.run = Some(Run { name, unit, latest_label: label, has_repeated });
         self.intervals.add(snapshot, output);
     }
 }

@@ -31,6 +31,8 @@ pub struct Tables {
     table: Option<OpenTable>,
     /// The unit of the table that was closed last.
     latest_unit: Nanos,
+    /// Its maker and name.
+    latest: Option<(Maker, String)>,
     /// For the next snapshot.
     stamp: Option<Stamp>,
     starts_run: bool,
@@ -56,6 +58,7 @@ impl Tables {
             names,
             table,
             latest_unit: 1,
+            latest: None,
             stamp,
             starts_run: false,
             caption,
@@ -125,7 +128,7 @@ impl Tables {
         if table.add_rows(&rows, unit) > 0 {
             output.warn(format!("Negative latencies in {} are left out.", output.name()));
         }
-        self.latest_unit = unit;
+        (self.latest_unit, self.latest) = (unit, Some((snapshot.maker, name.clone())));
         snapshot.tables.push((name, table));
     }
 
@@ -133,6 +136,16 @@ impl Tables {
         self.names.clear();
         if let Some(snapshot) = self.snapshot.take() {
             self.intervals.add(snapshot, output);
+        }
+    }
+
+    /// bcc and bpftrace print nothing for a map that has stayed empty since it was cleared.
+    fn add_quiet(&mut self, stamp: Stamp, output: &mut Output) {
+        let latest = self.latest.clone().filter(|(maker, _)| maker.usual_counts == Counts::PerInterval);
+        if let Some((maker, name)) = latest.filter(|_| !self.starts_run) {
+            let (line, stamp, tables) = (output.line, Some(stamp), vec![(name, Table::default())]);
+            self.intervals
+                .add(Snapshot { maker, line, stamp, tables, starts_run: false, is_rest: false }, output);
         }
     }
 
@@ -157,7 +170,9 @@ impl Tables {
             self.long_name = Some(text.to_owned());
         } else if let Some(wall) = Wall::find(text) {
             self.close_snapshot(output);
-            self.stamp = Some(wall.into());
+            if let Some(stamp) = self.stamp.replace(wall.into()) {
+                self.add_quiet(stamp, output);
+            }
         } else if let Some((time, count)) = own_sum(text) {
             // In whole milliseconds, each value was cut short before it was added.
             let table = self

@@ -103,7 +103,7 @@ impl Panel<'_> {
             if let Some(tick) = tick.filter(|_| x >= free) {
                 rectangle(out, [LEFT + x, bottom, 1.0, 5.0], r#"opacity=".7""#);
                 label(out, (LEFT + x + 3.0, bottom + 15.0), r#"opacity=".7""#, &tick);
-                free = x + 110.0;
+                free = x + 120.0;
             }
         }
     }

@@ -16,6 +16,7 @@ const SHADES: [char; LEVELS + 1] = [' ', '·', ':', '░', '▒', '▓', '█'];
 const GAP: char = '╱';
 const LABEL_WIDTH: usize = 10;
 const FIGURE_WIDTH: usize = 8;
+const LEAST_HEIGHT: usize = 18;
 const BAR_WIDTH: usize = 6;
 /// So that a few columns do not become a few walls.
 const WIDEST_COLUMN: usize = 10;
@@ -201,7 +202,7 @@ pub(crate) fn with_sums(map: HeatMap, canvas: Canvas) -> Vec<Line> {
     [title].into_iter().chain(drawn).chain(sums.iter().map(|line| fitted(PLAIN, line))).collect()
 }
 
-/// On a canvas with a height, the notes are cut to fit.
+/// On a canvas that scrolls, the notes are cut to a line.
 pub fn text(map: &HeatMap, canvas: Canvas, out: &mut dyn Write) -> io::Result<()> {
     let gaps = map
         .columns
@@ -211,16 +212,16 @@ pub fn text(map: &HeatMap, canvas: Canvas, out: &mut dyn Write) -> io::Result<()
     let (notes, wrapped) = (gaps.into_iter().chain(words::notes(map)), |text: &str, most| {
         wrap(&printable(text), canvas.width, most)
     });
-    let mut footer: Vec<Line> = match canvas.height {
-        Some(_) => wrapped(&notes.collect::<Vec<_>>().join(" "), 1),
-        None => notes.flat_map(|note| wrapped(&note, 4)).collect(),
+    let mut footer: Vec<Line> = match canvas.scrolls {
+        true => wrapped(&notes.collect::<Vec<_>>().join(" "), 1),
+        false => notes.flat_map(|note| wrapped(&note, 4)).collect(),
     }
     .into_iter()
     .filter(|line| !line.is_empty())
     .map(|line| vec![(FAINT, line)])
     .collect();
     // Otherwise they go to standard error, at the end.
-    let warning = map.warnings.last().filter(|_| canvas.height.is_some());
+    let warning = map.warnings.last().filter(|_| canvas.scrolls);
     footer.extend(
         warning
             .into_iter()
@@ -228,7 +229,9 @@ pub fn text(map: &HeatMap, canvas: Canvas, out: &mut dyn Write) -> io::Result<()
             .map(|line| vec![(WARNING, line)]),
     );
     let source = wrapped(&words::source(map), 1).into_iter().map(|line| vec![(FAINT, line)]);
-    let height = canvas.height.map(|height| height.saturating_sub(1 + footer.len()));
+    // A picture that stays may scroll off a small screen, rather than lose most of its rows.
+    let least = if canvas.scrolls { 0 } else { LEAST_HEIGHT };
+    let height = canvas.height.map(|height| height.saturating_sub(1 + footer.len()).max(least));
     let mut screen = Screen::new(out, canvas.color);
     source
         .chain(with_sums(map.clone(), Canvas { height, ..canvas }))

@@ -44,8 +44,14 @@ fn span(map: &HeatMap) -> Option<(Moment, Moment)> {
 }
 
 fn short_form(map: &HeatMap) -> &'static str {
-    let is_long = span(map).is_some_and(|(from, to)| to.offset.as_f64() - from.offset.as_f64() > DAY);
-    if is_long && map.has_dates { "%b %d %R" } else { "%T" }
+    match span(map)
+        .filter(|_| map.has_dates)
+        .map(|(from, to)| (to.offset.as_f64() - from.offset.as_f64()) / DAY)
+    {
+        Some(300.0..) => "%F %R",
+        Some(1.0..) => "%b %d %R",
+        _ => "%T",
+    }
 }
 
 /// What the axis says at each column. A gap has nothing, and histograms with no times have their numbers.

@@ -10,7 +10,7 @@ use waitscope_analysis::{Digest, Report, Seconds};
 use super::chart::{Chart, MARGIN};
 use super::lines::{ALARM, INVERTED, paint, paragraph, spread, text};
 use super::page::{Page, Tab, Target};
-use super::{Motion, Overlay, Past, Top, details, lists, overlays, tables};
+use super::{Motion, Overlay, Past, STALE, Top, details, lists, overlays, tables};
 use crate::heat::terminal::{self, Canvas};
 use crate::text::layout::width;
 use crate::text::screen::{BOLD, FAINT, PLAIN, WARNING};
@@ -65,6 +65,8 @@ impl Top {
         (room, height): (usize, usize),
     ) -> Vec<Line> {
         let state = match self.motion {
+            Motion::Follows if !self.is_live => (INVERTED, " end ".to_owned()),
+            Motion::Follows if self.idle_ticks >= STALE => (ALARM.invert(), " no new data ".to_owned()),
             Motion::Follows => (BOLD, " live ".to_owned()),
             Motion::Plays => (BOLD, " replay ".to_owned()),
             Motion::Paused if window.end == past.extent().end && !self.is_live => {
@@ -175,7 +177,11 @@ impl Top {
             report.blocking.iter().filter(|tree| tree.still_blocked).map(|tree| tree.waiter_count).sum();
         let tab = |tab: Tab| {
             let is_alarm = tab == Tab::Blocking && blocked > 0;
-            let title = if room < 80 && tab != self.tab { &tab.title()[..3] } else { tab.title() };
+            let title = match room {
+                _ if tab == self.tab || room >= 80 => format!(" {}", tab.title()),
+                60.. => format!(" {:.3}", tab.title()),
+                _ => String::new(),
+            };
             let count = if is_alarm { format!(" ({blocked})") } else { String::new() };
             (
                 if tab == self.tab {
@@ -185,7 +191,7 @@ impl Top {
                 } else {
                     PLAIN
                 },
-                format!(" {} {title}{count} ", tab as usize + 1),
+                format!(" {}{title}{count} ", tab as usize + 1),
             )
         };
         Tab::ALL.map(tab).into()
@@ -217,7 +223,9 @@ impl Top {
         };
         let place = self.place().clone();
         sections.iter_mut().for_each(|section| section.arrange(&place));
-        self.sortable_columns = sections.iter().map(|section| section.sortable().count()).max().unwrap_or(0);
+        let titles =
+            sections.iter().map(|section| section.sortable().map(|column| column.title).collect::<Vec<_>>());
+        self.sortable = titles.rev().max_by_key(Vec::len).unwrap_or_default();
         sections.retain(|section| !section.items.is_empty());
         self.set_rows(
             sections
@@ -247,7 +255,7 @@ impl Top {
         let search = self.place().search.to_lowercase();
         maps.retain(|map| map.title.to_lowercase().contains(&search));
         self.set_rows(maps.iter().map(|map| (map.title.clone(), None)).collect());
-        (self.rows_in_view, self.sortable_columns) = (1, 0);
+        (self.rows_in_view, self.sortable) = (1, Vec::new());
         let (row, count) = (self.place().row, maps.len());
         let Some(mut map) = maps.into_iter().nth(row) else {
             return vec![text(FAINT, "No wait, request or call has ended in these seconds.", room)];
@@ -277,13 +285,18 @@ impl Top {
             if search.is_empty() { "filter".to_owned() } else { format!("\"{search}\"") },
             !self.opened.is_empty() || !search.is_empty(),
         );
+        let (column, is_reversed) = (self.place().sort, self.place().is_reversed);
+        let sorted = column
+            .and_then(|at| self.sortable.get(at))
+            .map_or("sort".to_owned(), |title| format!("by {title}"));
+        let sorted = if is_reversed { format!("{sorted}, reversed") } else { sorted };
         let pause = if self.motion == Motion::Paused { "go on" } else { "pause" };
         let hints = [
             ("?", "help"),
             ("q", "quit"),
             if back { ("Esc", "back") } else { ("Enter", "open") },
             ("/", &filter),
-            ("s", "sort"),
+            ("s", &sorted),
             ("Space", pause),
             ("←→", "time"),
             ("w", "save"),

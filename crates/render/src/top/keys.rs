@@ -21,7 +21,7 @@ pub(super) const HELP: &[(&str, &str)] = &[
     ("w", "write all that is kept to a capture in this folder"),
     ("?, q", "this help; quit"),
     ("", ""),
-    ("Active", "sessions that were doing this, on average; ~ marks an estimate"),
+    ("Active", "sessions doing this, on average; ~ marks an estimate"),
     ("Share", "of DB time, which is the time of sessions inside calls"),
     ("Because of", "the root of the largest cause: Enter shows all causes"),
     ("━ under the chart", "the seconds that the figures are of"),
@@ -84,7 +84,7 @@ impl Top {
     }
 
     fn browse(&mut self, code: KeyCode) {
-        let (page, columns) = (self.rows_in_view as isize, self.sortable_columns);
+        let (page, columns) = (self.rows_in_view as isize, self.sortable.len());
         match code {
             KeyCode::Char(digit @ '1'..='6') => self.choose_tab(usize::from(digit as u8 - b'1')),
             KeyCode::Tab => self.choose_tab(self.tab as usize + 1),

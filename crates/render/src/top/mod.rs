@@ -22,6 +22,9 @@ pub use sight::report;
 use waitscope_analysis::Filter;
 use waitscope_model::Record;
 
+/// After this many ticks, the screen says that nothing new has come.
+const STALE: u32 = 4;
+
 /// Records by the second. Seconds are numbered from the first source's start.
 pub trait Past {
     /// From the first second up to the last whose figures are whole.
@@ -59,6 +62,8 @@ pub struct Top {
     /// The tables are of the `length` seconds before `end`.
     end: Option<i64>,
     length: i64,
+    /// Ticks since the screen last had a new second to follow.
+    idle_ticks: u32,
     tab: Tab,
     /// One for each tab.
     places: [Place; Tab::ALL.len()],
@@ -70,7 +75,8 @@ pub struct Top {
     /// Of the rows that were drawn last: what tells each from the others, and where it leads.
     rows: Vec<(String, Option<Target>)>,
     rows_in_view: usize,
-    sortable_columns: usize,
+    /// The titles of the columns that can be sorted by.
+    sortable: Vec<&'static str>,
 }
 
 impl Top {
@@ -83,6 +89,7 @@ impl Top {
             motion: if is_live { Motion::Follows } else { Motion::Plays },
             end: None,
             length,
+            idle_ticks: 0,
             tab: Tab::Waits,
             places: Default::default(),
             opened: Vec::new(),
@@ -91,13 +98,16 @@ impl Top {
             sight: Sight::default(),
             rows: Vec::new(),
             rows_in_view: 1,
-            sortable_columns: 0,
+            sortable: Vec::new(),
         }
     }
 
     /// To be called once a second. Gives whether the screen would change.
     pub fn tick(&mut self, past: &dyn Past) -> bool {
-        let Some(end) = self.end.filter(|_| self.motion == Motion::Plays) else { return false };
+        self.idle_ticks = self.idle_ticks.saturating_add(1);
+        let Some(end) = self.end.filter(|_| self.motion == Motion::Plays) else {
+            return self.idle_ticks == STALE;
+        };
         self.step(past, 1);
         self.motion = match self.end == Some(end) {
             true if self.is_live => Motion::Follows,
@@ -121,7 +131,9 @@ impl Top {
             Motion::Follows => extent.end,
             _ => self.end.unwrap_or(extent.start + self.length).clamp(extent.start + 1, extent.end),
         };
-        self.end = Some(end);
+        if self.end.replace(end) != Some(end) {
+            self.idle_ticks = 0;
+        }
         Some((end - self.length).max(extent.start)..end)
     }
 

@@ -78,7 +78,7 @@ pub struct Subject {
     /// The latency of calls, as with --statement alone
     #[arg(long)]
     pub calls: bool,
-    /// Of another tool's histograms, those with this in their name, such as read or sda
+    /// Of another tool's histograms, those with this word in their name, such as read or sda
     #[arg(long, value_name = "TEXT", value_parser = Name::new())]
     pub series: Vec<String>,
     /// Block I/O, as with any of the next four

@@ -10,7 +10,7 @@ pub use arguments::Arguments;
 use arguments::{Format, Live, Subject};
 use painter::Painter;
 use waitscope_analysis::{
-    Filter, Fold,
+    Error, Filter, Fold,
     heat::{Choice, HeatOptions},
 };
 use waitscope_model::{Nanos, SECOND};
@@ -144,7 +144,14 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         }
     };
     if !painter.is_closed() {
-        painter.finish(fold.finish_heat_map(watches_disks).map_err(view::refusal)?, &interrupt)?;
+        let refusal = |error| match error {
+            Error::NoMatch { flag, value, choices } if is_live => {
+                Usage(format!("while it traced, nothing ended that {flag} \"{value}\" names. {choices}"))
+                    .into()
+            }
+            error => view::refusal(error),
+        };
+        painter.finish(fold.finish_heat_map(watches_disks).map_err(refusal)?, &interrupt)?;
     }
     Ok(outcome)
 }

@@ -74,9 +74,7 @@ impl Painter {
                 .or_else(asked)
                 .unwrap_or(PLAIN_WIDTH)
                 .clamp(40, 1 << 16),
-            height: size
-                .filter(|_| self.shown_until.is_some())
-                .map(|size| usize::from(size.1).saturating_sub(1)),
+            height: size.map(|size| usize::from(size.1).saturating_sub(1)),
             color: view::has_color(&self.output),
             scrolls: false,
             maxima: self.scales.maxima(map),
@@ -142,12 +140,13 @@ impl Painter {
         if self.format == Format::Latencymap {
             self.send_records(&map, true)?;
         } else {
-            // The last picture stays, so it has every row and note, however long that makes it.
             if self.shown_until.take().is_some() && self.scales.debug_level < 2 {
                 self.stream.send(format!("{HOME}{CLEAR_REST}").as_bytes())?;
             }
             self.scales.apply(&mut map);
-            let canvas = self.canvas(&map);
+            let mut canvas = self.canvas(&map);
+            let below: usize = warnings.iter().map(|warning| 1 + (warning.len() + 9) / canvas.width).sum();
+            canvas.height = canvas.height.map(|height| height.saturating_sub(below));
             self.output.write(|out| match self.format {
                 Format::Svg => heat::svg(&map, canvas.maxima, out),
                 Format::Html => heat::html(&map, canvas.maxima, out),

@@ -7,7 +7,7 @@ mod screen;
 use std::{path::PathBuf, time::Duration};
 
 use anyhow::Result;
-use clap::{Args, ValueEnum};
+use clap::Args;
 use kept::Kept;
 use signal_hook::consts::{SIGHUP, SIGQUIT};
 use waitscope_analysis::Filter;
@@ -21,7 +21,7 @@ use crate::{
     inputs::Inputs,
     live::{self, Interrupt},
     output::Output,
-    view,
+    view::{self, StreamFormat as Format},
 };
 
 /// Show who is waiting now, for what, and because of whom
@@ -66,15 +66,6 @@ pub struct Arguments {
     filters: Filters,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Format {
-    Text,
-    /// One document, with a report for each interval
-    Json,
-    /// A report on each line
-    Jsonl,
-}
-
 fn whole_seconds(text: &str) -> Result<i64, String> {
     let length = Some(live::duration(text)?)
         .filter(|it| it.subsec_nanos() == 0 && it.as_secs() <= kept::LIVE_SECONDS as u64);
@@ -84,11 +75,7 @@ fn whole_seconds(text: &str) -> Result<i64, String> {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, pid, duration, interval, connect, max_cost, format, output, top, filters } =
         arguments;
-    let format = format.or(output.as_ref().map(|path| match path.extension().and_then(|it| it.to_str()) {
-        Some("json") => Format::Json,
-        Some("jsonl") => Format::Jsonl,
-        _ => Format::Text,
-    }));
+    let format = format.or(output.as_deref().map(Format::suiting));
     let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     if files.is_empty() && (filter.from.is_some() || filter.to.is_some()) {
         return Err(

@@ -131,6 +131,12 @@ fn a_folder_of_reports_has_a_column_for_each_and_buckets_named_by_their_ends() {
         "{map}"
     );
     assert_says(&map, "rounded percentages");
+    fs::write(
+        folder.path("again.txt"),
+        report.replace("24 10:00", "24 08:05").replace("24 10:10", "24 08:15"),
+    )
+    .unwrap();
+    assert_says(&folder.run(&["heatmap", "--format=json", "."]).json(), "counted twice");
 }
 
 #[test]

@@ -74,8 +74,8 @@ fn a_terminal_gets_pylatencymap_s_colours_unless_they_are_unwanted() -> anyhow::
     let folder = Folder::with("input", bcc(&INTERVALS));
     for (setting, has_colors) in [("", true), ("NO_COLOR=1", false)] {
         let terminal =
-            Terminal::run(&format!("{setting} waitscope heatmap input"), &folder.path(""), (80, 30))?;
-        terminal.is_restored(0)?;
+            Terminal::run(&format!("{setting} waitscope heatmap input"), &folder.path(""), (80, 24))?;
+        assert!(terminal.is_restored(0)?.starts_with("bcc"));
         let codes = terminal.tmux(&["capture-pane", "-p", "-e"])?;
         assert_eq!(
             [51, 21, 226, 196].map(|color| codes.contains(&format!("48;5;{color}m"))),

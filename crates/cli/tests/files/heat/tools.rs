@@ -57,6 +57,46 @@ fn counts_that_were_only_missing_once_are_no_spike() {
 }
 
 #[test]
+fn counts_that_were_missing_for_longer_leave_a_gap_at_each_end() {
+    let lapse =
+        [(8, [500, 9, 2, 70]), (10, [530, 9, 2, 70]), (12, [1190, 17, 5, 145]), (14, [1250, 17, 5, 145])];
+    let map = map(records(&[&CUMULATIVE[..], &lapse].concat()));
+    assert_eq!(sums(&map)[2..], [Some(70), None, Some(30), None, Some(60)]);
+    assert_says(&map, "leap back");
+}
+
+#[test]
+fn a_slight_fall_is_no_reset() {
+    let counts = [100, 103, 105, 101, 104, 108, 110, 107];
+    let samples: Vec<_> = (1..).zip(counts).map(|(second, count)| (second, [count, 0, 0, 0])).collect();
+    assert_eq!(sums(&map(systemtap(&samples))), counts.map(Some));
+}
+
+#[test]
+fn bpftrace_s_quiet_intervals_and_last_words_keep_the_rates() {
+    let quiet = map(bpftrace(&INTERVALS).replace("10:00:06", "10:00:06\n10:00:08\n10:00:10"));
+    assert_eq!((sums(&quiet), lengths(&quiet)), ([60, 50, 0, 0, 70].map(Some).into(), vec![Some(2.0); 5]));
+    let ended = map(bpftrace(&INTERVALS).replace("10:00:06", "^C"));
+    assert_eq!((sums(&ended), lengths(&ended)), ([60, 50, 70].map(Some).into(), vec![Some(2.0); 3]));
+}
+
+#[test]
+fn a_clock_that_is_put_back_is_a_gap() {
+    let map = map(bcc(&INTERVALS) + &bcc(&INTERVALS).replace("10:00", "09:00").replace("Tracing", ""));
+    assert_eq!(sums(&map), [Some(60), Some(50), Some(70), None, Some(60), Some(50), Some(70)]);
+    assert_says(&map, "goes back");
+}
+
+#[test]
+fn another_label_begins_other_counts_unless_each_record_has_its_own() {
+    let writes = records(&[(8, [90_000, 17, 5, 135]), (10, [90_009, 17, 5, 135])]).replace("Reads", "Writes");
+    assert_eq!(sums(&map(records(&CUMULATIVE) + &writes)), [Some(60), Some(50), Some(70), None, Some(9)]);
+    let numbered =
+        CUMULATIVE.map(|sample| records(&[sample]).replace("Reads", &format!("Reads {}", sample.0)));
+    assert_eq!(sums(&map(numbered.concat())), [60, 50, 70].map(Some));
+}
+
+#[test]
 fn the_kind_of_counts_can_be_said() {
     let rising = [(2, [1, 0, 0, 0]), (4, [2, 0, 0, 0]), (6, [4, 0, 0, 0])];
     assert_eq!(sums(&map(bcc(&rising))), [1, 2, 4].map(Some));
@@ -154,6 +194,12 @@ fn fio_s_jobs_and_two_columns_of_numbers_are_drawn() {
     let folder = Folder::with("job_clat.1.log", fio(&INTERVALS));
     std::fs::write(folder.path("job_clat.2.log"), fio(&INTERVALS[..1])).unwrap();
     assert_eq!(sums(&folder.run(&["heatmap", "--format=json", "-i2", "."]).json()), [120, 50, 70].map(Some));
+    // These time the same I/Os again.
+    std::fs::write(folder.path("job_lat.1.log"), fio(&INTERVALS[1..])).unwrap();
+    std::fs::write(folder.path("job_slat.1.log"), "").unwrap();
+    let all = ["heatmap", "--format=json", "job_clat.1.log", "job_lat.1.log", "job_slat.1.log"];
+    assert_eq!(folder.run(&all).json()["count"], 180);
+    assert_eq!(folder.run(&[&all[..], &["--series=lat"]].concat()).json()["count"], 120);
     let pairs = map("TIMEus DELTAus\n7000000 300\n7500000 600\n8999999 610\n");
     assert_eq!((buckets(&pairs), microseconds(&pairs["time_s"])), (vec![(256, 1), (512, 2)], 1510));
 }
