@@ -32,6 +32,16 @@ impl Key {
     }
 }
 
+impl From<EntityRef> for Key {
+    fn from(entity: EntityRef) -> Self {
+        match entity {
+            EntityRef::Session(id) => Self::Session(id),
+            EntityRef::Statement(id) => Self::Statement(id),
+            EntityRef::Cause(id) => Self::Cause(id),
+        }
+    }
+}
+
 /// Gives each entity that `record` names.
 pub fn keys_of(record: &Record, take: &mut impl FnMut(Key)) {
     let mut need = |Subject { session, statement, label }: Subject, other: Option<Key>| {
@@ -93,11 +103,7 @@ impl Catalog {
 
     /// Takes effect at [`Self::sweep`], because buffered records may still name the entity.
     pub fn forget(&mut self, entity: EntityRef) {
-        self.to_forget.insert(match entity {
-            EntityRef::Session(id) => Key::Session(id),
-            EntityRef::Statement(id) => Key::Statement(id),
-            EntityRef::Cause(id) => Key::Cause(id),
-        });
+        self.to_forget.insert(entity.into());
     }
 
     pub fn sweep(&mut self) {

@@ -6,17 +6,15 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use waitscope_model::{
-    Dimension, Entity, Interval, Loss, LossKind, Nanos, Record, SECOND, Source, Total, Work,
-};
+use waitscope_model::{Interval, Loss, LossKind, Nanos, Record, SECOND, Source, Total, Work};
 
 use crate::Writer;
-use crate::catalog::{Key, keys_of};
+use crate::catalog::{EntityRef, Key, keys_of};
 use crate::layout::{CHUNK_HEADER_LEN, ChunkHeader};
 use crate::payload::{Encoder, decode, kind_of};
 
 /// Of records that are kept as they are too, since the latest are asked for again and again.
-const MOST_FRESH: usize = 150_000;
+const MOST_FRESH: usize = 200_000;
 const MOST_STANDING: usize = 20;
 /// A longer total would fill the memory with its parts.
 const LONGEST_SHARED: Nanos = 7200 * SECOND;
@@ -43,7 +41,9 @@ struct Origin {
     source: Source,
     /// Moves its instants to nanoseconds from the first source's start.
     shift: i128,
-    entities: FxHashMap<Key, Arc<Entity>>,
+    entities: FxHashMap<Key, Arc<Record>>,
+    /// No later record names these.
+    retired: FxHashSet<Key>,
 }
 
 /// Seconds are numbered from the first source's start. A record is in the one that holds its middle, and a
@@ -102,7 +102,8 @@ impl History {
             }
             Record::Entity(entity) => {
                 if let Some(origin) = self.origins.get_mut(self.latest_origin) {
-                    origin.entities.insert(Key::of(&entity), Arc::from(entity));
+                    origin.retired.remove(&Key::of(&entity));
+                    origin.entities.insert(Key::of(&entity), Arc::new(Record::Entity(entity)));
                 }
                 Ok(())
             }
@@ -156,7 +157,9 @@ impl History {
         }
         let second = self.seconds.entry(number).or_default();
         second.version += u64::from(!matches!(&record, Record::Total(total) if total.key.work == Work::Idle));
-        second.parts.entry(self.latest_origin).or_default().fresh.push(record);
+        let part = second.parts.entry(self.latest_origin).or_default();
+        keys_of(&record, &mut |key| _ = part.needs.insert(key));
+        part.fresh.push(record);
         *self.unpacked.entry(number).or_default() += 1;
         self.fresh_count += 1;
         while self.fresh_count > MOST_FRESH && self.pack_oldest()? {}
@@ -168,7 +171,12 @@ impl History {
             self.origins.iter().position(|it| it.source.id == source.id).unwrap_or_else(|| {
                 let first = self.first_source().unwrap_or(&source);
                 let shift = wall_shift(&source) - wall_shift(first) - i128::from(first.start);
-                self.origins.push(Origin { source, shift, entities: FxHashMap::default() });
+                self.origins.push(Origin {
+                    source,
+                    shift,
+                    entities: FxHashMap::default(),
+                    retired: FxHashSet::default(),
+                });
                 self.origins.len() - 1
             });
     }
@@ -181,7 +189,6 @@ impl History {
             let mut records = std::mem::take(&mut part.fresh);
             records.sort_by_key(kind_of);
             for (at, record) in records.iter().enumerate() {
-                keys_of(record, &mut |key| _ = part.needs.insert(key));
                 encoder.add_record(record)?;
                 if encoder.plain_len() >= LARGEST_CHUNK
                     || records.get(at + 1).map(kind_of) != Some(kind_of(record))
@@ -207,18 +214,29 @@ impl History {
         self.wanted = Some(first.max(wanted.start)..wanted.end);
     }
 
-    /// Only for a history of over a minute: a capture gives an entity again in each minute that uses it.
+    /// Promises that no later record names `entity`.
+    pub fn forget(&mut self, entity: EntityRef) {
+        self.origins
+            .get_mut(self.latest_origin)
+            .into_iter()
+            .for_each(|origin| _ = origin.retired.insert(entity.into()));
+    }
+
+    /// Drops those that were forgotten, once no second that is kept names them.
     pub fn forget_unused_entities(&mut self) {
         for (at, origin) in
-            self.origins.iter_mut().enumerate().filter(|(_, it)| it.source.knows(Dimension::State))
+            self.origins.iter_mut().enumerate().filter(|(_, origin)| !origin.retired.is_empty())
         {
             let needed = needs(self.seconds.values().filter_map(|second| second.parts.get(&at)));
-            origin.entities.retain(|key, _| needed.contains(key) || matches!(key, Key::Label(_)));
+            origin
+                .retired
+                .extract_if(|key| !needed.contains(key))
+                .for_each(|key| _ = origin.entities.remove(&key));
         }
     }
 
     /// Gives those seconds as a stream that starts with the first source, even if that has nothing in them.
-    pub fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(Record)) {
+    pub fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(&Record)) {
         let mut by_origin =
             BTreeMap::<usize, Vec<&Part>>::from_iter(self.origins.first().map(|_| (0, Vec::new())));
         for (_, second) in self.seconds.range(range.start..range.end.max(range.start)) {
@@ -226,24 +244,21 @@ impl History {
         }
         for (at, parts) in by_origin {
             let origin = &self.origins[at];
-            take(origin.source.clone().into());
+            take(&origin.source.clone().into());
             let standing = self.standing.iter().filter(|&&(since, own, _)| own == at && since < range.end);
-            standing.for_each(|(.., loss)| take(Record::Loss(loss.clone())));
+            standing.for_each(|(.., loss)| take(&Record::Loss(loss.clone())));
             let mut needed: Vec<_> = needs(parts.iter().copied()).into_iter().collect();
             needed.sort_unstable();
-            needed
-                .iter()
-                .filter_map(|key| origin.entities.get(key))
-                .for_each(|entity| take(Entity::clone(entity).into()));
+            needed.iter().filter_map(|key| origin.entities.get(key)).for_each(|entity| take(entity));
             for part in parts {
                 for chunk in &part.chunks {
                     let header = ChunkHeader::parse(chunk);
                     header
                         .into_iter()
                         .flat_map(|header| decode(&header, &chunk[CHUNK_HEADER_LEN..]).0)
-                        .for_each(&mut *take);
+                        .for_each(|record| take(&record));
                 }
-                part.fresh.iter().cloned().for_each(&mut *take);
+                part.fresh.iter().for_each(&mut *take);
             }
         }
     }
@@ -255,7 +270,7 @@ impl History {
             if outcome.is_ok() {
                 held += 1;
                 outcome = writer
-                    .write(record)
+                    .write(record.clone())
                     .and_then(|()| if held % 4096 == 0 { writer.flush() } else { Ok(()) });
             }
         });
@@ -264,10 +279,5 @@ impl History {
 }
 
 fn needs<'a>(parts: impl Iterator<Item = &'a Part>) -> FxHashSet<Key> {
-    let mut needed = FxHashSet::default();
-    for part in parts {
-        needed.extend(&part.needs);
-        part.fresh.iter().for_each(|record| keys_of(record, &mut |key| _ = needed.insert(key)));
-    }
-    needed
+    parts.flat_map(|part| &part.needs).copied().collect()
 }

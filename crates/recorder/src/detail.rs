@@ -1,12 +1,14 @@
 //! What the `io` and `full` levels add to a recording.
 
-use std::io::{self, Write};
+use std::io;
 
 use waitscope_engines::Instance;
-use waitscope_format::Writer;
 use waitscope_model::{Event, Interval, Nanos, Record};
 
-use crate::tracing::{Summary, Tracer, WaitCpu};
+use crate::{
+    Sink,
+    tracing::{Summary, Tracer, WaitCpu},
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Level {
@@ -52,7 +54,7 @@ impl Detail {
     }
 
     /// `recorded` is the recording so far.
-    pub fn write(&mut self, recorded: Interval, writer: &mut Writer<impl Write>) -> io::Result<()> {
+    pub fn write(&mut self, recorded: Interval, writer: &mut impl Sink) -> io::Result<()> {
         let events = self.events.drain(..).map(|event| Record::Event(Box::new(event)));
         self.tracer
             .news()

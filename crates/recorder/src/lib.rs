@@ -11,13 +11,16 @@ mod latencies;
 mod priority;
 mod recording;
 mod server;
+mod sink;
 mod tracing;
 
 use std::{io, time::Duration};
 
 pub use detail::Level;
 pub use disks::{DiskNews, DiskOptions, DiskWatch};
+pub use priority::Priority;
 pub use recording::Recording;
+pub use sink::Sink;
 pub use tracing::{Trace, TraceOptions, TraceSummary};
 pub use waitscope_capture::{
     Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host, has_fallen_back,

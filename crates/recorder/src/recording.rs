@@ -12,7 +12,7 @@ use waitscope_model::{
 };
 
 use crate::{
-    Ending, Error, Level, Notice, Options, Summary,
+    Ending, Error, Level, Notice, Options, Sink, Summary,
     accounts::Accounts,
     causes::Causes,
     cost::{self, CostLimit, Verdict},
@@ -124,9 +124,23 @@ impl Recording {
         &self.about
     }
 
+    /// Writes a capture.
     pub fn run(
-        mut self,
+        self,
         output: impl Write,
+        should_stop: impl Fn() -> bool,
+        notify: impl FnMut(Notice),
+    ) -> Result<Summary, Error> {
+        self.run_into(
+            Writer::new(output).map_err(|cause| Error::Write { cause, seconds: 0 })?,
+            should_stop,
+            notify,
+        )
+    }
+
+    pub fn run_into(
+        mut self,
+        mut writer: impl Sink,
         should_stop: impl Fn() -> bool,
         mut notify: impl FnMut(Notice),
     ) -> Result<Summary, Error> {
@@ -141,7 +155,6 @@ impl Recording {
         self.lost_before =
             self.probes.losses().map(|(kind, count)| if kind == LossKind::TaskTableFull { 0 } else { count });
         let failed = |cause, at: Nanos| Error::Write { cause, seconds: (at - start) / SECOND };
-        let mut writer = Writer::new(output).map_err(|cause| failed(cause, start))?;
         writer
             .write(self.source(start).into())
             .and_then(|()| writer.flush())
@@ -175,13 +188,13 @@ impl Recording {
             }
             let interval = Interval::new(written, until);
             self.settle(until, ending.is_some())?;
-            let cost_percent =
+            let (bytes, cost_percent) =
                 self.write(interval, start, &mut writer).map_err(|cause| failed(cause, written))?;
             written = until;
             if let Some(ending) = ending {
                 break ending;
             }
-            notify(Notice::Progress { elapsed: until - start, bytes: writer.bytes_written(), cost_percent });
+            notify(Notice::Progress { elapsed: until - start, bytes, cost_percent });
             ending = self.keep_to_limit(cost_percent, until - start, &mut notify);
         };
         writer.finish().map_err(|cause| failed(cause, written))?;
@@ -270,13 +283,13 @@ impl Recording {
         Ok(())
     }
 
-    /// Writes the records of `interval`, and gives its cost in percent of the machine.
+    /// Writes the records of `interval`, and gives the bytes so far and its cost in percent of the machine.
     fn write(
         &mut self,
         interval: Interval,
         start: Nanos,
-        writer: &mut Writer<impl Write>,
-    ) -> std::io::Result<f64> {
+        writer: &mut impl Sink,
+    ) -> std::io::Result<(u64, f64)> {
         self.accounts.write(interval.end, writer)?;
         if let Some(detail) = &mut self.detail {
             detail.write(Interval::new(start, interval.end), writer)?;
@@ -310,8 +323,7 @@ impl Recording {
                 value,
             }))?;
         }
-        writer.flush()?;
-        Ok(cost::percent(used[0] + used[1], interval.duration(), self.cpus))
+        Ok((writer.flush()?, cost::percent(used[0] + used[1], interval.duration(), self.cpus)))
     }
 
     fn keep_to_limit(

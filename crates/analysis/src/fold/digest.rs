@@ -3,12 +3,13 @@
 use std::ops;
 use std::sync::Arc;
 
-use waitscope_model::Source;
+use waitscope_model::{Breakdown, Record, Source, WaitCounts, Work};
 
 use super::{Fold, Purpose};
 use crate::catalog::describe;
-use crate::coverage::Shift;
+use crate::coverage::{Shift, Stretch};
 use crate::heat::{Choice, Heat, HeatMap, HeatOptions};
+use crate::profile::Cell;
 use crate::window::{Epoch, Window};
 use crate::{Error, Filter, RowKind, Seconds};
 
@@ -24,11 +25,28 @@ pub struct Digest {
 
 impl Fold {
     /// It takes whatever time it is given, so `--from` and `--to` are for the caller.
-    pub fn of_moment(filter: &Filter) -> Self {
-        let options =
-            HeatOptions { choice: Choice::Largest, width: None, most_columns: 1 << 16, scrolls: false };
+    fn of_seconds(filter: &Filter, purpose: Purpose, choice: Choice) -> Self {
+        let options = HeatOptions { choice, width: None, most_columns: 1 << 16, scrolls: false };
         let filter = Filter { from: None, to: None, ..filter.clone() };
-        Self { purpose: Purpose::Moment, wants_heat: Some(options), ..Self::new(filter, false) }
+        Self { purpose, wants_heat: Some(options), ..Self::new(filter, false) }
+    }
+
+    /// Its report has a heat map of each device.
+    pub fn of_moment(filter: &Filter) -> Self {
+        Self::of_seconds(filter, Purpose::Moment, Choice::Devices(Vec::new()))
+    }
+
+    pub fn for_digest(filter: &Filter) -> Self {
+        Self::of_seconds(filter, Purpose::Digest, Choice::Largest)
+    }
+
+    pub(super) fn add_to_digest(&mut self, record: &Record, Stretch { source, .. }: Stretch) {
+        if let (Record::Total(total), Purpose::Digest) = (record, self.purpose)
+            && (total.key.work, total.key.breakdown) == (Work::Call, Breakdown::Main)
+            && self.catalog.select(source, total.key.subject, &self.filter).is_some()
+        {
+            self.sums.profile.add(self.catalog.cell_of(source, total), Cell::of(total, WaitCounts::Unknown));
+        }
     }
 
     pub fn digest(self) -> Digest {

@@ -15,7 +15,7 @@ impl Fold {
     /// A live heat map runs for days, so it keeps only the entities that its filter asks about.
     pub(super) fn needs(&self, entity: &Entity) -> bool {
         match entity {
-            _ if self.purpose != Purpose::HeatMap => true,
+            _ if self.purpose.ends_in_report() => true,
             Entity::Label(_) => true,
             Entity::Session(_) => !self.filter.takes_session(None, &[]),
             Entity::Statement(_) => !self.filter.statements.is_empty(),

@@ -26,7 +26,15 @@ enum Purpose {
     Report,
     /// A few seconds of a longer input, in which a filter may well match nothing.
     Moment,
+    /// A second's DB time by row, and its latencies.
+    Digest,
     HeatMap,
+}
+
+impl Purpose {
+    fn ends_in_report(self) -> bool {
+        matches!(self, Self::Report | Self::Moment)
+    }
 }
 
 /// Its memory grows with the number of statements and sessions, not of records.
@@ -116,9 +124,23 @@ impl Fold {
                 self.catalog.add_entity(stretch.source, *entity, &self.filter)
             }
             (Record::Total(total), Some(stretch)) if self.needs_seconds_of(&total, stretch) => {
-                total.by_second().for_each(|second| self.add_timed(Record::Total(second), stretch));
+                total.by_second().for_each(|second| self.add_timed(&Record::Total(second), stretch));
             }
-            (record, Some(stretch)) => self.add_timed(record, stretch),
+            (record, Some(stretch)) => self.add_timed(&record, stretch),
+        }
+    }
+
+    /// As [`add`](Self::add), for a record that the caller keeps. It copies only what it keeps too.
+    pub fn add_borrowed(&mut self, record: &Record) {
+        match (record, self.stretch) {
+            (Record::Entity(entity), _) if !self.needs(entity) => {}
+            (Record::Event(_), _) => {}
+            (Record::Histogram(_) | Record::Span(_) | Record::Detail(_), Some(stretch))
+                if !self.has_failed() =>
+            {
+                self.add_timed(record, stretch)
+            }
+            _ => self.add(record.clone()),
         }
     }
 
@@ -171,28 +193,28 @@ impl Fold {
         self.sums = Sums::new(self.epoch.filter(|_| self.wants_timeline).map(Builder::new), heat);
     }
 
-    fn add_timed(&mut self, record: Record, stretch: Stretch) {
+    fn add_timed(&mut self, record: &Record, stretch: Stretch) {
         let Some(interval) = record.interval() else { return };
         let range = self.catalog.sources[stretch.source].shift.range(interval);
         if let Record::Loss(loss) = record {
             if self.window.range.overlap(range) > 0 {
-                self.sums.passing_losses.add(loss);
+                self.sums.passing_losses.add(loss.clone());
             }
             return;
         }
         // It holds for the whole input, whatever the filter.
-        if let Record::Detail(detail) = &record
+        if let Record::Detail(detail) = record
             && let Fact::Variants(count) = detail.fact
         {
             return self.catalog.add_variants(stretch.source, detail.subject, count);
         }
-        if let Record::Span(span) = &record
+        if let Record::Span(span) = record
             && span.kind == SpanKind::Wait
-            && self.purpose != Purpose::HeatMap
+            && self.purpose.ends_in_report()
         {
             self.sums.slow_calls.add_wait(&mut self.catalog, stretch.source, range, span);
         }
-        let is_total = matches!(&record, Record::Total(total) if total.key.breakdown == Breakdown::Main);
+        let is_total = matches!(record, Record::Total(total) if total.key.breakdown == Breakdown::Main);
         self.recorded.add(stretch, range, is_total);
         if self.window.moves_for(range.middle()) {
             self.restart_sums();
@@ -208,14 +230,14 @@ impl Fold {
             timeline.cover(range, !self.catalog.sources[stretch.source].source.knows(Dimension::Statement));
         }
 
-        self.add_heat(&record, stretch, range);
-        if self.purpose == Purpose::HeatMap {
-            return;
+        self.add_heat(record, stretch, range);
+        if !self.purpose.ends_in_report() {
+            return self.add_to_digest(record, stretch);
         }
 
         let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
         let place = |subject| select(subject).map(|who| Place { stretch, range, who });
-        match &record {
+        match record {
             Record::Total(total) => {
                 if let Some(place) = place(total.key.subject) {
                     self.sums.add_total(&mut self.catalog, place, total);

@@ -3,6 +3,7 @@
 use std::{fs, time::Instant};
 
 use anyhow::Result;
+use waitscope_recorder::Priority;
 
 use crate::{
     Bench,
@@ -13,13 +14,17 @@ use crate::{
 
 const SESSIONS: usize = 500;
 /// Its history is then being compressed, as it is from then on.
-const WARM_UP: usize = 40;
+const WARM_UP: usize = 50;
 
 pub fn beyond_recording(bench: &mut Bench) -> Result<()> {
     for (name, flags) in [SELECT_ONLY, TPC_B] {
         let (load, folder) = (Load::start(&bench.cluster, SESSIONS, flags)?, tempfile::tempdir()?);
-        let script =
-            format!("sh -c 'echo $$ >pid; exec waitscope top --max-cost=100 --pid={}'", bench.cluster.pid());
+        // The terminal must not wait behind the sessions, or it is what would be timed. `top` starts as usual.
+        let _priority = Priority::raise();
+        let script = format!(
+            "nice -n 15 sh -c 'echo $$ >pid; exec waitscope top --max-cost=100 --pid={}'",
+            bench.cluster.pid()
+        );
         let (began, terminal) = (Instant::now(), Terminal::run(&script, folder.path(), (160, 50))?);
         terminal.shows(&["active sessions"])?;
         println!("{name} with {SESSIONS} sessions");

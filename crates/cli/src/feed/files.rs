@@ -15,7 +15,7 @@ const BATCH: usize = 1024;
 
 pub type OwnFocus = Box<dyn Fn(&Source, Interval) -> Need + Send + Sync>;
 
-pub(super) struct Batches {
+struct Batches {
     sender: Sender,
     records: Mutex<Vec<Record>>,
 }

@@ -6,7 +6,7 @@ mod probes;
 use std::{
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
         mpsc::{Receiver, SyncSender, sync_channel},
     },
     thread,
@@ -15,11 +15,16 @@ use std::{
 
 use anyhow::Result;
 use ratatui::crossterm::event::Event;
+use waitscope_format::EntityRef;
 use waitscope_model::Record;
+use waitscope_recorder::Priority;
 
 use crate::exit::Outcome;
 
 const NEWS_UNDER_WAY: usize = 64;
+/// A recording cannot wait, so it may get an hour ahead, or this many records.
+const LIVE_NEWS_UNDER_WAY: usize = 3 * 3600;
+const MOST_RECORDS_UNDER_WAY: usize = 2_000_000;
 /// The longest that a signal goes unnoticed.
 const NAP: Duration = Duration::from_millis(100);
 /// Ctrl-C reaches a pipe's writer too, which may print its last histogram only then.
@@ -29,6 +34,8 @@ pub enum News {
     /// What to, as the end of the sentence "attached to …".
     Attached(String),
     Records(Vec<Record>),
+    /// No later record names these.
+    Forgotten(Vec<EntityRef>),
     EndOfFile,
     /// All that there is so far has been given.
     Pause,
@@ -38,16 +45,30 @@ pub enum News {
     Ended(Result<Outcome>),
 }
 
+impl News {
+    fn records(&self) -> usize {
+        if let Self::Records(records) = self { records.len() } else { 0 }
+    }
+}
+
 /// The thread's end of a feed. Once the view has gone, what is sent is dropped.
 #[derive(Clone)]
 pub struct Sender {
     news: SyncSender<News>,
     stop: Arc<AtomicBool>,
+    records_under_way: Arc<AtomicUsize>,
 }
 
 impl Sender {
     pub fn send(&self, news: News) {
+        self.records_under_way.fetch_add(news.records(), Ordering::Relaxed);
         _ = self.news.send(news);
+    }
+
+    /// Sends without waiting. Gives whether there was room.
+    fn offer(&self, news: News) -> bool {
+        self.records_under_way.fetch_add(news.records(), Ordering::Relaxed) < MOST_RECORDS_UNDER_WAY
+            && self.news.try_send(news).is_ok()
     }
 
     fn should_stop(&self) -> bool {
@@ -67,20 +88,23 @@ pub struct Feed {
     pub sender: Sender,
     receiver: Receiver<News>,
     stopped: Option<Instant>,
+    /// A view of an overloaded host would otherwise hardly get to draw.
+    _priority: Option<Priority>,
 }
 
 impl Feed {
     fn start(kind: Kind, run: impl FnOnce(&Sender) -> Result<Outcome> + Send + 'static) -> Self {
-        let (news, receiver) = sync_channel(NEWS_UNDER_WAY);
-        let sender = Sender { news, stop: Arc::default() };
-        let own = sender.clone();
+        let (news, receiver) =
+            sync_channel(if kind == Kind::Probes { LIVE_NEWS_UNDER_WAY } else { NEWS_UNDER_WAY });
+        let sender = Sender { news, stop: Arc::default(), records_under_way: Arc::default() };
+        let (own, _priority) = (sender.clone(), (kind == Kind::Probes).then(Priority::raise));
         thread::spawn(move || {
             let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| run(&own)));
             own.send(News::Ended(
                 outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("an internal error ended the input"))),
             ));
         });
-        Self { kind, sender, receiver, stopped: None }
+        Self { kind, sender, receiver, stopped: None, _priority }
     }
 
     /// `None` if there is nothing for a while. Once `should_stop`, the end comes soon.
@@ -96,6 +120,8 @@ impl Feed {
                 _ => {}
             }
         }
-        self.receiver.recv_timeout(NAP).ok()
+        let news = self.receiver.recv_timeout(NAP).ok()?;
+        self.sender.records_under_way.fetch_sub(news.records(), Ordering::Relaxed);
+        Some(news)
     }
 }

@@ -1,74 +1,65 @@
 //! Feeding from a recording, from any program's system calls, or from the block layer.
 
-use std::{
-    convert::Infallible,
-    io::{self, Cursor, Read, Write},
-    sync::mpsc::{self, Receiver},
-    thread,
-    time::Duration,
-};
+use std::{convert::Infallible, io, mem, time::Duration};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use waitscope_analysis::units::seconds;
-use waitscope_format::{Reader, Resolution};
+use waitscope_format::EntityRef;
 use waitscope_host::Host;
 use waitscope_model::{Distribution, Histogram, LossKind, Record, SECOND, Subject};
-use waitscope_recorder::{DiskNews, DiskOptions, Notice, Options, Recording, Trace, TraceOptions};
+use waitscope_recorder::{
+    DiskNews, DiskOptions, Error, Notice, Options, Recording, Sink, Trace, TraceOptions,
+};
 
-use super::{Feed, Kind, News, Sender, files::Batches};
+use super::{Feed, Kind, News, Sender};
 use crate::{disk_filters, exit::Outcome};
 
 /// It never makes the recorder wait.
-struct CaptureWriter(mpsc::Sender<Vec<u8>>);
+struct Seconds<'a> {
+    sender: &'a Sender,
+    records: Vec<Record>,
+    forgotten: Vec<EntityRef>,
+}
 
-impl Write for CaptureWriter {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.send(bytes.to_vec()).map(|()| bytes.len()).map_err(io::Error::other)
+impl Sink for Seconds<'_> {
+    fn write(&mut self, record: Record) -> io::Result<()> {
+        self.records.push(record);
+        Ok(())
     }
 
-    fn flush(&mut self) -> io::Result<()> {
+    fn forget(&mut self, entity: EntityRef) {
+        self.forgotten.push(entity);
+    }
+
+    fn flush(&mut self) -> io::Result<u64> {
+        let room = Vec::with_capacity(self.records.len());
+        let (records, forgotten) = (mem::replace(&mut self.records, room), mem::take(&mut self.forgotten));
+        let is_taken = [News::Records(records), News::Forgotten(forgotten), News::Pause]
+            .into_iter()
+            .all(|news| self.sender.offer(news));
+        if is_taken { Ok(0) } else { Err(io::ErrorKind::WouldBlock.into()) }
+    }
+
+    fn finish(self) -> io::Result<()> {
         Ok(())
     }
 }
 
-/// The recorder writes each second at once, so the end of a write is a pause.
-struct CaptureReader<'a> {
-    writes: Receiver<Vec<u8>>,
-    unread: Cursor<Vec<u8>>,
-    batches: &'a Batches,
-}
-
-impl Read for CaptureReader<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.unread.position() == self.unread.get_ref().len() as u64 {
-            self.batches.send_before(News::Pause);
-            self.unread = Cursor::new(self.writes.recv().unwrap_or_default());
-        }
-        self.unread.read(buffer)
-    }
-}
-
-/// The view reads the very bytes that `record` would write.
 fn record(recording: Recording, sender: &Sender) -> Result<Outcome> {
-    let (server, (writer, writes), batches) =
-        (recording.server().clone(), mpsc::channel(), &Batches::new(sender));
-    let summary = thread::scope(|scope| {
-        scope.spawn(move || {
-            let input = CaptureReader { writes, unread: Cursor::default(), batches };
-            Reader::new(input, Resolution::Finest)
-                .map_while(Result::ok)
-                .for_each(|record| batches.add(record));
-            batches.send_before(News::EndOfFile);
-        });
-        // Its warnings are in the capture too.
-        let notify = |notice| {
-            if let Notice::Attached { .. } = notice {
-                sender.send(News::Attached(format!("{server} (pid {})", server.main_pid)));
-            }
-        };
-        recording.run(CaptureWriter(writer), || sender.should_stop(), notify)
-    })?;
-    Ok(summary.ending.into())
+    let server = recording.server().clone();
+    // Its warnings are records too.
+    let notify = |notice| {
+        if let Notice::Attached { .. } = notice {
+            sender.send(News::Attached(format!("{server} (pid {})", server.main_pid)));
+        }
+    };
+    let seconds = Seconds { sender, records: Vec::new(), forgotten: Vec::new() };
+    match recording.run_into(seconds, || sender.should_stop(), notify) {
+        Err(Error::Write { .. }) => bail!(
+            "it stopped tracing, since its output had long been blocked. Check the terminal, pipe or disk"
+        ),
+        summary => Ok(summary?.ending.into()),
+    }
 }
 
 fn trace(options: &Options, sender: &Sender) -> Result<Outcome> {

@@ -1,11 +1,11 @@
 //! Posting pieces of time to the ledger, and handing its records to the capture.
 
-use std::io::{self, Write};
+use std::io;
 
 use smallvec::SmallVec;
 use waitscope_capture::Cell;
 use waitscope_engines::Instance;
-use waitscope_format::{EntityRef, Writer};
+use waitscope_format::EntityRef;
 use waitscope_model::{LabelId, Nanos, Record, SessionId, State, Work};
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     timeline::Piece,
 };
 use crate::{
+    Sink,
     causes::{Causes, Context},
     tracing::WaitCpu,
 };
@@ -121,7 +122,7 @@ impl Books {
     }
 
     /// Gives the writer every second that starts before `until`, each after the entities it names.
-    pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
+    pub fn write(&mut self, until: Nanos, writer: &mut impl Sink) -> io::Result<()> {
         self.ledger.close(until, &mut self.records);
         self.wait_cpu.iter_mut().for_each(|it| it.sweep(until));
         let Self { labels, statements, sessions, causes, records, .. } = self;

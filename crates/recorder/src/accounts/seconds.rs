@@ -1,13 +1,14 @@
 //! What the accounts do as time passes: look up lock waits, explain each second, and write it.
 
-use std::io::{self, Write};
+use std::io;
 
 use waitscope_capture::Queues;
 use waitscope_engines::Duty;
-use waitscope_format::{EntityRef, Writer};
+use waitscope_format::EntityRef;
 use waitscope_model::{Metric, Nanos};
 
 use super::{Accounts, task::Task};
+use crate::Sink;
 
 impl Accounts {
     /// A wait may end before the next second does, and its blocker is only known while it lasts.
@@ -51,7 +52,7 @@ impl Accounts {
         }
     }
 
-    pub fn write(&mut self, until: Nanos, writer: &mut Writer<impl Write>) -> io::Result<()> {
+    pub fn write(&mut self, until: Nanos, writer: &mut impl Sink) -> io::Result<()> {
         self.books.write(until, writer)?;
         self.books.statements.now = until;
         if self.books.statements.renew_ration() | self.books.statements.is_crowded() {

@@ -10,7 +10,7 @@ use waitscope_analysis::{Digest, Report, Seconds};
 use super::chart::{Chart, MARGIN};
 use super::lines::{ALARM, INVERTED, paint, paragraph, spread, text};
 use super::page::{Page, Tab, Target};
-use super::{Motion, Overlay, Past, STALE, Top, details, lists, overlays, tables};
+use super::{Motion, Overlay, Past, Top, details, lists, overlays, tables};
 use crate::heat::terminal::{self, Canvas};
 use crate::text::layout::width;
 use crate::text::screen::{BOLD, FAINT, PLAIN, WARNING};
@@ -34,7 +34,6 @@ impl Top {
     pub fn draw(&mut self, frame: &mut Frame, past: &dyn Past) {
         let area = frame.area();
         paint(self.lines(past, (area.width.into(), area.height.into())), self.color, frame);
-        self.sight.is_urgent = false;
     }
 
     fn lines(&mut self, past: &dyn Past, (room, height): (usize, usize)) -> Vec<Line> {
@@ -66,7 +65,9 @@ impl Top {
     ) -> Vec<Line> {
         let state = match self.motion {
             Motion::Follows if !self.is_live => (INVERTED, " end ".to_owned()),
-            Motion::Follows if self.idle_ticks >= STALE => (ALARM.invert(), " no new data ".to_owned()),
+            Motion::Follows if self.idle_ticks >= self.patience() => {
+                (ALARM.invert(), " no new data ".to_owned())
+            }
             Motion::Follows => (BOLD, " live ".to_owned()),
             Motion::Plays => (BOLD, " replay ".to_owned()),
             Motion::Paused if window.end == past.extent().end && !self.is_live => {

@@ -36,7 +36,7 @@ pub enum Request {
 
 impl Top {
     pub fn press(&mut self, key: KeyEvent, past: &dyn Past) -> Option<Request> {
-        (self.message, self.sight.is_urgent) = (None, true);
+        self.message = None;
         if key.modifiers.contains(KeyModifiers::CONTROL) {
             return matches!(key.code, KeyCode::Char('c' | '\\' | '4')).then_some(Request::Quit);
         }

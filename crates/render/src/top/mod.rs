@@ -22,9 +22,6 @@ pub use sight::report;
 use waitscope_analysis::Filter;
 use waitscope_model::Record;
 
-/// After this many ticks, the screen says that nothing new has come.
-const STALE: u32 = 4;
-
 /// Records by the second. Seconds are numbered from the first source's start.
 pub trait Past {
     /// From the first second up to the last whose figures are whole.
@@ -33,7 +30,7 @@ pub trait Past {
     fn seconds(&self, range: Range<i64>) -> Vec<(i64, u64)>;
     /// The nearest second with records, from this one on or back.
     fn nearest(&self, second: i64, is_forward: bool) -> Option<i64>;
-    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(Record));
+    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(&Record));
 }
 
 /// What moves the end of the seconds that are shown.
@@ -106,7 +103,7 @@ impl Top {
     pub fn tick(&mut self, past: &dyn Past) -> bool {
         self.idle_ticks = self.idle_ticks.saturating_add(1);
         let Some(end) = self.end.filter(|_| self.motion == Motion::Plays) else {
-            return self.idle_ticks == STALE;
+            return self.idle_ticks == self.patience();
         };
         self.step(past, 1);
         self.motion = match self.end == Some(end) {
@@ -128,13 +125,27 @@ impl Top {
     fn window(&mut self, past: &dyn Past) -> Option<Range<i64>> {
         let extent = Some(past.extent()).filter(|extent| !extent.is_empty())?;
         let end = match self.motion {
-            Motion::Follows => extent.end,
+            Motion::Follows => self
+                .end
+                .filter(|end| self.is_live && (0..self.stride()).contains(&(extent.end - end)))
+                .unwrap_or(extent.end),
             _ => self.end.unwrap_or(extent.start + self.length).clamp(extent.start + 1, extent.end),
         };
         if self.end.replace(end) != Some(end) {
             self.idle_ticks = 0;
         }
         Some((end - self.length).max(extent.start)..end)
+    }
+
+    /// The seconds by which the screen moves on. It is more than one where that keeps its reports under a
+    /// hundredth of a CPU, but no second is passed over.
+    fn stride(&self) -> i64 {
+        ((self.sight.effort * 100).as_secs() as i64 + 1).min(self.length)
+    }
+
+    /// After this many ticks, the screen says that nothing new has come.
+    fn patience(&self) -> u32 {
+        self.stride() as u32 + 3
     }
 
     /// The seconds in a column of the chart.

@@ -10,33 +10,29 @@ use waitscope_model::{Dimension, Record, Work};
 
 use super::Past;
 
-/// A long range on a large server is folded again only after this many times as long as that took.
-const REST: u32 = 25;
-
-fn fold(past: &dyn Past, range: Range<i64>, filter: &Filter) -> Fold {
-    let (mut fold, mut is_recording) = (Fold::of_moment(filter), false);
-    past.replay(range, &mut |record| match &record {
+fn fill(mut fold: Fold, past: &dyn Past, range: Range<i64>) -> Fold {
+    let mut is_recording = false;
+    past.replay(range, &mut |record| match record {
         // A recording writes it up to ten seconds late, so a replay would show what the live screen could not.
         Record::Total(total) if is_recording && total.key.work == Work::Idle => {}
         _ => {
-            if let Record::Source(source) = &record {
+            if let Record::Source(source) = record {
                 is_recording = source.knows(Dimension::State);
             }
-            fold.add(record);
+            fold.add_borrowed(record);
         }
     });
     fold
 }
 
 pub fn report(past: &dyn Past, range: Range<i64>, filter: &Filter) -> Result<Report, Error> {
-    fold(past, range, filter).finish()
+    fill(Fold::of_moment(filter), past, range).finish()
 }
 
 struct Folded {
     filter: Vec<String>,
     seconds: Vec<(i64, u64)>,
     report: Result<Rc<Report>, Error>,
-    rests_until: Instant,
 }
 
 #[derive(Default)]
@@ -45,8 +41,8 @@ pub(super) struct Sight {
     reports: [Option<Folded>; 2],
     /// By second, with its version.
     digests: BTreeMap<i64, (u64, Digest)>,
-    /// A key was pressed, so nothing may lag.
-    pub is_urgent: bool,
+    /// How long the screen's latest report took.
+    pub effort: Duration,
 }
 
 impl Sight {
@@ -59,16 +55,15 @@ impl Sight {
     ) -> Result<Rc<Report>, Error> {
         let (seconds, arguments, started) = (past.seconds(range.clone()), filter.arguments(), Instant::now());
         let slot = &mut self.reports[usize::from(is_narrowed)];
-        let holds = |it: &&Folded| {
-            it.filter == arguments && (it.seconds == seconds || !self.is_urgent && started < it.rests_until)
-        };
-        if let Some(known) = slot.as_ref().filter(holds) {
+        if let Some(known) = slot.as_ref().filter(|it| it.filter == arguments && it.seconds == seconds) {
             return known.report.clone();
         }
-        let report = report(past, range, filter).map(Rc::new);
-        let rest =
-            Some(started.elapsed() * REST).filter(|rest| *rest > Duration::from_secs(2)).unwrap_or_default();
-        slot.insert(Folded { filter: arguments, seconds, report, rests_until: started + rest }).report.clone()
+        let report = slot
+            .insert(Folded { filter: arguments, seconds, report: report(past, range, filter).map(Rc::new) })
+            .report
+            .clone();
+        self.effort = if is_narrowed { self.effort } else { started.elapsed() };
+        report
     }
 
     pub fn digests(
@@ -81,7 +76,10 @@ impl Sight {
         self.digests.retain(|second, _| (range.start - MARGIN..range.end + MARGIN).contains(second));
         for (second, version) in past.seconds(range.clone()) {
             if self.digests.get(&second).is_none_or(|(known, _)| *known != version) {
-                self.digests.insert(second, (version, fold(past, second..second + 1, filter).digest()));
+                self.digests.insert(
+                    second,
+                    (version, fill(Fold::for_digest(filter), past, second..second + 1).digest()),
+                );
             }
         }
         self.digests.range(range).map(|(&second, (_, digest))| (second, digest))

@@ -22,7 +22,7 @@ impl Past for Replay {
         self.0.seconds(range).collect()
     }
 
-    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(Record)) {
+    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(&Record)) {
         self.0.replay(range, take);
     }
 

@@ -61,7 +61,10 @@ impl Printer {
             self.stream.send(if text.is_empty() { json.as_bytes() } else { &text })?;
             self.printed_until = Some(start + self.length);
         }
-        self.printed_until.inspect(|&until| kept.history.forget_before(until));
+        if let Some(until) = self.printed_until.filter(|&until| until > kept.extent().start) {
+            kept.history.forget_before(until);
+            kept.history.forget_unused_entities();
+        }
         Ok(())
     }
 

@@ -52,6 +52,7 @@ impl Kept {
     pub fn take(&mut self, news: News) -> Result<()> {
         match news {
             News::Records(records) => records.into_iter().try_for_each(|record| self.add(record))?,
+            News::Forgotten(entities) => entities.into_iter().for_each(|entity| self.history.forget(entity)),
             News::EndOfFile => self.checker.iter_mut().for_each(Fold::next_input),
             News::Pause => self.pause(),
             News::Warning(warning) => self.warn(warning),
@@ -165,7 +166,7 @@ impl Past for Kept {
         found.map(|(number, _)| number)
     }
 
-    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(Record)) {
+    fn replay(&self, range: Range<i64>, take: &mut dyn FnMut(&Record)) {
         self.history.replay(range, take);
     }
 }
@@ -195,6 +196,7 @@ mod tests {
             let session =
                 Entity::Session(Session { id, connection: id.0, pid: Some(id.0), ..Session::default() });
             kept.take(News::Records([vec![session.into()], totals].concat())).unwrap();
+            kept.take(News::Forgotten(vec![waitscope_format::EntityRef::Session(id)])).unwrap();
             kept.take(News::Pause).unwrap();
             sizes.push(kept.history.bytes());
         }
