@@ -12,12 +12,13 @@ photograph() {
     sleep "$seconds"
     xwd -display ":$display" -root -silent | xwdtopnm -quiet | pnmcrop -black -right -bottom | pnmtopng -compression 9 >"docs/images/$name.png"
     kill "$terminal"
+    wait "$terminal" || true
 }
 
 take_screenshots() {
     PROGRAM=$(readlink -f "${CARGO_TARGET_DIR:-target}/release/waitscope")
     folder=$(mktemp -d)
-    trap 'jobs -p | xargs -r kill; wait; rm -r "$folder"' EXIT
+    trap 'jobs -p | xargs -r kill || true; wait; rm -r "$folder"' EXIT
     Xvfb -displayfd 3 -nolisten tcp -br -screen 0 1600x1000x24 3>"$folder/display" 2>/dev/null &
     "$PROGRAM" demo --fault lock-chain,slow-tablespace --duration 5m -o /dev/null >/dev/null 2>"$folder/said" &
     local demo=$! server=
@@ -28,6 +29,6 @@ take_screenshots() {
     done
     display=$(cat "$folder/display")
     mkdir -p docs/images
-    photograph top 110x26 100 top --pid "$server"
-    photograph heatmap 110x44 85 heatmap --pid "$server" --wait DataFileRead
+    photograph top 110x22 100 top --pid "$server"
+    photograph heatmap 110x42 85 heatmap --pid "$server" --wait DataFileRead
 }

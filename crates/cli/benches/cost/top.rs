@@ -13,11 +13,12 @@ use crate::{
 };
 
 const SESSIONS: usize = 500;
+const UNSATURATED: (&str, &[&str]) = ("pgbench -S at 2,000 a second", &["-S", "-R2000"]);
 /// Its history is then being compressed, as it is from then on.
 const WARM_UP: usize = 50;
 
 pub fn beyond_recording(bench: &mut Bench) -> Result<()> {
-    for (name, flags) in [SELECT_ONLY, TPC_B] {
+    for (name, flags) in [UNSATURATED, SELECT_ONLY, TPC_B] {
         let (load, folder) = (Load::start(&bench.cluster, SESSIONS, flags)?, tempfile::tempdir()?);
         // The terminal must not wait behind the sessions, or it is what would be timed. `top` starts as usual.
         let _priority = Priority::raise();

@@ -149,9 +149,12 @@ impl Panel<'_> {
 /// The maps alone: one above the other if there is room, and else side by side.
 pub(crate) fn maps(mut map: HeatMap, canvas: Canvas) -> Vec<Line> {
     const AROUND_ROWS: usize = 3;
+    /// Folding the rest loses less than halving the columns would.
+    const ENOUGH_ROWS: usize = 14;
     let count = Scale::both(&map, canvas.maxima).len();
     let height = canvas.height.unwrap_or(usize::MAX);
-    let is_stacked = count * (map.row_count + AROUND_ROWS) <= height || count == 1 || canvas.width < 60;
+    let is_stacked =
+        count * (map.row_count.min(ENOUGH_ROWS) + AROUND_ROWS) <= height || count == 1 || canvas.width < 60;
     let (across, down) = if is_stacked { (1, count) } else { (count, 1) };
     map.limit_rows((height / down).saturating_sub(AROUND_ROWS));
     let bar_room = if is_stacked || canvas.width >= 120 { BAR_WIDTH + 1 } else { 3 };

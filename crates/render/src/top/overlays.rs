@@ -14,8 +14,9 @@ pub(super) fn headlines(report: &Report, room: usize, count: usize) -> Vec<Line>
     let mut lines = match &report.findings[..] {
         [] => vec![text(FAINT, NO_FINDINGS, room)],
         [first, rest @ ..] => {
+            let most_lines = count.saturating_sub(rest.len()).max(1);
             let rest = rest.iter().map(|finding| text(WARNING, &finding.text, room));
-            paragraph(ALARM, &first.text, room, 2).into_iter().chain(rest).collect()
+            paragraph(ALARM, &first.text, room, most_lines).into_iter().chain(rest).collect()
         }
     };
     lines.resize(count, Line::new());
