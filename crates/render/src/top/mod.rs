@@ -114,6 +114,12 @@ impl Top {
         true
     }
 
+    /// Whether the screen stays as it is, though more seconds have come.
+    pub fn is_resting(&self, past: &dyn Past) -> bool {
+        let is_near = |end| (1..self.stride()).contains(&(past.extent().end - end));
+        self.is_live && self.motion == Motion::Follows && self.end.is_some_and(is_near)
+    }
+
     /// A gap is passed in one step.
     fn step(&mut self, past: &dyn Past, seconds: i64) {
         let (extent, Some(end)) = (past.extent(), self.end) else { return };
@@ -125,10 +131,7 @@ impl Top {
     fn window(&mut self, past: &dyn Past) -> Option<Range<i64>> {
         let extent = Some(past.extent()).filter(|extent| !extent.is_empty())?;
         let end = match self.motion {
-            Motion::Follows => self
-                .end
-                .filter(|end| self.is_live && (0..self.stride()).contains(&(extent.end - end)))
-                .unwrap_or(extent.end),
+            Motion::Follows => self.end.filter(|_| self.is_resting(past)).unwrap_or(extent.end),
             _ => self.end.unwrap_or(extent.start + self.length).clamp(extent.start + 1, extent.end),
         };
         if self.end.replace(end) != Some(end) {
@@ -137,10 +140,10 @@ impl Top {
         Some((end - self.length).max(extent.start)..end)
     }
 
-    /// The seconds by which the screen moves on. It is more than one where that keeps its reports under a
-    /// hundredth of a CPU, but no second is passed over.
+    /// The seconds by which the screen moves on. It is more than one where that keeps its reports under
+    /// 0.4% of a CPU, but no second is passed over.
     fn stride(&self) -> i64 {
-        ((self.sight.effort * 100).as_secs() as i64 + 1).min(self.length)
+        ((self.sight.effort * 250).as_secs() as i64 + 1).min(self.length)
     }
 
     /// After this many ticks, the screen says that nothing new has come.

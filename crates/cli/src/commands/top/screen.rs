@@ -94,7 +94,8 @@ impl Session<'_> {
     /// Gives whether to go on.
     fn take(&mut self, news: News) -> Result<bool> {
         let warnings = self.kept.warnings.len();
-        self.is_stale |= !matches!(news, News::Records(_));
+        let is_pause = matches!(news, News::Pause);
+        self.is_stale |= !is_pause && !matches!(news, News::Records(_) | News::Forgotten(_));
         match news {
             News::Terminal(Event::Key(key)) => match self.top.press(key, self.kept) {
                 Some(Request::Quit) => return Ok(false),
@@ -107,6 +108,7 @@ impl Session<'_> {
             news => self.kept.take(news)?,
         }
         self.kept.keep_in_bounds();
+        self.is_stale |= is_pause && !self.top.is_resting(self.kept);
         self.top.message = self.kept.warnings.get(warnings).cloned().or(self.top.message.take());
         self.top.is_live &= self.kept.ending.is_none();
         // After a failure the screen stays, so that what led to it can be looked at and saved.
