@@ -45,6 +45,7 @@ typedef _Bool bool;
 
 #define TASK_INTERRUPTIBLE 0x1
 #define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_WAKING 0x200
 #define TASK_DEAD 0x80
 #define PF_EXITING 0x4
 #define PF_IO_WORKER 0x10

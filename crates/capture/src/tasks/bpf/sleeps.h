@@ -19,7 +19,9 @@ static __always_inline void note_file(struct visit *visit, u32 descriptor)
 
 static __always_inline u32 find_place(struct visit *visit, struct task_struct *current)
 {
-    if (!(scheduler_state(current) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
+    // Another CPU may be waking it already.
+    u32 state = scheduler_state(current) & ~TASK_WAKING;
+    if (state && !(state & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)))
         return PLACE_STOPPED;
     if (MEMBER(current, reclaim_state))
         return PLACE_RECLAIM;
