@@ -6,6 +6,7 @@
 mod canonical;
 mod display;
 mod lists;
+mod mariadb;
 mod misquoted;
 mod normalizer;
 mod oracle;
@@ -22,4 +23,5 @@ pub use secrets::without_secrets;
 pub enum Dialect {
     Postgres,
     Oracle,
+    MariaDb,
 }

@@ -93,7 +93,7 @@ fn is_meant_as_string(sql: &[u8], tokens: &[Token], at: usize) -> bool {
         || (memchr::memchr2(b'=', b'@', name).is_some() && may_hold_secret(name, false))
 }
 
-fn hide_from(at: usize, sql: &[u8], tokens: &mut Vec<Token>) {
+pub fn hide_from(at: usize, sql: &[u8], tokens: &mut Vec<Token>) {
     tokens[at] = Token { kind: Kind::Hidden, end: sql.len(), ..tokens[at] };
     tokens.truncate(at + 1);
 }

@@ -7,7 +7,7 @@ use crate::lists::Lists;
 use crate::misquoted::hide_misquoted;
 use crate::templates::Templates;
 use crate::token::{Keyword, Kind, Token};
-use crate::{Dialect, display, oracle, postgres};
+use crate::{Dialect, display, mariadb, oracle, postgres};
 
 /// How much of the canonical form identifies a truncated statement with literals. It is about half
 /// of what PostgreSQL keeps, so that variants with longer literals reach it too.
@@ -70,6 +70,7 @@ impl Normalizer {
         match self.dialect {
             Dialect::Postgres => postgres::tokenize(sql, truncated, &mut self.tokens),
             Dialect::Oracle => oracle::tokenize(sql, &mut self.tokens),
+            Dialect::MariaDb => mariadb::tokenize(sql, truncated, &mut self.tokens),
         }
         hide_misquoted(sql, truncated, &mut self.tokens);
         let is_partial = |last: &mut Token| truncated && last.end == sql.len();

@@ -37,6 +37,8 @@ const FRAGMENTS: &[&str] = &[
     "u&\"",
 ];
 const WORDS: &[&str] = &["pass", "pw", "bearer"];
+/// Functions that take a key, and names such as `wsrep_sst_auth` and `authentication_string`.
+const MARIADB_WORDS: &[&str] = &["encode", "decode", "kdf", "auth", "authentication"];
 /// A word from the left with one from the right.
 const PAIRS: &[(&[&str], &[&str])] = &[
     (&["create", "alter"], &["role", "user", "group", "server", "subscription"]),
@@ -45,8 +47,8 @@ const PAIRS: &[(&[&str], &[&str])] = &[
 
 /// The statement with its literals, or `None` if they may include a password.
 pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<String> {
-    let (Dialect::Postgres | Dialect::Oracle) = dialect;
-    if may_hold_secret(sql, truncated) {
+    let own_words = if dialect == Dialect::MariaDb { MARIADB_WORDS } else { &[] };
+    if may_hold_secret(sql, truncated) || has_any_word(sql, own_words) {
         return None;
     }
     let whole_characters = match std::str::from_utf8(sql) {
@@ -58,12 +60,16 @@ pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<
 
 pub fn may_hold_secret(text: &[u8], truncated: bool) -> bool {
     let text = String::from_utf8_lossy(text).to_ascii_lowercase();
-    let has_any =
-        |words: &[&str]| text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| words.contains(&word));
+    let has_any = |words: &[&str]| has_any_word(text.as_bytes(), words);
     FRAGMENTS.iter().any(|fragment| text.contains(fragment))
         || has_any(WORDS)
         || PAIRS.iter().any(|(verbs, objects)| has_any(verbs) && has_any(objects))
         || has_url_with_credentials(&text, truncated)
+}
+
+fn has_any_word(text: &[u8], words: &[&str]) -> bool {
+    let is_listed = |word: &[u8]| words.iter().any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()));
+    text.split(|byte| !byte.is_ascii_alphabetic()).any(is_listed)
 }
 
 fn has_url_with_credentials(text: &str, truncated: bool) -> bool {

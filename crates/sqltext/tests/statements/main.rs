@@ -1,4 +1,5 @@
 mod identity;
+mod mariadb;
 mod redaction;
 mod truncation;
 

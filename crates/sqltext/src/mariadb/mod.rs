@@ -1,0 +1,12 @@
+//! MariaDB's lexical rules.
+
+mod lexer;
+mod passwords;
+
+use crate::token::Token;
+
+pub fn tokenize(sql: &[u8], truncated: bool, tokens: &mut Vec<Token>) {
+    tokens.clear();
+    tokens.extend(lexer::Lexer::new(sql, truncated));
+    passwords::hide_unquoted(sql, tokens);
+}
