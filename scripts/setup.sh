@@ -127,6 +127,19 @@ set_up_postgres() {
     has_traceable_postgres || fail "this distribution's PostgreSQL is not one of 14 to 18. $remedy"
 }
 
+has_server() { PATH=$PATH:/usr/sbin:/usr/libexec has "$1"; }
+
+set_up_mariadb() {
+    has_server mariadbd && has mariadb && has mariadb-install-db && return
+    # The packages could replace, upgrade or restart a server that is in use.
+    if has_server mariadbd || has_server mysqld; then
+        say "the MySQL or MariaDB here lacks mariadbd, mariadb or mariadb-install-db. It is left alone, and MariaDB's tests cannot run"
+        return
+    fi
+    # Debian's core packages hold no service, and the RHEL family starts none.
+    install_packages "mariadb-server-core mariadb-client-core" "mariadb-server mariadb"
+}
+
 other_postgres_folders() {
     local version folders=()
     for version in "${OTHER_POSTGRES_VERSIONS[@]}"; do
@@ -141,6 +154,7 @@ make_servers_folder() {
 
 set_up_live_tests() {
     set_up_postgres
+    set_up_mariadb
     need openssl openssl openssl
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs

@@ -1,7 +1,6 @@
 //! A PostgreSQL cluster with its own folder and socket, removed when it is dropped.
 
 use std::{
-    env,
     fs::{self, File},
     os::unix::{fs::chown, process::CommandExt},
     path::{Path, PathBuf},
@@ -11,19 +10,18 @@ use std::{
 };
 
 use nix::{
-    sys::{
-        prctl,
-        signal::{Signal, kill},
-    },
-    unistd::{Pid, User, geteuid},
+    sys::signal::{Signal, kill},
+    unistd::Pid,
 };
 use tempfile::TempDir;
 use waitscope_sql::{Address, Connection};
 
-use crate::{Error, Installation, system};
+use crate::{
+    Error, Installation, system,
+    throwaway::{self, succeed},
+};
 
 const LONGEST_START: Duration = Duration::from_secs(60);
-const NOBODY: u32 = 65534;
 const INITDB: [&str; 5] =
     ["--no-sync", "--auth=trust", "--username=postgres", "--encoding=UTF8", "--locale=C"];
 
@@ -77,16 +75,7 @@ impl Cluster {
         program: &'static str,
         arguments: &[&str],
     ) -> Result<Self, Error> {
-        // /tmp is often in memory, where nothing ever waits for a disk.
-        let parent = env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
-        let mut builder = tempfile::Builder::new();
-        builder.prefix("waitscope-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder =
-            builder.tempdir_in(&parent).map_err(system(&format!("make a folder in {}", parent.display())))?;
-        let owner = geteuid().is_root().then(|| {
-            let nobody = User::from_name("nobody").ok().flatten();
-            nobody.map_or((NOBODY, NOBODY), |user| (user.uid.as_raw(), user.gid.as_raw()))
-        });
+        let (folder, owner) = (throwaway::private_folder()?, throwaway::owner());
         let mut cluster = Self { installation: installation.clone(), setup, owner, server: None, folder };
         // The log is made while the folder is still ours, so that its name cannot be a trap.
         let log = File::create(cluster.log_path()).map_err(system("make the server's log"))?;
@@ -158,16 +147,9 @@ impl Cluster {
 
     fn isolate(&self, mut command: Command, when_orphaned: Signal) -> Command {
         let address = self.address("");
-        command
-            .env_clear()
-            .env("PATH", "/usr/bin:/bin")
-            .env("PGDATA", self.data())
-            .env("PGHOST", address.host);
+        throwaway::isolate(&mut command, self.folder(), when_orphaned);
+        command.env("PGDATA", self.data()).env("PGHOST", address.host);
         command.env("PGPORT", address.port.to_string()).env("PGUSER", address.user);
-        // In a group of its own, Ctrl-C reaches only us, and we end things in order.
-        command.current_dir(self.folder()).stdin(Stdio::null()).process_group(0);
-        // SAFETY: the closure makes one system call, and touches no lock or allocator.
-        unsafe { command.pre_exec(move || Ok(prctl::set_pdeathsig(when_orphaned)?)) };
         command
     }
 
@@ -226,12 +208,6 @@ impl Cluster {
             let _ = server.wait();
         }
     }
-}
-
-fn succeed(program: &'static str, command: &mut Command) -> Result<(), Error> {
-    let output = command.output().map_err(system(&format!("run {program}")))?;
-    let failure = || Error::Program { program, output: String::from_utf8_lossy(&output.stderr).into() };
-    output.status.success().then_some(()).ok_or_else(failure)
 }
 
 impl Drop for Cluster {

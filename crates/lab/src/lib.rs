@@ -6,8 +6,10 @@ mod cluster;
 mod disk;
 mod faults;
 mod installation;
+mod mariadb;
 mod scene;
 mod shop;
+mod throwaway;
 
 use std::{io, path::PathBuf};
 
@@ -17,6 +19,7 @@ pub use cluster::{Cluster, Setup};
 pub use disk::{Disk, Frozen, Loop};
 pub use faults::{FAULTS, Fault};
 pub use installation::Installation;
+pub use mariadb::{MariaDb, MariaDbSession};
 pub use scene::{Expected, Scene};
 
 #[derive(Debug, thiserror::Error)]
