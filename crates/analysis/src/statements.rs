@@ -37,6 +37,7 @@ pub struct StatementReport {
     pub buffers_read: Option<u64>,
     pub temp_bytes: Option<u64>,
     pub wal_bytes: Option<u64>,
+    pub hard_parses: Option<u64>,
     pub query_id: Option<String>,
     pub query_ids: Vec<String>,
     /// The first of `query_ids`, if they are Oracle's.
@@ -104,6 +105,7 @@ pub(crate) fn list(sums: &mut Sums, catalog: &Catalog) -> (Vec<StatementReport>,
                 || !it.children.is_empty()
                 || it.executions > Some(0)
                 || it.unfinished > 0
+                || it.hard_parses > Some(0)
                 || it.latency.is_some()
                 || !(it.calls.is_empty() && it.errors.is_empty())
                 || it.idle_s.is_some()
@@ -140,7 +142,7 @@ fn report(
         sql_id: statement
             .engine_ids
             .first()
-            .filter(|id| variants.is_some() && id.len() == SQL_ID_LENGTH)
+            .filter(|id| id.len() == SQL_ID_LENGTH && (variants.is_some() || id.parse::<i64>().is_err()))
             .cloned(),
         variants,
         rows: all_calls.map(|all| all.rows),
@@ -172,6 +174,7 @@ fn report(
         buffers_read: sums.counters.get(Metric::BuffersRead),
         temp_bytes: sums.counters.get(Metric::TempBytes),
         wal_bytes: sums.counters.get(Metric::WalBytes),
+        hard_parses: sums.counters.get(Metric::HardParses),
         query_id: statement.engine_ids.first().cloned(),
         query_ids: statement.engine_ids,
         profile,

@@ -29,6 +29,17 @@ pub enum Act {
     Clock(Cow<'static, str>),
     /// This many events were dropped here.
     Gap(u64),
+    /// A wait whose own beginning and end were seen. A plain one lasts as long as its system calls.
+    TimedWait(WaitParameters),
+    /// A hard parse of the subject's statement began.
+    Parse,
+}
+
+/// As the server had them when the wait ended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WaitParameters {
+    pub values: Option<[u64; 3]>,
+    pub object: Option<u32>,
 }
 
 /// A long one comes in several pieces, each with its start. All but the last are open.
@@ -80,6 +91,22 @@ pub struct LogicalIo {
     pub fork: Cow<'static, str>,
     pub block: u64,
     pub access: Access,
+    #[serde(default)]
+    pub address: Option<BlockAddress>,
+}
+
+/// Where Oracle keeps a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BlockAddress {
+    pub tablespace: u32,
+    /// It holds the file and the block, or in a bigfile tablespace, only the block.
+    pub rdba: u32,
+    /// Where this is not known, file and block are those of a smallfile tablespace.
+    pub bigfile: Option<bool>,
+    /// The relative number. A bigfile has none.
+    pub file: Option<u32>,
+    pub object: Option<u32>,
+    pub data_object: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -88,6 +115,13 @@ pub enum Access {
     Hit,
     Miss,
     Change,
+    /// Oracle's two kinds of get.
+    Consistent,
+    Current,
+    /// The steps of its physical read: it begins, takes a buffer, and checks the block.
+    Read,
+    Buffer,
+    Check,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

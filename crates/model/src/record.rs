@@ -229,4 +229,5 @@ pub enum Metric {
     ProbeNanos,
     /// CPU time of the recorder. It has no subject.
     RecorderNanos,
+    HardParses,
 }

@@ -117,6 +117,7 @@ function statementFigures({ cells, counters }, { callers, children, counts_neste
     buffers_read: counters.BuffersRead ?? null,
     temp_bytes: counters.TempBytes ?? null,
     wal_bytes: counters.WalBytes ?? null,
+    hard_parses: counters.HardParses ?? null,
     latency: null,
     per_block_s: null,
     idle_s: null,

@@ -98,6 +98,7 @@ pub(crate) const STATEMENT_FACTS: &[Column] = &[
     column("idle_s", "between calls", Unit::Seconds, "Time from its calls to the next ones"),
     column("temp_bytes", "temp", Unit::Bytes, "Written to temporary files"),
     column("wal_bytes", "WAL", Unit::Bytes, "Written to the log"),
+    column("hard_parses", "hard parses", Unit::Count, "Times that its text was compiled"),
     column("unfinished", "unfinished", Unit::Count, "Executions still running when the recording ended"),
     column(
         "hidden_executions",

@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use anstyle::{AnsiColor, Style};
 use waitscope_analysis::events::{Line, What};
 use waitscope_analysis::{Seconds, WallTime};
-use waitscope_model::{Access, Operation, Reaping, SECOND, Served, Session};
+use waitscope_model::{Access, BlockAddress, Operation, Reaping, SECOND, Served, Session};
 
 use crate::escape::Printable;
 use crate::units::{count, seconds, shortened};
@@ -51,6 +51,33 @@ fn result(out: &mut String, result: i64) -> fmt::Result {
     }
 }
 
+fn access_name(access: Access) -> &'static str {
+    match access {
+        Access::Hit => "hit",
+        Access::Miss => "miss",
+        Access::Change => "change",
+        Access::Consistent => "consistent get",
+        Access::Current => "current get",
+        Access::Read => "physical read for",
+        Access::Buffer => "buffer for",
+        Access::Check => "check of",
+    }
+}
+
+fn block_address(out: &mut String, address: BlockAddress, block: u64) -> fmt::Result {
+    write!(out, "tablespace {}", address.tablespace)?;
+    address.file.map_or(Ok(()), |file| write!(out, " file {file}"))?;
+    write!(out, " block {block}")?;
+    match address.bigfile {
+        Some(true) => out.push_str(" (bigfile)"),
+        Some(false) => {}
+        None => write!(out, " (or if bigfile, block {})", address.rdba)?,
+    }
+    address.object.map_or(Ok(()), |object| write!(out, ", object {object}"))?;
+    let data_object = address.data_object.filter(|_| address.data_object != address.object);
+    data_object.map_or(Ok(()), |object| write!(out, ", data object {object}"))
+}
+
 fn describe(out: &mut String, line: &Line) -> fmt::Result {
     match line.what {
         What::Statement { text, continued, began_earlier } => {
@@ -67,20 +94,24 @@ fn describe(out: &mut String, line: &Line) -> fmt::Result {
                 Printable(&shortened(text.unwrap_or("(unknown statement)"), LONGEST_STATEMENT))
             )
         }
-        What::Logical { relation, fork, block, access } => {
-            let access = match access {
-                Access::Hit => "hit",
-                Access::Miss => "miss",
-                Access::Change => "change",
-            };
-            write!(out, "{access} {} {} block {block}", Printable(relation), Printable(fork))
-        }
-        What::Wait { class } => write!(
+        What::Parse { text } => write!(
             out,
-            "wait {} ({})",
-            Printable(line.wait.unwrap_or("unknown")),
-            Printable(class.unwrap_or("Other"))
+            "hard parse {}",
+            Printable(&shortened(text.unwrap_or("(unknown statement)"), LONGEST_STATEMENT))
         ),
+        What::Logical { relation, fork, block, access, address } => {
+            write!(out, "{} ", access_name(access))?;
+            match address {
+                Some(address) => block_address(out, address, block),
+                None => write!(out, "{} {} block {block}", Printable(relation), Printable(fork)),
+            }
+        }
+        What::Wait { class, parameters, object } => {
+            let (name, class) = (line.wait.unwrap_or("unknown"), class.unwrap_or("Other"));
+            write!(out, "wait {} ({})", Printable(name), Printable(class))?;
+            parameters.map_or(Ok(()), |[p1, p2, p3]| write!(out, " p1={p1} p2={p2} p3={p3}"))?;
+            object.map_or(Ok(()), |object| write!(out, " obj#={object}"))
+        }
         What::Syscall {
             name,
             purpose,
@@ -175,6 +206,7 @@ fn describe(out: &mut String, line: &Line) -> fmt::Result {
 fn style(what: &What) -> Style {
     match what {
         What::Statement { .. } => AnsiColor::Cyan.on_default().bold(),
+        What::Parse { .. } => AnsiColor::Cyan.on_default(),
         What::Wait { .. } => AnsiColor::Yellow.on_default(),
         What::Block { .. } => AnsiColor::Blue.on_default(),
         What::Gap { .. } => AnsiColor::Red.on_default().bold(),

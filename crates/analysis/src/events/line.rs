@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
-use waitscope_model::{Access, Act, Event, Operation, Reaping, Served, Session, Statement};
+use waitscope_model::{Access, Act, BlockAddress, Event, Operation, Reaping, Served, Session, Statement};
 
 use crate::statements::statement_id;
 use crate::{RowName, Seconds, WallTime};
@@ -33,9 +33,9 @@ impl Layer {
     /// A gap is in all.
     pub(super) fn of(act: &Act) -> Option<Self> {
         Some(match act {
-            Act::Statement(_) => Self::Statement,
+            Act::Statement(_) | Act::Parse => Self::Statement,
             Act::Logical(_) => Self::Logical,
-            Act::Wait => Self::Wait,
+            Act::Wait | Act::TimedWait(_) => Self::Wait,
             Act::SystemCall(_) => Self::SystemCall,
             Act::Async(_) => Self::Async,
             Act::Block(_) => Self::Block,
@@ -86,9 +86,18 @@ pub enum What<'a> {
         fork: &'a str,
         block: u64,
         access: Access,
+        #[serde(flatten)]
+        address: Option<BlockAddress>,
     },
     Wait {
         class: Option<&'a str>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        parameters: Option<[u64; 3]>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        object: Option<u32>,
+    },
+    Parse {
+        text: Option<&'a str>,
     },
     Syscall {
         name: &'a str,
@@ -139,6 +148,7 @@ pub enum What<'a> {
 impl<'a> What<'a> {
     pub(super) fn of(event: &'a Event, statement: Option<&'a Statement>, wait: Option<&'a RowName>) -> Self {
         let since_start = |instant: u64| Seconds(instant.saturating_sub(event.interval.start).into());
+        let class = wait.map(|it| &it.class[..]);
         match &event.act {
             Act::Statement(execution) => Self::Statement {
                 text: execution.text.as_deref().or(statement.map(|it| &it.text[..])),
@@ -146,9 +156,11 @@ impl<'a> What<'a> {
                 began_earlier: execution.began_earlier,
             },
             Act::Logical(io) => {
-                Self::Logical { relation: &io.relation, fork: &io.fork, block: io.block, access: io.access }
+                Self::Logical { relation: &io.relation, fork: &io.fork, block: io.block, access: io.access, address: io.address }
             }
-            Act::Wait => Self::Wait { class: wait.map(|it| &it.class[..]) },
+            Act::Wait => Self::Wait { class, parameters: None, object: None },
+            Act::TimedWait(it) => Self::Wait { class, parameters: it.values, object: it.object },
+            Act::Parse => Self::Parse { text: statement.map(|it| &it.text[..]) },
             Act::SystemCall(call) => Self::Syscall {
                 name: &call.name,
                 purpose: call.purpose.as_deref(),
@@ -195,6 +207,9 @@ impl<'a> What<'a> {
 
     /// Only the start of the others is seen.
     pub(super) fn is_timed(&self) -> bool {
-        !matches!(self, Self::Clock { .. } | Self::Logical { access: Access::Hit | Access::Change, .. })
+        match self {
+            Self::Logical { access, .. } => *access == Access::Miss,
+            other => !matches!(other, Self::Clock { .. } | Self::Parse { .. }),
+        }
     }
 }

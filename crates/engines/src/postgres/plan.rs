@@ -58,6 +58,7 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
         request: request_buffer(image),
         counters: counters(image)?,
         identity: identity::fields(image, version)?,
+        marks: None,
     })
 }
 

@@ -294,6 +294,7 @@ impl Threads {
                     fork: block.fork.into(),
                     block: block.number,
                     access,
+                    address: None,
                 };
                 // A hit is learnt of at the next probe, which says nothing of how long it took.
                 let (during, role) = if access == Access::Miss {

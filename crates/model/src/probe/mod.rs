@@ -2,6 +2,10 @@
 //!
 //! Addresses are those of one running instance. The probes only ever read them.
 
+mod marks;
+
+pub use marks::*;
+
 /// A field's bytes as they were read, or `None` where the read failed or met a null pointer.
 pub type FieldValue<'a> = Option<&'a [u8]>;
 
@@ -36,9 +40,23 @@ pub struct Plan {
     pub counters: [u64; COUNTERS],
     /// Read until the process has said who it is.
     pub identity: Vec<Field>,
+    /// With these, only the lock word and the identity are used besides.
+    pub marks: Option<Marks>,
 }
 
 impl Plan {
+    /// Its `identity` has addresses within the session, and its values are followed by [`THREAD_NAME`] and
+    /// [`FIRST_ARGUMENT`].
+    pub fn marked(marks: Marks, identity: Vec<Field>) -> Self {
+        let status = StatusBlock { text_capacity: u32::MAX, ..StatusBlock::default() };
+        Self { lock_class: u8::MAX, status, identity, marks: Some(marks), ..Self::default() }
+    }
+
+    /// Whether the probes see this wait begin and end.
+    pub fn times_wait(&self, word: u32) -> bool {
+        self.marks.is_some() && (1..FILE_WAITS).contains(&word)
+    }
+
     pub fn is_lock_wait(&self, word: u32) -> bool {
         word != 0 && (word >> 24 == u32::from(self.lock_class) || word == self.lock_word)
     }
