@@ -22,6 +22,7 @@ mod processes;
 mod refusals;
 mod rig;
 mod scheduler;
+mod standin;
 mod statements;
 mod top;
 mod waits;
@@ -129,6 +130,8 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     heat::waits_and_statements_are_in_the_buckets_of_their_sleeps,
     heat::system_calls_are_counted_in_a_server_and_in_any_program,
     heat::fios_own_logs_have_its_counts_and_time,
+    standin::a_replay_has_the_waits_of_its_trace,
+    standin::planted_steps_are_taken,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![

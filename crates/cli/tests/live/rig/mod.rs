@@ -3,6 +3,7 @@
 pub mod clients;
 pub mod events;
 pub mod guest;
+pub mod oracle;
 pub mod programs;
 pub mod recorder;
 pub mod report;
