@@ -31,7 +31,7 @@ pub struct Filter {
 }
 
 /// A pid, as the database or the host shows it, or Oracle's `SID.SERIAL`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SessionSpec {
     pub pid: u32,
     pub serial: Option<u32>,

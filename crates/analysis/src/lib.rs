@@ -25,6 +25,7 @@ mod sums;
 mod time_spec;
 pub mod timeline;
 pub mod units;
+pub mod verify;
 mod warnings;
 mod window;
 

@@ -30,9 +30,10 @@ pub struct Inputs {
     pub warnings: Vec<String>,
     pub tkprof: Option<TkprofSummary>,
     pub shows_progress: bool,
-    /// These two are those of a [`Watch`].
+    /// These three are those of a [`Watch`].
     pub latency: Option<LatencyOptions>,
     pub paused: Option<Box<dyn Fn() + Send + Sync>>,
+    pub single_waits: bool,
 }
 
 pub enum Piece {
@@ -62,7 +63,15 @@ impl Inputs {
                 files.push((path.clone(), false));
             }
         }
-        Ok(Self { files, warnings, tkprof: None, shows_progress: true, latency: None, paused: None })
+        Ok(Self {
+            files,
+            warnings,
+            tkprof: None,
+            shows_progress: true,
+            latency: None,
+            paused: None,
+            single_waits: false,
+        })
     }
 
     /// Whether any may yet be written to, as a pipe is.
@@ -89,7 +98,13 @@ impl Inputs {
         };
         let mut import = Import::new(Options { resolution, redact, many: self.files.len() > 1 });
         let paused = self.paused.as_deref().map(|it| it as &(dyn Fn() + Sync));
-        import.watch = Watch { progress: &progress, focus, paused, latency: self.latency };
+        import.watch = Watch {
+            progress: &progress,
+            focus,
+            paused,
+            latency: self.latency,
+            single_waits: self.single_waits,
+        };
         import.tkprof = self.tkprof.take();
         let mut refused = Vec::new();
         let result = self.files.iter().try_for_each(|(file, is_found)| {

@@ -9,6 +9,7 @@ mod inputs;
 mod live;
 mod output;
 mod tkprof;
+mod verify;
 mod view;
 
 use std::process::ExitCode;

@@ -20,11 +20,13 @@ pub struct Watch<'a> {
     pub paused: Option<&'a (dyn Fn() + Sync)>,
     /// With it, the latency histograms and logs of other tools are read too.
     pub latency: Option<LatencyOptions>,
+    /// A SQL trace gives each of its waits as an event, and no sums.
+    pub single_waits: bool,
 }
 
 impl Default for Watch<'_> {
     fn default() -> Self {
-        Self { progress: &|_| {}, focus: None, paused: None, latency: None }
+        Self { progress: &|_| {}, focus: None, paused: None, latency: None, single_waits: false }
     }
 }
 

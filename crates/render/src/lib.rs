@@ -16,16 +16,17 @@ pub mod top;
 
 use std::io::{self, Write};
 
-use waitscope_analysis::{Report, units};
+use serde::Serialize;
+use waitscope_analysis::units;
 
 pub use escape::{json_line, printable};
 pub use events::EventText;
 pub use html::html;
-pub use text::{DiskText, TextOptions, text};
+pub use text::{DiskText, TextOptions, text, verification};
 pub use tkprof::{SortKey, TkprofOptions, tkprof};
 
 /// The whole report, with nothing in it that a terminal would act on.
-pub fn json(report: &Report, out: &mut dyn Write) -> io::Result<()> {
+pub fn json(report: &impl Serialize, out: &mut dyn Write) -> io::Result<()> {
     escape::write_json(out, escape::is_unprintable, |out| serde_json::to_writer_pretty(out, report))?;
     writeln!(out)
 }

@@ -11,12 +11,13 @@ use waitscope_analysis::{Filter, Fold};
 use waitscope_import::Resolution;
 
 use crate::{
-    exit::{Outcome, say},
+    exit::{Outcome, Usage, say},
     filters::Filters,
     inputs::{Inputs, Piece},
     output::Output,
     tkprof::TkprofArguments,
-    view::{self, DEFAULT_TOP, Format},
+    verify,
+    view::{self, DEFAULT_TOP, Format, PlainFormat},
 };
 
 /// Show where the time went in a capture, an Oracle SQL trace, or an AWR or Statspack report
@@ -29,7 +30,8 @@ use crate::{
   waitscope report slow.wsc --from 03:00 --to 03:10 --application billing
   waitscope report orcl_ora_4711.trc --redact -o shared.html
   waitscope report traces/ --module billing --format tkprof --sort exeela,fchela --sys no
-  waitscope report awr_reports/ -o week.html")]
+  waitscope report awr_reports/ -o week.html
+  waitscope report full.wsc --verify orcl_ora_4711.trc")]
 pub struct Arguments {
     /// Files or folders to add together; - is standard input
     #[arg(required = true, value_name = "FILE")]
@@ -46,6 +48,10 @@ pub struct Arguments {
     /// Leave out all literals and bind values, so that the report can be shared
     #[arg(long)]
     redact: bool,
+    /// Check a capture of Oracle, made with --detail full, wait by wait against this 10046 trace of one of
+    /// its sessions; exits 3 if they differ
+    #[arg(long, value_name = "TRACE", conflicts_with_all = ["top", "redact"])]
+    verify: Option<PathBuf>,
     #[command(flatten)]
     filters: Filters,
     #[command(flatten)]
@@ -62,7 +68,17 @@ enum ReportFormat {
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let output = Output::new(arguments.output.as_deref())?;
-    let (mut inputs, filter) = (Inputs::find(&arguments.files)?, Filter::from(arguments.filters));
+    let filter = Filter::from(arguments.filters);
+    if let Some(trace) = &arguments.verify {
+        arguments.tkprof.refuse_any()?;
+        let format = match (arguments.format, Format::suiting(&output)) {
+            (Some(ReportFormat::Text), _) | (None, Format::Text) => PlainFormat::Text,
+            (Some(ReportFormat::Json), _) | (None, Format::Json) => PlainFormat::Json,
+            _ => return Err(Usage("--verify gives text or json. Choose one with --format".to_owned()).into()),
+        };
+        return verify::run(&arguments.files, trace, filter, format, &output);
+    }
+    let mut inputs = Inputs::find(&arguments.files)?;
     let format = match arguments.format {
         None => Format::suiting(&output),
         Some(ReportFormat::Text) => Format::Text,

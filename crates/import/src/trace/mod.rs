@@ -14,6 +14,7 @@ mod process;
 mod reader;
 mod records;
 mod relay;
+mod single_waits;
 mod sums;
 mod tkprof;
 
@@ -29,6 +30,8 @@ use crate::{
     formats::{Input, Job},
     lookalikes, text,
 };
+
+const METHOD: &str = "SQL trace";
 
 /// Other dumps may stand between a header and the first call, so a header is enough.
 pub fn recognises(head: &[u8]) -> bool {
@@ -63,6 +66,10 @@ pub fn read(input: Input, job: &mut Job) -> Result<(), Cause> {
         Some(summary) => {
             let mut counter = tkprof::Counter::new(summary, job.statements, job.options.redact);
             read_lines(input, &mut counter).map(|reader| counter.finish(job.name, &reader))
+        }
+        None if job.watch.single_waits => {
+            let mut waits = single_waits::SingleWaits::new(job.id, job.sink);
+            read_lines(input, &mut waits).map(|reader| waits.finish(job.name, &reader))
         }
         None => {
             let mut recorder = records::Recorder::new(job);

@@ -145,7 +145,7 @@ impl<'a, 'b> Recorder<'a, 'b> {
         use Dimension::*;
         Source {
             id: self.job.id,
-            method: "SQL trace".to_owned(),
+            method: super::METHOD.to_owned(),
             engine: oracle::ENGINE.to_owned(),
             engine_version: version.clone(),
             host: host.clone(),

@@ -9,6 +9,7 @@ mod profile;
 pub(crate) mod screen;
 mod sheets;
 pub(crate) mod table;
+mod verification;
 
 use std::io::{self, BufWriter, Write};
 
@@ -18,6 +19,7 @@ use crate::header;
 use crate::units::{plural, seconds, three_digits};
 pub use disks::DiskText;
 use screen::{BOLD, FAINT, PLAIN, Screen, WARNING};
+pub use verification::verification;
 
 /// The profile is the point of the report, so a small `top` does not shorten it below this.
 const LEAST_PROFILE_ROWS: usize = 12;

@@ -9,6 +9,7 @@ mod progress;
 mod tkprof;
 pub mod tracer;
 mod traces;
+mod verify;
 
 use std::path::Path;
 
