@@ -1,23 +1,34 @@
 //! Database connections behind one blocking interface. Values come back as text.
 
-mod conninfo;
+mod error;
+mod login;
+mod mariadb;
+mod oracle;
+mod patience;
+mod postgresql;
 mod relation_names;
+mod url;
 
-use std::error::Error as _;
-
-use postgres::{Client, Config, NoTls, SimpleQueryMessage};
+pub use error::{Error, ErrorKind};
+pub use login::{Login, PASSWORD_VARIABLE, Product};
 pub use relation_names::RelationNames;
 
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
+/// What the server shows as our program.
+const APPLICATION: &str = "waitscope";
 
-impl From<postgres::Error> for Error {
-    fn from(error: postgres::Error) -> Self {
-        Self(error.source().map_or_else(|| error.to_string(), |cause| format!("{error}: {cause}")))
-    }
+/// Gives the environment's values, without the empty ones.
+type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// The clients of PostgreSQL and MariaDB log in under this name, unless told another.
+fn system_user() -> Option<String> {
+    Some(nix::unistd::User::from_uid(nix::unistd::geteuid()).ok()??.name)
+}
+
+/// A PostgreSQL server that needs neither a password nor TLS.
 #[derive(Clone, Debug)]
 pub struct Address {
     /// A host name, or the folder of a Unix socket.
@@ -28,30 +39,36 @@ pub struct Address {
     pub application: String,
 }
 
-pub struct Connection(Client);
-
 pub type Row = Vec<Option<String>>;
+
+trait Driver: Send {
+    fn rows(&mut self, sql: &str) -> Result<Vec<Row>, Error>;
+
+    fn run(&mut self, sql: &str) -> Result<(), Error> {
+        self.rows(sql).map(drop)
+    }
+}
+
+pub struct Connection(Box<dyn Driver>);
 
 impl Connection {
     pub fn open(address: &Address) -> Result<Self, Error> {
-        let mut config = Config::new();
-        config.host(&address.host).port(address.port).user(&address.user).dbname(&address.database);
-        Ok(Self(config.application_name(&address.application).connect(NoTls)?))
+        Ok(Self(postgresql::open_plainly(address)?))
     }
 
-    /// Sends one or more statements as a single call, and drops their results.
+    /// Takes `/ as sysdba` or `USER@CONNECT_IDENTIFIER`, and asks for a password if one is needed.
+    pub fn open_oracle(connect: &str) -> Result<Self, Error> {
+        Login::oracle(connect)?.open_asking()
+    }
+
+    /// Drops the results. PostgreSQL takes several statements as a single call.
     pub fn run(&mut self, sql: &str) -> Result<(), Error> {
-        Ok(self.0.batch_execute(sql)?)
+        self.0.run(sql)
     }
 
+    /// For Oracle, columns must be text or numbers, and the statement has no closing semicolon.
     pub fn rows(&mut self, sql: &str) -> Result<Vec<Row>, Error> {
-        let row = |message| match message {
-            SimpleQueryMessage::Row(row) => {
-                Some((0..row.len()).map(|at| row.get(at).map(str::to_owned)).collect())
-            }
-            _ => None,
-        };
-        Ok(self.0.simple_query(sql)?.into_iter().filter_map(row).collect())
+        self.0.rows(sql)
     }
 
     /// The first column of the first row, if there is one and it is not null.

@@ -1,19 +1,18 @@
 //! Naming tables and indexes from the catalog, without getting in the server's way.
 
-use std::{env, sync::mpsc, thread, time::Duration};
+use std::time::Duration;
 
-use postgres::{Config, NoTls};
 use waitscope_engines::Relation;
 
-use crate::{Connection, Error, conninfo};
+use crate::{Connection, Error, ErrorKind, patience::Patient, postgresql::Target, variable};
 
-const LONGEST_LOGIN: Duration = Duration::from_secs(3);
+const LONGEST_WAIT: Duration = Duration::from_secs(3);
 const SETTINGS: &str = "SET statement_timeout = '1s'; SET lock_timeout = '200ms'; \
                         SET default_transaction_read_only = on; SET search_path = pg_catalog, pg_temp";
 
 /// Holds one connection, and for the length of a look-up in another database, a second.
 pub struct RelationNames {
-    config: Config,
+    target: Target,
     home: Connection,
     system_identifier: Option<u64>,
 }
@@ -21,10 +20,9 @@ pub struct RelationNames {
 impl RelationNames {
     /// Takes a libpq connection string or URL. No error repeats it, since it may hold a password.
     pub fn connect(conninfo: &str) -> Result<Self, Error> {
-        let mut config = conninfo::parse(conninfo, |name| env::var(name).ok())?;
-        config.application_name("waitscope").connect_timeout(LONGEST_LOGIN);
-        let mut home = open(config.clone())?;
-        Ok(Self { system_identifier: system_identifier(&mut home), config, home })
+        let target = Target::parse(conninfo, &variable)?;
+        let mut home = open(target.clone())?;
+        Ok(Self { system_identifier: system_identifier(&mut home), target, home })
     }
 
     /// `None` if the user may not call `pg_control_system`.
@@ -52,11 +50,9 @@ impl RelationNames {
 
     /// Logs in again if the connection was ended, as by a restart.
     fn ask_home(&mut self, sql: &str) -> Option<Vec<crate::Row>> {
-        if let Ok(rows) = self.home.rows(sql) {
-            return Some(rows);
-        }
-        if self.home.0.is_valid(LONGEST_LOGIN).is_ok() {
-            return None;
+        match self.home.rows(sql) {
+            Err(error) if error.kind == ErrorKind::Lost => {}
+            answer => return answer.ok(),
         }
         self.home = self.reopen(None)?;
         self.home.rows(sql).ok()
@@ -64,29 +60,23 @@ impl RelationNames {
 
     /// The same address may lead to another cluster by now.
     fn reopen(&self, database: Option<&str>) -> Option<Connection> {
-        let mut config = self.config.clone();
+        let mut target = self.target.clone();
         if let Some(database) = database {
-            config.dbname(database);
+            target.database = database.to_owned();
         }
-        let mut connection = open(config).ok()?;
+        let mut connection = open(target).ok()?;
         let same = self.system_identifier.is_none_or(|it| Some(it) == system_identifier(&mut connection));
         same.then_some(connection)
     }
 }
 
-fn open(config: Config) -> Result<Connection, Error> {
+fn open(target: Target) -> Result<Connection, Error> {
     let log_in = move || {
-        let mut connection = Connection(config.connect(NoTls)?);
-        connection.run(SETTINGS).map(|()| connection)
+        let mut driver = target.open(None)?;
+        driver.run(SETTINGS).map(|()| driver)
     };
-    // The library's timeout covers only the socket, and a login can hang on a locked catalog.
-    let (sender, receiver) = mpsc::channel();
-    thread::Builder::new()
-        .spawn(move || drop(sender.send(log_in())))
-        .map_err(|error| Error(format!("cannot start a thread: {error}")))?;
-    receiver.recv_timeout(LONGEST_LOGIN).unwrap_or_else(|_| {
-        Err(Error(format!("the server did not accept a login within {} s", LONGEST_LOGIN.as_secs())))
-    })
+    // A login can hang on a locked catalog.
+    Ok(Connection(Box::new(Patient::open(log_in, LONGEST_WAIT, LONGEST_WAIT)?)))
 }
 
 fn system_identifier(connection: &mut Connection) -> Option<u64> {

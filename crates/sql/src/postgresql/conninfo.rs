@@ -1,0 +1,136 @@
+//! Reading a connection string as libpq would.
+
+use std::{fs, path::PathBuf};
+
+use crate::{
+    Error, ErrorKind, Variables,
+    url::{self, Settings},
+};
+
+/// Each setting that is understood, with its environment variable.
+const SETTINGS: [(&str, &str); 27] = [
+    ("host", "PGHOST"),
+    ("hostaddr", "PGHOSTADDR"),
+    ("port", "PGPORT"),
+    ("user", "PGUSER"),
+    ("dbname", "PGDATABASE"),
+    ("password", "PGPASSWORD"),
+    ("passfile", "PGPASSFILE"),
+    ("service", "PGSERVICE"),
+    ("sslmode", "PGSSLMODE"),
+    ("sslrootcert", "PGSSLROOTCERT"),
+    ("sslcert", "PGSSLCERT"),
+    ("sslkey", "PGSSLKEY"),
+    ("sslcrl", "PGSSLCRL"),
+    ("sslnegotiation", "PGSSLNEGOTIATION"),
+    ("channel_binding", "PGCHANNELBINDING"),
+    ("gssencmode", "PGGSSENCMODE"),
+    ("options", "PGOPTIONS"),
+    ("connect_timeout", "PGCONNECT_TIMEOUT"),
+    ("target_session_attrs", "PGTARGETSESSIONATTRS"),
+    ("application_name", ""),
+    ("fallback_application_name", ""),
+    ("client_encoding", ""),
+    ("keepalives", ""),
+    ("keepalives_idle", ""),
+    ("keepalives_interval", ""),
+    ("keepalives_count", ""),
+    ("tcp_user_timeout", ""),
+];
+
+/// It quotes nothing, since any piece could be of a badly quoted password.
+pub fn malformed() -> Error {
+    ErrorKind::Usage.because(
+        "the connection string is malformed, or has an option that is not supported. Write it as \
+         `host=/var/run/postgresql port=5432 user=NAME dbname=NAME` or as a postgresql:// URL",
+    )
+}
+
+/// Only what the string itself says. A lone word is a database.
+pub fn written(conninfo: &str) -> Result<Settings, Error> {
+    let settings = match conninfo.split_once("://") {
+        Some(("postgres" | "postgresql", rest)) => url::settings(rest),
+        _ if conninfo.contains(['=', ' ', ':']) || conninfo.is_empty() => pairs(conninfo),
+        _ => Some(Settings::from([("dbname".to_owned(), conninfo.to_owned())])),
+    };
+    let is_known = |name: &String| SETTINGS.iter().any(|(known, _)| known == name);
+    settings.filter(|settings| settings.keys().all(is_known)).ok_or_else(malformed)
+}
+
+/// Fills in what is missing from the service file, and then from the environment.
+pub fn complete(settings: &mut Settings, variable: Variables) -> Result<(), Error> {
+    let of_service = match settings.get("service").cloned().or_else(|| variable("PGSERVICE")) {
+        Some(name) => service(&name, variable)?,
+        None => Settings::new(),
+    };
+    for (name, of_environment) in SETTINGS {
+        if let Some(value) = of_service.get(name).cloned().or_else(|| variable(of_environment)) {
+            settings.entry(name.to_owned()).or_insert(value);
+        }
+    }
+    settings.retain(|_, value| !value.is_empty());
+    Ok(())
+}
+
+fn pairs(mut text: &str) -> Option<Settings> {
+    let mut settings = Settings::new();
+    while !text.trim().is_empty() {
+        let (name, rest) = text.split_once('=')?;
+        let mut letters = rest.trim_start().chars();
+        let is_quoted = letters.as_str().starts_with('\'') && letters.next().is_some();
+        let mut value = String::new();
+        loop {
+            match letters.next() {
+                None if is_quoted => return None,
+                None => break,
+                Some('\'') if is_quoted => break,
+                Some(letter) if letter.is_whitespace() && !is_quoted => break,
+                Some('\\') => value.push(letters.next()?),
+                Some(letter) => value.push(letter),
+            }
+        }
+        settings.insert(name.trim().to_owned(), value);
+        text = letters.as_str();
+    }
+    Some(settings)
+}
+
+fn service(name: &str, variable: Variables) -> Result<Settings, Error> {
+    let inside = |folder, file| variable(folder).map(|folder| PathBuf::from(folder).join(file));
+    let own = variable("PGSERVICEFILE").map(PathBuf::from).or_else(|| inside("HOME", ".pg_service.conf"));
+    let shared = inside("PGSYSCONFDIR", "pg_service.conf");
+    let section = |path| {
+        let content = fs::read(path).ok()?;
+        let (content, heading) = (String::from_utf8_lossy(&content), format!("[{name}]"));
+        let mut lines = content.trim_start_matches('\u{feff}').lines().map(str::trim);
+        lines.find(|line| *line == heading)?;
+        let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+        Some(pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect())
+    };
+    own.into_iter().chain(shared).find_map(section).ok_or_else(|| {
+        ErrorKind::Other.because(format!(
+            "the service {name} is not defined. Add it to ~/.pg_service.conf, or name its file in PGSERVICEFILE"
+        ))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_string_goes_before_its_service_and_that_before_the_environment() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "[other]\ndbname=no\n[shop]\r\nuser=no\r\n#host=no\nport=7000\n[last]\nhost=no")
+            .unwrap();
+        let environment = |name: &str| match name {
+            "PGSERVICEFILE" => Some(file.path().display().to_string()),
+            "PGHOST" | "PGPORT" => Some("outer".to_owned()),
+            _ => None,
+        };
+        let mut settings = written(r"service = shop user='a \'b'").unwrap();
+        complete(&mut settings, &environment).unwrap();
+        let found = ["user", "port", "host", "dbname"].map(|name| settings.get(name).map(String::as_str));
+        assert_eq!(found, [Some("a 'b"), Some("7000"), Some("outer"), None]);
+    }
+}
