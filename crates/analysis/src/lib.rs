@@ -20,6 +20,7 @@ mod profile;
 mod report;
 mod sessions;
 mod slow_calls;
+pub mod snap;
 mod statements;
 mod sums;
 mod time_spec;

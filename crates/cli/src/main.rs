@@ -15,7 +15,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{demo, disk, heatmap, record, report, top, trace};
+use commands::{demo, disk, heatmap, record, report, snap, top, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -37,6 +37,7 @@ enum Command {
     Heatmap(Box<heatmap::Arguments>),
     Trace(trace::Arguments),
     Disk(disk::Arguments),
+    Snap(Box<snap::Arguments>),
 }
 
 fn main() -> ExitCode {
@@ -48,5 +49,6 @@ fn main() -> ExitCode {
         Command::Heatmap(arguments) => heatmap::run(*arguments),
         Command::Trace(arguments) => trace::run(arguments),
         Command::Disk(arguments) => disk::run(arguments),
+        Command::Snap(arguments) => snap::run(*arguments),
     })
 }

@@ -44,6 +44,11 @@ pub(crate) fn time_range(report: &Report) -> String {
         let [from, to] = [report.from_offset_s, report.to_offset_s].map(|offset| seconds(offset.as_f64()));
         return format!("{from} to {to} after the start, {length}");
     };
+    period(from, to, report.duration_s)
+}
+
+pub(crate) fn period(from: WallTime, to: WallTime, duration: Seconds) -> String {
+    let length = seconds(duration.as_f64());
     let local = |time: WallTime| time.zone.to_datetime(time.instant);
     let to_format = if local(from).date() == local(to).date() { "%T" } else { "%F %T" };
     let zone = if from.zone.seconds() == 0 { String::new() } else { from.zone.to_string() };

@@ -22,7 +22,7 @@ use waitscope_analysis::units;
 pub use escape::{json_line, printable};
 pub use events::EventText;
 pub use html::html;
-pub use text::{DiskText, TextOptions, text, verification};
+pub use text::{DiskText, SnapText, TextOptions, text, verification};
 pub use tkprof::{SortKey, TkprofOptions, tkprof};
 
 /// The whole report, with nothing in it that a terminal would act on.

@@ -20,6 +20,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("analysis", &[]),
     ("render", &["analysis"]),
     ("sql", &["engines"]),
+    ("snap", &["analysis", "engines", "format", "host", "sql", "sqltext"]),
     ("lab", &["host", "sql", "recorder"]),
     ("net", &["capture", "engines", "sql", "sqltext", "host"]),
     ("guard", &["capture", "engines", "sql", "sqltext", "host"]),

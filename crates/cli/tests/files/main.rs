@@ -21,5 +21,6 @@ pub mod recording;
 mod shown;
 #[path = "../live/rig/tmux.rs"]
 mod tmux;
+mod snap;
 mod top;
 mod usage;

@@ -34,6 +34,8 @@ fn sources() -> Vec<Source> {
         source("nested calls", capture(&inputs::nested_calls()), &[]),
         source("sums only", capture(&inputs::sums_only()), &[Time]),
         source("samples only", capture(&inputs::samples_only()), &[]),
+        source("snap", include_bytes!("../../../../testdata/snap/sampled.wsc").into(), &[]),
+        source("snap end", include_bytes!("../../../../testdata/snap/counted.wsc").into(), &[Time]),
         source("gzip", gzip(&capture(&inputs::four_sessions())), &[]),
     ];
     for (name, lacks) in [
@@ -185,8 +187,15 @@ fn the_intervals_of_top_add_up_to_the_report_or_the_source_is_refused() {
 
 #[test]
 fn a_heat_map_counts_the_same_in_every_format_or_the_source_is_refused() {
-    const WITHOUT_LATENCIES: [&str; 6] =
-        ["nested calls", "sums only", "samples only", "gzip", "awr-rac-german.html", "statspack-10g.txt"];
+    const WITHOUT_LATENCIES: [&str; 7] = [
+        "nested calls",
+        "sums only",
+        "samples only",
+        "snap end",
+        "gzip",
+        "awr-rac-german.html",
+        "statspack-10g.txt",
+    ];
     let tools =
         printers::all().map(|(name, text)| Source { name: name.into(), content: text.into(), lacks: &[] });
     for source in &tools {

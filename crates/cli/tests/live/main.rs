@@ -22,6 +22,7 @@ mod processes;
 mod refusals;
 mod rig;
 mod scheduler;
+mod snap;
 mod standin;
 mod statements;
 mod top;
@@ -64,6 +65,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     events::a_single_block_read_is_nested_from_statement_to_device,
     events::an_insert_changes_a_block_and_its_commit_flushes_the_log,
     events::logical_reads_equal_explains_buffers,
+    snap::postgres_deltas_equal_a_known_workload,
 ];
 
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
@@ -130,6 +132,16 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     heat::waits_and_statements_are_in_the_buckets_of_their_sleeps,
     heat::system_calls_are_counted_in_a_server_and_in_any_program,
     heat::fios_own_logs_have_its_counts_and_time,
+    snap::postgres_samples_find_a_lock_and_make_a_capture_for_every_view,
+    snap::postgres_intervals_repeat_and_a_command_keeps_its_outcome,
+    snap::postgres_resets_ended_sessions_and_lost_connections_are_declared,
+    snap::postgres_names_missing_grants_and_nothing_is_created,
+    snap::postgres_logins_follow_libpq_and_never_show_the_password,
+    snap::mariadb_deltas_equal_a_known_workload,
+    snap::mariadb_resets_reused_ids_and_missing_grants_are_declared,
+    snap::mariadb_logins_follow_its_option_files,
+    snap::oracle_sessions_have_snappers_figures,
+    snap::oracle_instances_have_waits_histograms_and_samples,
     standin::a_replay_has_the_waits_of_its_trace,
     standin::planted_steps_are_taken,
 ];

@@ -8,6 +8,7 @@ pub(crate) mod lists;
 mod profile;
 pub(crate) mod screen;
 mod sheets;
+mod snap;
 pub(crate) mod table;
 mod verification;
 
@@ -19,6 +20,7 @@ use crate::header;
 use crate::units::{plural, seconds, three_digits};
 pub use disks::DiskText;
 use screen::{BOLD, FAINT, PLAIN, Screen, WARNING};
+pub use snap::SnapText;
 pub use verification::verification;
 
 /// The profile is the point of the report, so a small `top` does not shorten it below this.
