@@ -8,7 +8,7 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     // A newer instruction set would be refused by older kernels.
     let flags = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-mcpu=v2", "-Iinclude"];
-    for probe in ["tasks", "baseline", "events", "disks"] {
+    for probe in ["tasks", "baseline", "events", "disks", "witness"] {
         let builder = |form: &str, more: &[&str]| {
             let mut builder = SkeletonBuilder::new();
             builder
@@ -23,6 +23,10 @@ fn main() {
             .build_and_generate(out.join(format!("{probe}.skel.rs")))
             .expect(NO_CLANG);
         builder("fallback", &["-DFALLBACK"]).build().expect(NO_CLANG);
+        if probe == "tasks" {
+            builder("marked.typed", &["-DMARKED"]).build().expect(NO_CLANG);
+            builder("marked.fallback", &["-DMARKED", "-DFALLBACK"]).build().expect(NO_CLANG);
+        }
         println!("cargo:rerun-if-changed=src/{probe}/bpf");
     }
     println!("cargo:rerun-if-changed=include");

@@ -203,6 +203,11 @@ pub(crate) fn is_trace(source: &Source) -> bool {
         && !source.knows(Dimension::State)
 }
 
+/// Whether it tells idle time within a transaction from any other.
+pub(crate) fn shows_transactions(source: &Source) -> bool {
+    !is_trace(source) && !source.engine.starts_with("Oracle")
+}
+
 /// Names a source in a message.
 pub(crate) fn describe(source: &Source) -> String {
     format!("the {} input ({})", source.engine, source.method)

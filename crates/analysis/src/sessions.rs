@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use waitscope_model::{Metric, Session, Work};
 
-use crate::catalog::{Catalog, is_trace};
+use crate::catalog::{Catalog, shows_transactions};
 use crate::profile::{Cell, CellKey, Profile};
 use crate::sums::{Counters, Sums};
 use crate::timeline::Owner;
@@ -142,7 +142,7 @@ fn report(
         applications: applications.into_iter().collect(),
         db_time_s: sums.profile.seconds(),
         idle_s: sums.idle.seconds(),
-        idle_in_transaction_s: (!catalog.sources.values().all(|it| is_trace(&it.source)))
+        idle_in_transaction_s: catalog.sources.values().any(|it| shows_transactions(&it.source))
             .then_some(Seconds(sums.in_transaction)),
         executions: sums.counters.get(Metric::Executions),
         profile: sums.profile.rows(&catalog.names),

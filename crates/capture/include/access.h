@@ -27,6 +27,12 @@ static __always_inline u32 user_u32(u64 address)
     return value;
 }
 
+static __always_inline u64 mix(u64 hash, u64 word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15;
+    return hash ^ hash >> 29;
+}
+
 // Reads a member through a pointer that is only a number. From Linux 6.2 on, that takes no call.
 #ifdef FALLBACK
 #define MEMBER_AT(pointer, member) BPF_CORE_READ(pointer, member)

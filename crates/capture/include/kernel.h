@@ -56,6 +56,8 @@ typedef _Bool bool;
 #define S_IFREG 0100000
 #define S_IFBLK 0060000
 #define S_IFDIR 0040000
+#define S_IFIFO 0010000
+#define S_IFSOCK 0140000
 #define REQ_OP_WRITE 1
 
 enum pageflags { PG_swapbacked };
@@ -164,6 +166,24 @@ struct io_kiocb {
 
 struct mm_struct {
     unsigned long brk;
+    unsigned long arg_start;
+    struct file *exe_file;
+};
+
+struct ns_common {
+    unsigned int inum;
+};
+
+struct ipc_namespace {
+    struct ns_common ns;
+};
+
+struct nsproxy {
+    struct ipc_namespace *ipc_ns;
+};
+
+struct thread_struct {
+    unsigned long fsbase;
 };
 
 struct request {
@@ -189,6 +209,7 @@ struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
     u32 i_generation;
+    u32 i_rdev;
 };
 
 struct qstr {
@@ -241,6 +262,8 @@ struct task_struct {
     struct files_struct *files;
     struct reclaim_state *reclaim_state;
     void *worker_private;
+    struct nsproxy *nsproxy;
+    struct thread_struct thread;
     char comm[16];
 };
 

@@ -7,10 +7,13 @@ mod events;
 mod kernel;
 mod listing;
 mod loader;
+mod marks;
 mod perf_buffers;
 mod plain;
 mod rings;
 mod tasks;
+mod traps;
+mod witness;
 
 pub use baseline::Baseline;
 pub use disks::{DiskProbes, Flight, RequestFilter, RequestSums};
@@ -19,3 +22,4 @@ pub use events::*;
 pub use kernel::{Stopwatch, check_host};
 pub use loader::has_fallen_back;
 pub use tasks::*;
+pub use witness::witness;

@@ -179,11 +179,11 @@ impl Loaded {
 
     /// The typed form is timed only while a [`Stopwatch`](crate::Stopwatch) runs.
     pub fn run_time(&self) -> Nanos {
-        if self.is_fallback {
-            self.count(count::COUNT_RUN_TIME)
-        } else {
-            kernel::statistics(&self.object).run_time
-        }
+        let in_programs = match self.is_fallback {
+            true => self.count(count::COUNT_RUN_TIME),
+            false => kernel::statistics(&self.object).run_time,
+        };
+        in_programs + crate::traps::time(self)
     }
 
     /// Runs that the kernel skipped because the program was already running on that CPU.

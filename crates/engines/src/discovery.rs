@@ -4,7 +4,7 @@ use std::{collections::HashMap, fmt};
 
 use waitscope_host::{Host, Process, Stat};
 
-use crate::{About, ENGINES, Found, Instance};
+use crate::{About, ENGINES, Found, Instance, program::Program};
 
 /// Why a running instance cannot be traced, with the remedy.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -14,7 +14,7 @@ pub struct Unsupported(pub String);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "no running PostgreSQL was found on this host. Start the server, or name its process with --pid. \
+        "no running PostgreSQL, Oracle Database or MariaDB was found on this host. Start the server, or name a process with --pid. \
          To try waitscope on a throwaway server, run `waitscope demo`"
     )]
     NoDatabase,
@@ -22,7 +22,7 @@ pub enum Error {
     Several(Vec<About>),
     #[error("there is no process {pid}. --pid takes the number that the host shows, not a container's.{}", choices(.running))]
     NoProcess { pid: u32, running: Vec<About> },
-    #[error("process {pid} ({name}) is not part of a PostgreSQL server.{}", choices(.running))]
+    #[error("process {pid} ({name}) is not part of a database server.{}", choices(.running))]
     NotDatabase { pid: u32, name: String, running: Vec<About> },
     #[error("cannot trace the server with pid {}: {reason}", .about.main_pid)]
     Unsupported { about: Box<About>, reason: Unsupported },
@@ -30,6 +30,9 @@ pub enum Error {
 
 impl fmt::Display for About {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        if self.engine == crate::program::ENGINE {
+            return write!(out, "the program {}", self.directory.replace('\n', " "));
+        }
         write!(out, "{} {}", self.engine, self.version.as_deref().unwrap_or("(unknown version)"))?;
         if let Some(port) = self.port {
             write!(out, ", port {port}")?;
@@ -45,7 +48,7 @@ fn list(servers: &[About]) -> String {
 
 fn choices(running: &[About]) -> String {
     match running {
-        [] => " No PostgreSQL is running on this host; start one first".to_owned(),
+        [] => " No database server is running on this host; start one first".to_owned(),
         _ => format!(" Choose one of these:{}", list(running)),
     }
 }
@@ -84,10 +87,22 @@ pub fn select(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
     if let Some(found) = open(host, pid) {
         return Target::new(found, None);
     }
-    match open(host, stat.parent) {
+    let main = |engine: &&dyn crate::Engine| {
+        let main = host.process(engine.main_of(host, &host.process(pid), &stat)?);
+        engine.open(host, &main, &main.stat().ok()?)
+    };
+    match ENGINES.iter().find_map(main) {
         Some(found) => Target::new(found, Some(pid)),
         None => Err(Error::NotDatabase { pid, name: stat.name, running: running() }),
     }
+}
+
+/// As [`select`], but `pid` may also be that of any other program.
+pub fn select_any(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
+    select(host, pid).or_else(|error| match error {
+        Error::NotDatabase { pid, .. } => Program::target(host, pid).ok_or(error),
+        other => Err(other),
+    })
 }
 
 /// The instance that this process is the main one of. It is quick to say no.
@@ -110,7 +125,12 @@ pub fn children(host: &Host, parent: u32) -> Vec<Process> {
     with_stats(host).filter(|(_, stat)| stat.parent == parent).map(|(process, _)| process).collect()
 }
 
-fn with_stats(host: &Host) -> impl Iterator<Item = (Process, Stat)> {
+/// The threads of each, its main one first.
+pub(crate) fn threads(host: &Host, processes: impl IntoIterator<Item = Process>) -> Vec<Process> {
+    processes.into_iter().flat_map(|process| process.threads()).map(|thread| host.process(thread)).collect()
+}
+
+pub(crate) fn with_stats(host: &Host) -> impl Iterator<Item = (Process, Stat)> {
     host.processes()
         .into_iter()
         .flatten()

@@ -1,13 +1,13 @@
 //! What the recorder asks of any engine.
 
-use smallvec::SmallVec;
 use waitscope_host::{Host, Process, Stat};
 use waitscope_model::{
-    Metric, Nanos, WaitKind,
-    probe::{COUNTERS, FieldValue, Plan},
+    Access, BlockAddress, LogicalIo, Metric, WaitParameters,
+    probe::{COUNTERS, FieldValue, Marks, Plan, Position, Witness},
 };
+use waitscope_sqltext::Dialect;
 
-use crate::Unsupported;
+use crate::{Activity, DataBlock, DataFile, Identity, LockWait, Request, Unsupported, Wait};
 
 pub(crate) trait Engine: Sync {
     /// Whether a process of this name is worth opening.
@@ -15,6 +15,9 @@ pub(crate) trait Engine: Sync {
 
     /// `None` unless `process` is the main process of one of this engine's instances.
     fn open(&self, host: &Host, process: &Process, stat: &Stat) -> Option<Found>;
+
+    /// The main process of the instance that this process or thread may be part of.
+    fn main_of(&self, host: &Host, process: &Process, stat: &Stat) -> Option<u32>;
 }
 
 /// A running instance, whether or not it can be traced.
@@ -27,165 +30,153 @@ pub struct Found {
 pub struct About {
     pub engine: &'static str,
     pub version: Option<String>,
-    /// The process that starts all the others.
+    /// The process that lives as long as the instance does.
     pub main_pid: u32,
     pub main_started: u64,
+    /// Its data directory, or what else tells it from others on the host.
     pub directory: String,
-    /// The directory's device and inode, which outlast a restart.
+    /// The same as numbers, which outlast a restart.
     pub directory_id: (u64, u64),
     pub port: Option<u32>,
     /// Tells this instance and its physical copies from all others.
     pub system_identifier: Option<u64>,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Habits {
+    pub dialect: Dialect,
+    /// It has clients, and may restart. Any other program is always at work, until it ends.
+    pub is_server: bool,
+    /// Its main process sleeps only to wait for connections.
+    pub main_listens: bool,
+    /// Its background threads wait for work with no wait event.
+    pub rests_unannounced: bool,
+    pub counts_executions: bool,
+    pub login: LoginUse,
+}
+
+/// What a login is good for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LoginUse {
+    Nothing,
+    RelationNames,
+    /// It is one of the [`Aids`].
+    Layout,
+}
+
+/// Gives a query's rows, or why it failed.
+pub type Query<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<Vec<Option<String>>>, String>;
+/// Sets the marks, and passes on what they see until told that it is enough.
+pub type Watch<'a> = &'a dyn Fn(&Marks, &mut dyn FnMut(&[Witness]) -> bool) -> Result<(), String>;
+
+/// What an engine may use to check its plan.
+pub struct Aids<'a> {
+    pub host: &'a Host,
+    pub watch: Watch<'a>,
+    pub login: Option<Query<'a>>,
+}
+
+/// An engine leaves out what it has no use for.
 pub trait Instance {
     fn plan(&self) -> &Plan;
 
-    /// How many processes the instance is set to allow.
-    fn most_processes(&self) -> u32;
+    fn habits(&self) -> Habits;
+
+    /// It comes before the plan is used, and may take seconds. Only a login can make it fail.
+    fn prove(&mut self, _: Aids) -> Result<(), String> {
+        Ok(())
+    }
+
+    /// Sentences on what cannot be seen, and why.
+    fn notes(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Changes the plan to do without its marks, and gives whether that was possible.
+    fn shed_marks(&mut self) -> bool {
+        false
+    }
+
+    /// How many processes or threads the instance is set to allow, or 0.
+    fn most_processes(&self) -> u32 {
+        0
+    }
+
+    /// Its processes and threads, each after the one that started it. The main one may be left out.
+    fn members(&self, host: &Host) -> Vec<Process>;
+
+    /// Of a thread that follows a marked plan, as it is now.
+    fn position(&self, _thread: &Process) -> Position {
+        Position::default()
+    }
 
     fn wait(&self, word: u32) -> Wait;
 
-    /// Reads the values of [`Plan::identity`].
-    fn identity(&self, fields: &[FieldValue]) -> Identity;
+    /// Reads the values of [`Plan::identity`]. `thread` is as the host counts. `None` if they say nothing.
+    fn identity(&self, thread: u32, fields: &[FieldValue]) -> Option<Identity>;
 
     /// What each of [`Plan::counters`] measures, and how much of that one count is, if that is known.
-    /// A leader's counters include its workers'.
-    fn counters(&self) -> [(Metric, Option<u64>); COUNTERS];
+    /// A leader's counters include its workers'. A marked plan's first counts hard parses.
+    fn counters(&self) -> [(Metric, Option<u64>); COUNTERS] {
+        [(Metric::HardParses, None); COUNTERS]
+    }
 
     /// What the client asked for in a call that named a statement, from the call's last bytes.
     /// `waited` says that the call slept for more bytes, so that these are not its first.
-    fn request<'a>(&self, bytes: &'a [u8], waited: bool) -> Request<'a>;
+    fn request<'a>(&self, _bytes: &'a [u8], _waited: bool) -> Request<'a> {
+        Request::default()
+    }
+
+    /// Takes what may be the text of a statement that a session is about to show.
+    fn note_parse(&self, _text: &[u8]) {}
+
+    /// The text and the id of the statement that a session shows by this number and handle.
+    fn statement(&self, _number: u32, _handle: u64) -> Option<(Vec<u8>, String)> {
+        None
+    }
 
     /// What each of these processes asks for, and who is in its way, from the server's memory as it
     /// is now. `None` for one that is not waiting for a lock, or where the answer is in doubt.
-    fn lock_waits(&self, waiters: &[Process]) -> Vec<Option<LockWait>>;
+    fn lock_waits(&self, waiters: &[Process]) -> Vec<Option<LockWait>> {
+        vec![None; waiters.len()]
+    }
 
     /// The role of the process that ends this wait, where it can be no other.
-    fn usual_waker(&self, wait: &Wait) -> Option<&'static str>;
+    fn usual_waker(&self, _: &Wait) -> Option<&'static str> {
+        None
+    }
 
     /// The role of processes that read files on behalf of any session.
-    fn shared_reader(&self) -> Option<&'static str>;
+    fn shared_reader(&self) -> Option<&'static str> {
+        None
+    }
 
     /// Takes the last few parts of a file's path, outermost first.
-    fn file(&self, parts: &[&[u8]]) -> DataFile;
+    fn file(&self, parts: &[&[u8]]) -> DataFile {
+        let path = parts[parts.len().saturating_sub(2)..].join(&b'/');
+        DataFile { path: String::from_utf8_lossy(&path).into_owned(), relation: None }
+    }
 
     /// Takes a tag of [`Plan::cache`].
-    fn block(&self, tag: [u32; 5]) -> DataBlock;
+    fn block(&self, _tag: [u32; 5]) -> Option<DataBlock> {
+        None
+    }
 
     /// What a block's relation is called where only its numbers are known.
-    fn relation_path(&self, block: &DataBlock) -> String;
+    fn relation_path(&self, block: &DataBlock) -> String {
+        block.space.to_string()
+    }
+
+    /// Takes the operands of a marked visit, and the block of the thread's latest get.
+    fn visit(&self, _: Access, _operands: [u32; 4], _before: Option<BlockAddress>) -> Option<LogicalIo> {
+        None
+    }
+
+    /// Takes a wait that followed a get of this block, since it may tell how blocks are addressed.
+    fn note_wait(&self, _word: u32, _: WaitParameters, _after: BlockAddress) {}
 
     /// The statement that a process is running or ran last, from its memory as it is now.
-    fn activity(&self, process: &Process) -> Option<Activity>;
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct DataBlock {
-    pub space: u32,
-    pub relation: Relation,
-    pub fork: &'static str,
-    pub number: u64,
-    /// Within its file.
-    pub offset: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Activity {
-    /// With its literals.
-    pub text: Vec<u8>,
-    pub text_is_cut: bool,
-    /// How long ago it began, and if it has, ended.
-    pub age: Nanos,
-    pub ended: Option<Nanos>,
-    pub wait: u32,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Wait {
-    pub name: String,
-    pub class: String,
-    pub kind: WaitKind,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Duty {
-    Client,
-    /// Works for the session with this pid, as the database counts pids.
-    Worker {
-        leader: u32,
-    },
-    Background,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Identity {
-    pub duty: Duty,
-    pub role: String,
-    pub pid: Option<u32>,
-    pub user: Option<String>,
-    pub database: Option<String>,
-    pub client: Option<String>,
-    /// It applies another server's log.
-    pub replays: bool,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Request<'a> {
-    pub steps: SmallVec<[Step<'a>; 4]>,
-    /// There may have been more executions, or fewer.
-    pub uncertain: bool,
-}
-
-/// Something done with one statement.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Step<'a> {
-    /// Otherwise it is only prepared.
-    pub executes: bool,
-    /// The name that the session keeps it under, if it keeps it.
-    pub name: Option<&'a [u8]>,
-    pub text: Option<&'a [u8]>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LockWait {
-    /// Such as `AccessExclusiveLock on relation`. The relation's name or number is added to it.
-    pub lock: String,
-    pub relation: Option<Relation>,
-    pub statement_age: Option<Nanos>,
-    pub wait_age: Option<Nanos>,
-    /// Never empty. The one to blame is first: the holder with the oldest transaction, or if no
-    /// holder conflicts, the first conflicting waiter ahead in the queue. The rest follow.
-    pub blockers: Vec<Blocker>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Blocker {
-    /// As the database counts pids, and for a worker, its leader's. A prepared transaction has none.
-    pub pid: Option<u32>,
-    /// A prepared transaction's name.
-    pub prepared: Option<String>,
-    /// In the server's words, such as `idle in transaction`.
-    pub state: Option<String>,
-    pub state_age: Option<Nanos>,
-    pub transaction_age: Option<Nanos>,
-    /// The statement that it is running or ran last, with its literals.
-    pub text: Option<Vec<u8>>,
-    pub text_is_cut: bool,
-    /// The SQL that would end it.
-    pub command: Option<String>,
-}
-
-/// A table or index, by numbers that only the catalog can name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Relation {
-    ById { database: u32, id: u32 },
-    ByFile { database: u32, file: u32 },
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct DataFile {
-    /// As a DBA knows it. Files that come and go, such as the log's, have their folder's.
-    pub path: String,
-    pub relation: Option<Relation>,
+    fn activity(&self, _: &Process) -> Option<Activity> {
+        None
+    }
 }

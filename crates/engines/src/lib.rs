@@ -3,12 +3,18 @@
 
 mod clock;
 mod discovery;
+mod facts;
+mod image;
 mod instance;
+mod mariadb;
 pub mod oracle;
 pub mod postgres;
+mod program;
 
 pub use clock::clock_site;
 pub use discovery::*;
+pub use facts::*;
+use image::Image;
 pub use instance::*;
 
-const ENGINES: &[&dyn Engine] = &[&postgres::Postgres];
+const ENGINES: &[&dyn Engine] = &[&postgres::Postgres, &oracle::Oracle, &mariadb::MariaDb];

@@ -2,10 +2,12 @@
 
 mod cgroup;
 mod machine;
+mod memory;
 mod process;
 mod storage;
 
 pub use cgroup::*;
 pub use machine::*;
+pub use memory::*;
 pub use process::*;
 pub use storage::*;

@@ -6,12 +6,12 @@ use std::{
     io::{self, Read},
     os::{
         fd::AsRawFd,
-        unix::fs::{FileExt, OpenOptionsExt},
+        unix::fs::{MetadataExt, OpenOptionsExt},
     },
     path::PathBuf,
 };
 
-use crate::{DeviceNumber, Mount};
+use crate::{DeviceNumber, Memory, Mount};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -30,7 +30,7 @@ pub struct Stat {
 }
 
 /// Nanoseconds since the process began, as the scheduler counts them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct SchedulerTotals {
     pub cpu: u64,
     pub queued: u64,
@@ -79,6 +79,57 @@ impl Process {
         let (start, end) = maps.lines().find(is_library)?.split(' ').next()?.split_once('-')?;
         let [start, end] = [start, end].map(|it| it.trim_start_matches('0'));
         Some(self.folder.join(format!("map_files/{start}-{end}")))
+    }
+
+    /// Where in its file the mapped byte at `address` lies.
+    pub fn file_offset(&self, address: u64) -> Option<u64> {
+        let maps = fs::read(self.folder.join("maps")).ok()?;
+        String::from_utf8_lossy(&maps).lines().find_map(|line| {
+            let mut fields = line.split([' ', '-']).map(|it| u64::from_str_radix(it, 16).ok());
+            let (start, end) = (fields.next()??, fields.next()??);
+            let offset = u64::from_str_radix(line.split(' ').nth(2)?, 16).ok()?;
+            (start..end).contains(&address).then(|| address - start + offset)
+        })
+    }
+
+    /// The last number of a line of its status.
+    fn status(&self, name: &str) -> Option<u32> {
+        let status = fs::read(self.folder.join("status")).ok()?;
+        let status = String::from_utf8_lossy(&status);
+        status.lines().rev().find_map(|line| line.strip_prefix(name))?.split_whitespace().last()?.parse().ok()
+    }
+
+    /// The process that this is a thread of, which is itself for a main thread.
+    pub fn leader(&self) -> Option<u32> {
+        self.status("Tgid:")
+    }
+
+    /// Its process's number as that sees it, which differs in a container.
+    pub fn own_pid(&self) -> Option<u32> {
+        self.status("NStgid:").or_else(|| self.leader())
+    }
+
+    pub fn first_argument(&self) -> Option<Vec<u8>> {
+        let mut line = Vec::new();
+        File::open(self.folder.join("cmdline")).ok()?.take(256).read_to_end(&mut line).ok()?;
+        line.split(|&byte| byte == 0).next().map(<[u8]>::to_vec)
+    }
+
+    pub fn ipc_namespace(&self) -> Option<u32> {
+        Some(fs::metadata(self.folder.join("ns/ipc")).ok()?.ino() as u32)
+    }
+
+    /// Of a path as the process itself would name it.
+    pub fn metadata_of(&self, path: &str) -> io::Result<fs::Metadata> {
+        fs::metadata(self.folder.join("root").join(path.trim_start_matches('/')))
+    }
+
+    /// Whether it sleeps reading a socket or a pipe.
+    pub fn reads_from_peer(&self) -> bool {
+        let reads = [libc::SYS_read, libc::SYS_readv, libc::SYS_recvfrom, libc::SYS_recvmsg];
+        let call = self.system_call().filter(|&(number, _)| reads.contains(&(number as _)));
+        let file = call.and_then(|(_, file)| fs::read_link(self.folder.join(format!("fd/{file}"))).ok());
+        file.is_some_and(|it| ["socket:", "pipe:"].iter().any(|kind| it.to_string_lossy().starts_with(kind)))
     }
 
     pub fn threads(&self) -> Vec<u32> {
@@ -163,39 +214,6 @@ fn parse_stat(line: &str) -> Option<Stat> {
     })
 }
 
-/// A process's memory, open for reading only. Reading does not stop the process.
-#[derive(Debug)]
-pub struct Memory(File);
-
-impl Memory {
-    pub fn bytes(&self, address: u64, size: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; size];
-        self.0.read_exact_at(&mut bytes, address).ok()?;
-        Some(bytes)
-    }
-
-    pub fn u32(&self, address: u64) -> Option<u32> {
-        Some(u32::from_ne_bytes(self.bytes(address, 4)?.try_into().ok()?))
-    }
-
-    pub fn u64(&self, address: u64) -> Option<u64> {
-        Some(u64::from_ne_bytes(self.bytes(address, 8)?.try_into().ok()?))
-    }
-
-    /// The pointer at `address`, unless it is null.
-    pub fn pointer(&self, address: u64) -> Option<u64> {
-        self.u64(address).filter(|&pointer| pointer != 0)
-    }
-
-    /// The bytes up to a NUL, but fewer than `capacity`.
-    pub fn text(&self, address: u64, capacity: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; capacity.saturating_sub(1)];
-        let read = self.0.read_at(&mut bytes, address).ok()?;
-        bytes.truncate(bytes[..read].iter().position(|&byte| byte == 0).unwrap_or(read));
-        Some(bytes)
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -205,15 +223,6 @@ mod tests {
     fn a_name_cannot_fake_the_fields_after_it() {
         let stat = parse_stat("7 (a) R 1 (b) S 42 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 991 0 0").unwrap();
         assert_eq!(stat, Stat { name: "a) R 1 (b".into(), state: 'S', parent: 42, started: 991 });
-    }
-
-    #[test]
-    fn memory_is_read_up_to_a_nul_or_the_capacity() {
-        let text = b"select 1\0rest";
-        let memory = Host::local().process(std::process::id()).memory().unwrap();
-        assert_eq!(memory.text(text.as_ptr() as u64, 13).unwrap(), b"select 1");
-        assert_eq!(memory.text(text.as_ptr() as u64, 4).unwrap(), b"sel");
-        assert_eq!(memory.u64(0), None);
     }
 
     #[test]

@@ -30,8 +30,10 @@ use waitscope_model::Nanos;
 
 #[derive(Clone, Debug)]
 pub struct Options {
-    /// A server's main process, or one session's. Without it, the only server on the host.
+    /// A server's main process, one session's, or any other program. Without it, the only server on the host.
     pub pid: Option<u32>,
+    /// Refuse a program that is no database.
+    pub servers_only: bool,
     /// Without it, until told to stop.
     pub duration: Option<Duration>,
     pub level: Level,
@@ -39,7 +41,7 @@ pub struct Options {
     pub literals: bool,
     /// Every call that takes this long is kept singly.
     pub slow: Duration,
-    /// A login with which to name relations.
+    /// A login with which to name relations, or to learn Oracle's offsets.
     pub connect: Option<String>,
     /// In percent of the whole machine.
     pub max_cost: f64,
@@ -53,6 +55,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             pid: None,
+            servers_only: false,
             duration: None,
             level: Level::Light,
             literals: false,
@@ -71,7 +74,7 @@ pub enum Error {
     Probes(#[from] waitscope_capture::Error),
     #[error(transparent)]
     Discovery(#[from] waitscope_engines::Error),
-    #[error("cannot use --connect: {0}. Correct it, or leave it out: it only adds the names of relations")]
+    #[error("cannot use --connect: {0}. Correct it, or leave it out: tracing needs no login")]
     Connect(String),
     /// A filter that nothing on this host could match, with the valid choices.
     #[error("{0}")]
@@ -84,7 +87,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// Whether `--pid` names a program that only [`Trace`] can follow.
+    /// Whether `--pid` names another program.
     pub fn is_no_database(&self) -> bool {
         matches!(self, Self::Discovery(waitscope_engines::Error::NotDatabase { .. }))
     }

@@ -5,15 +5,26 @@ use std::{
     time::Duration,
 };
 
-use waitscope_engines::{About, Error, Target, successor};
+use waitscope_capture::witness;
+use waitscope_engines::{About, Aids, Instance, LoginUse, Query, Target, successor};
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
-use waitscope_model::{ClockAnchor, Dimension, MILLISECOND, Nanos, Source, WaitCounts};
-use waitscope_sql::RelationNames;
+use waitscope_model::{ClockAnchor, Dimension, MILLISECOND, Nanos, Source, WaitCounts, probe::Action};
+use waitscope_sql::{Connection, RelationNames};
 
 use crate::causes::Relations;
 
 pub const LOGICAL_EVERYWHERE: &str = "Logical I/O is probed in every process that runs this server's program, which slows \
                                       each visit to a block. Give --pid one session's pid to spare the others.";
+
+pub fn has_logical_io(instance: &dyn Instance) -> bool {
+    let mut marks = instance.plan().marks.iter().flat_map(|it| &it.marks);
+    instance.plan().cache.is_some() || marks.any(|mark| matches!(mark.action, Action::Visit(_)))
+}
+
+/// Whether marks tell each wait's beginning and end.
+pub fn times_waits(instance: &dyn Instance) -> bool {
+    instance.plan().marks.as_ref().is_some_and(|it| !it.marks.is_empty())
+}
 
 pub fn deadline(start: Nanos, duration: Option<Duration>) -> Nanos {
     duration.map_or(Nanos::MAX, |duration| start + duration.as_nanos().min(1 << 62) as Nanos)
@@ -55,8 +66,35 @@ pub fn source(host: &Host, about: &About, method: String, start: Nanos) -> Sourc
     }
 }
 
+/// Has the engine check its plan against the running server.
+pub fn prove(host: &Host, target: &mut Target, connect: Option<&str>) -> Result<(), crate::Error> {
+    let mut connection = match (connect, target.instance.habits().login) {
+        (Some(_), LoginUse::Nothing) => {
+            return Err(crate::Error::Connect(format!("a login adds nothing for {}", target.about)));
+        }
+        (Some(connect), LoginUse::Layout) => {
+            Some(Connection::open_oracle(connect).map_err(|error| crate::Error::Connect(error.to_string()))?)
+        }
+        _ => None,
+    };
+    let mut query = connection.as_mut().map(|it| |sql: &str| it.rows(sql).map_err(|error| error.to_string()));
+    let aids = Aids {
+        host,
+        watch: &|marks, is_enough| witness(host, marks, is_enough).map_err(|error| error.to_string()),
+        login: query.as_mut().map(|query| query as Query),
+    };
+    target.instance.prove(aids).map_err(crate::Error::Connect)
+}
+
 /// Another server's catalog would give wrong names, so the login must be shown to reach this one.
-pub fn relations(conninfo: &str, about: &About) -> Result<Relations, crate::Error> {
+pub fn relations(
+    connect: Option<&str>,
+    about: &About,
+    instance: &dyn Instance,
+) -> Result<Relations, crate::Error> {
+    let Some(conninfo) = connect.filter(|_| instance.habits().login == LoginUse::RelationNames) else {
+        return Ok(Relations::default());
+    };
     let refuse = |reason: String| crate::Error::Connect(reason);
     let mut catalog = RelationNames::connect(conninfo).map_err(|error| refuse(error.to_string()))?;
     match catalog.system_identifier() {
@@ -81,7 +119,7 @@ impl Outage {
         Self { since, next_search: since }
     }
 
-    pub fn search(&mut self, host: &Host, before: &About) -> Option<Result<Target, Error>> {
+    pub fn search(&mut self, host: &Host, before: &About) -> Option<Result<Target, crate::Error>> {
         // Each search reads every process, so a crowded host is searched less often.
         const REST_PER_WORK: Nanos = 50;
         if monotonic_now() < self.next_search {
@@ -91,6 +129,7 @@ impl Outage {
         let found = successor(host, before);
         self.next_search =
             monotonic_now() + ((thread_cpu_time() - began) * REST_PER_WORK).max(20 * MILLISECOND);
-        found
+        let proven = |mut target| prove(host, &mut target, None).map(|()| target);
+        Some(found?.map_err(crate::Error::from).and_then(proven))
     }
 }

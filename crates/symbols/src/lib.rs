@@ -1,12 +1,15 @@
 //! Symbols and constants of an ELF program, stripped or not. Addresses are those in the file.
 
+mod functions;
 mod references;
 mod sites;
+mod table;
 
 use std::{collections::HashMap, fs::File, path::Path};
 
-use object::{Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ReadCache, ReadRef};
+use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 pub use references::Reference;
+pub use table::{Place, Symbol};
 use waitscope_model::probe::Site;
 
 /// Far above any real function or section that is read whole.
@@ -36,22 +39,25 @@ pub struct Program {
     architecture: Architecture,
     entry: u64,
     is_fixed: bool,
-    exports: HashMap<String, Extent>,
+    symbols: HashMap<String, Symbol>,
     sections: Vec<Section>,
 }
 
 impl Program {
+    /// Knows all exported symbols.
     pub fn read(file: File) -> Result<Self, Error> {
+        Self::read_symbols(file, None)
+    }
+
+    /// Knows only these symbols, exported or not. That is far quicker for a large program.
+    pub fn read_for(file: File, names: &[&str]) -> Result<Self, Error> {
+        Self::read_symbols(file, Some(names))
+    }
+
+    fn read_symbols(file: File, names: Option<&[&str]>) -> Result<Self, Error> {
         let file = ReadCache::new(file);
         let elf = object::read::elf::ElfFile64::<object::Endianness, _>::parse(&file)?;
-        let exports = elf
-            .dynamic_symbols()
-            .filter(|symbol| symbol.is_definition())
-            .filter_map(|symbol| {
-                let extent = Extent { address: symbol.address(), size: symbol.size() };
-                Some((symbol.name().ok()?.to_owned(), extent))
-            })
-            .collect();
+        let symbols = table::read(&elf, names);
         let sections = elf
             .sections()
             .filter(|section| section.address() != 0)
@@ -63,7 +69,7 @@ impl Program {
             .collect();
         let (architecture, entry) = (elf.architecture(), elf.entry());
         let is_fixed = elf.kind() == ObjectKind::Executable;
-        Ok(Self { file, architecture, entry, is_fixed, exports, sections })
+        Ok(Self { file, architecture, entry, is_fixed, symbols, sections })
     }
 
     pub fn entry(&self) -> u64 {
@@ -71,7 +77,24 @@ impl Program {
     }
 
     pub fn export(&self, name: &str) -> Option<u64> {
-        self.exports.get(name).map(|extent| extent.address)
+        self.extent(name).map(|extent| extent.address)
+    }
+
+    pub fn symbol(&self, name: &str) -> Option<Symbol> {
+        self.symbols.get(name).copied()
+    }
+
+    /// The whole name of the one symbol that starts so.
+    pub fn completed(&self, start: &str) -> Option<&str> {
+        let mut found = self.symbols.keys().filter(|name| name.starts_with(start));
+        found.next().filter(|_| found.next().is_none()).map(String::as_str)
+    }
+
+    fn extent(&self, name: &str) -> Option<Extent> {
+        match self.symbol(name)? {
+            Symbol { place: Place::InProgram(address), size } => Some(Extent { address, size }),
+            _ => None,
+        }
     }
 
     /// The read-only data, where string constants are.
@@ -87,7 +110,7 @@ impl Program {
     /// The fixed addresses that an exported function uses, in the order of its instructions. This
     /// finds variables whose names were stripped. `None` for processors other than x86-64.
     pub fn references(&self, function: &str) -> Option<Vec<Reference>> {
-        let extent = *self.exports.get(function)?;
+        let extent = self.extent(function)?;
         let code = self.bytes(extent)?;
         (self.architecture == Architecture::X86_64)
             .then(|| references::in_x86_64(code, extent.address, self.is_fixed))
@@ -95,7 +118,7 @@ impl Program {
 
     /// Where to probe an exported function. `file` is this program's path.
     pub fn site(&self, function: &str, file: &Path) -> Option<Site> {
-        let extent = *self.exports.get(function)?;
+        let extent = self.extent(function)?;
         let is_x86 = self.architecture == Architecture::X86_64;
         let (within, argument) = if is_x86 { sites::cheapest_in_x86_64(self.bytes(extent)?) } else { (0, 0) };
         Some(Site { file: file.to_owned(), offset: self.offset(extent)? + within, argument })

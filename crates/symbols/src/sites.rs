@@ -9,13 +9,16 @@ const REGISTERS: [[Register; 4]; 2] = [
     [Register::RSI, Register::ESI, Register::SI, Register::SIL],
 ];
 
+pub fn is_emulated(instruction: &Instruction) -> bool {
+    match instruction.mnemonic() {
+        Mnemonic::Push => instruction.op0_kind() == OpKind::Register,
+        _ => instruction.op0_kind() == OpKind::NearBranch64,
+    }
+}
+
 /// The offset of the first such instruction that every call reaches, and which argument's register
 /// then holds the first argument. Without one, the function's start.
 pub fn cheapest_in_x86_64(code: &[u8]) -> (u64, u8) {
-    let is_emulated = |it: &Instruction| match it.mnemonic() {
-        Mnemonic::Push => it.op0_kind() == OpKind::Register,
-        _ => it.op0_kind() == OpKind::NearBranch64,
-    };
     let mut holds = [true, false];
     for instruction in Decoder::new(64, code, DecoderOptions::NONE) {
         use Mnemonic::*;

@@ -155,9 +155,13 @@ impl<'a> What<'a> {
                 continued: execution.is_continued,
                 began_earlier: execution.began_earlier,
             },
-            Act::Logical(io) => {
-                Self::Logical { relation: &io.relation, fork: &io.fork, block: io.block, access: io.access, address: io.address }
-            }
+            Act::Logical(io) => Self::Logical {
+                relation: &io.relation,
+                fork: &io.fork,
+                block: io.block,
+                access: io.access,
+                address: io.address,
+            },
             Act::Wait => Self::Wait { class, parameters: None, object: None },
             Act::TimedWait(it) => Self::Wait { class, parameters: it.values, object: it.object },
             Act::Parse => Self::Parse { text: statement.map(|it| &it.text[..]) },

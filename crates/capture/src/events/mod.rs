@@ -2,7 +2,7 @@
 //! database was doing.
 //!
 //! Hooks: `sys_enter`, `sys_exit`, four of the block layer, two of io_uring, the birth and end of
-//! processes, and on request `sched_switch`, and uprobes for logical I/O and clock reads.
+//! processes, and on request `sched_switch`, and uprobes for marks, logical I/O and clock reads.
 
 mod calls;
 mod observed;
@@ -16,7 +16,7 @@ pub use observed::{Bio, Call, Extent, Observed, Occasion, Seen, Submission};
 use waitscope_host::Host;
 use waitscope_model::{
     Nanos,
-    probe::{Field, Plan, Site},
+    probe::{Action, FIRST_ARGUMENT, Field, Mark, Plan, Position, Site, THREAD_NAME},
 };
 
 use crate::{
@@ -24,9 +24,11 @@ use crate::{
     error::Step,
     kernel,
     loader::{Loaded, Setup, c_types, code},
+    marks,
     plain::Plain,
     rings::Rings,
     tasks::types::count,
+    traps,
 };
 
 const ALL_RINGS: u32 = 64 << 20;
@@ -86,6 +88,8 @@ fn encode(plan: &Plan) -> types::plan {
         text_at: plan.status.text.into(),
         idle_states: plan.status.idle_states,
         starting_states: plan.status.starting_states | plan.status.blind_states,
+        is_marked: plan.marks.is_some().into(),
+        marks: plan.marks.as_ref().map(|it| marks::recast(&marks::encode(it))).unwrap_or_default(),
     }
 }
 
@@ -99,10 +103,11 @@ impl EventProbes {
     ) -> Result<Self, Error> {
         let cpus = host.online_cpus().step("list its CPUs")?;
         let share = (ALL_RINGS / cpus.len().max(1) as u32).clamp(2 << 20, 8 << 20);
+        let marked = plan.and_then(|plan| plan.marks.as_ref());
         let settings = types::settings {
             plan: plan.map(encode).unwrap_or_default(),
             // A server's children start other programs, which the plan does not fit.
-            follows_children: plan.is_none().into(),
+            follows_children: marked.map_or(plan.is_none(), |it| it.family.has_children).into(),
             cares: calls::cares(),
         };
         let has_rings = kernel::has_struct("io_rw");
@@ -114,7 +119,8 @@ impl EventProbes {
                 has_rings && kernel::has_tracepoint(older) && !kernel::has_arguments(older, 3)
             }
             "on_ring_completion" => has_rings && !kernel::has_arguments(older, 3),
-            _ => true,
+            "on_exec" => marked.is_some_and(|it| !it.family.names.is_empty()),
+            _ => !marks::is_spare(program, marked),
         };
         let ring_bytes = ring_bytes.unwrap_or(share);
         let loaded = Loaded::new(
@@ -122,7 +128,8 @@ impl EventProbes {
             &Setup { code: code!("events"), settings: settings.bytes(), sizes: &[], ring_bytes, uses: &uses },
         )?;
         let fields = plan.iter().flat_map(|plan| &plan.identity).enumerate();
-        let text_fields = fields.map(|(at, field)| u32::from(field.text) << at).sum();
+        let names = marked.map_or(0, |_| 1 << THREAD_NAME | 1 << FIRST_ARGUMENT);
+        let text_fields = fields.map(|(at, field)| u32::from(field.text) << at).sum::<u32>() | names;
         Ok(Self { loaded, has_moved: [0; 8], text_fields })
     }
 
@@ -139,9 +146,24 @@ impl EventProbes {
         Ok(())
     }
 
+    /// As [`probe`](Self::probe), for one of the plan's marks.
+    pub fn mark(&mut self, host: &Host, mark: &Mark, pid: Option<u32>) -> Result<(), Error> {
+        if matches!(mark.action, Action::Visit(_)) {
+            traps::learn_price(host, !mark.trap.is_emulated);
+        }
+        let link = marks::set(&self.loaded, mark, pid)?;
+        self.loaded.links.push(link);
+        Ok(())
+    }
+
     /// Threads that it starts are followed too.
-    pub fn follow(&self, tid: u32, with_children: bool) -> Result<(), Error> {
-        let thread = types::thread { follows_children: with_children.into(), ..Default::default() };
+    pub fn follow(&self, tid: u32, with_children: bool, at: Option<(&Plan, Position)>) -> Result<(), Error> {
+        let standing = at.and_then(|(plan, position)| Some(marks::standing(plan.marks.as_ref()?, position)));
+        let thread = types::thread {
+            follows_children: with_children.into(),
+            standing: standing.as_ref().map(marks::recast).unwrap_or_default(),
+            ..Default::default()
+        };
         match self.loaded.map("threads").update(&tid.to_ne_bytes(), thread.bytes(), MapFlags::NO_EXIST) {
             Err(error) if error.kind() == libbpf_rs::ErrorKind::AlreadyExists => Ok(()),
             result => result.step("follow another thread"),

@@ -3,13 +3,16 @@
 use std::ffi::CStr;
 
 use waitscope_host::DeviceNumber;
-use waitscope_model::{Access, Interval, Nanos, Operation, Reaping, SystemCall, probe::FieldValue};
+use waitscope_model::{
+    Access, Interval, Nanos, Operation, Reaping, SystemCall, WaitParameters,
+    probe::{Action, FieldValue},
+};
 
 use super::{
     calls,
     types::{self, flag, kind, limit, outcome},
 };
-use crate::{ProgramName, disks, plain::Plain};
+use crate::{Handle, ProgramName, disks, marks, plain::Plain};
 
 const NAME_BYTES: usize = limit::NAME_BYTES.0 as usize;
 
@@ -19,6 +22,10 @@ unsafe impl Plain for types::event {}
 unsafe impl Plain for types::thread {}
 // SAFETY: as above.
 unsafe impl Plain for types::settings {}
+// SAFETY: as above.
+unsafe impl Plain for types::marks {}
+// SAFETY: as above.
+unsafe impl Plain for types::standing {}
 
 pub struct Observed<'a> {
     pub during: Interval,
@@ -125,6 +132,23 @@ pub enum Seen<'a> {
         failed: Option<bool>,
     },
     Exit,
+    /// The rest come from marks. This is a whole wait.
+    Wait {
+        word: u32,
+        parameters: WaitParameters,
+    },
+    CallEnd,
+    Handle {
+        handle: Handle,
+        began_earlier: bool,
+    },
+    /// The start of what a hard parse is given. It comes before the handle, and the parse itself after.
+    ParsedText(&'a [u8]),
+    Parse,
+    Visit {
+        operands: [u32; 4],
+        access: Access,
+    },
 }
 
 fn until_nul(bytes: &[u8]) -> &[u8] {
@@ -237,6 +261,22 @@ pub(super) fn decode(mut bytes: &[u8], texts: u32) -> Option<Observed<'_>> {
             extent: extent(raw),
             failed: (!has(raw, flag::FLAG_END_UNSEEN)).then_some(raw.result != 0),
         },
+        kind::KIND_WAIT => {
+            let values = has(raw, flag::FLAG_HAS_PARAMETERS).then_some([first, second, third]);
+            let object = Some(fourth as u32).filter(|&it| it != u32::MAX);
+            Seen::Wait { word: raw.wait, parameters: WaitParameters { values, object } }
+        }
+        kind::KIND_CALL_END => Seen::CallEnd,
+        kind::KIND_HANDLE => Seen::Handle {
+            handle: Handle { number: raw.number, address: first },
+            began_earlier: has(raw, flag::FLAG_BEGAN_EARLIER),
+        },
+        kind::KIND_PARSED_TEXT => Seen::ParsedText(bytes),
+        kind::KIND_PARSE => Seen::Parse,
+        kind::KIND_VISIT => {
+            let Action::Visit(access) = marks::action(raw.number)? else { return None };
+            Seen::Visit { operands: [first, second, third, fourth].map(|it| it as u32), access }
+        }
         _ => Seen::Exit,
     };
     Some(Observed {

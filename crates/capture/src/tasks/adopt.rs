@@ -3,10 +3,11 @@
 use waitscope_host::{Memory, Process, SchedulerTotals};
 use waitscope_model::{
     Nanos,
-    probe::{COUNTERS, Field, Plan},
+    probe::{self, COUNTERS, FIRST_ARGUMENT, Field, Plan, THREAD_NAME},
 };
 
 use super::{
+    adopt_marked::Marked,
     adopt_sleep::AdoptedSleep,
     layout::{self, LONG_BYTES, NO_SLOT, types},
     observation::{Reason, Report, StatementView, TaskId},
@@ -17,7 +18,7 @@ use types::{account, activity as Activity, run_state};
 const APPLICATION_BYTES: usize = types::limit::APPLICATION_BYTES.0 as usize;
 
 /// What decides the state that a task starts in.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Position {
     asleep: bool,
     wait: u32,
@@ -26,8 +27,16 @@ struct Position {
     call_stamp: u64,
 }
 
+/// A task that the probes have begun to follow.
+pub struct Adopted {
+    pub(super) seen: Inspection,
+    pub(super) task: TaskId,
+}
+
+#[derive(Default)]
 pub(super) struct Inspection {
     position: Position,
+    marked: Option<Marked>,
     scheduler: SchedulerTotals,
     own_pid: u32,
     role: u32,
@@ -44,8 +53,41 @@ pub(super) struct Inspection {
 
 impl Inspection {
     /// `None` if the process has ended.
-    pub fn of(process: &Process, plan: &Plan) -> Option<Self> {
+    pub fn of(process: &Process, plan: &Plan, position: &dyn Fn() -> probe::Position) -> Option<Self> {
         let memory = process.memory().ok()?;
+        let mut seen = match &plan.marks {
+            Some(marks) => Self::of_marked(process, &memory, plan, Marked::of(&memory, marks, position())),
+            None => Self::of_status(process, &memory, plan)?,
+        };
+        let stat = process.stat().ok().filter(|stat| !stat.has_ended())?;
+        seen.position.asleep = stat.state != 'R';
+        if stat.state == 'D' || stat.state != 'R' && seen.position.activity == Activity::ACTIVITY_IN_CALL {
+            seen.sleep = AdoptedSleep::of(process, &memory, plan);
+        }
+        // Totals that are too high add no time.
+        seen.scheduler =
+            process.scheduler_totals().unwrap_or(SchedulerTotals { cpu: u64::MAX, queued: u64::MAX });
+        Some(seen)
+    }
+
+    fn of_marked(process: &Process, memory: &Memory, plan: &Plan, marked: Marked) -> Self {
+        Self {
+            position: Position {
+                wait: marked.standing.waits[0],
+                activity: marked.activity(),
+                statement_stamp: marked.stamp,
+                call_stamp: marked.standing.session,
+                asleep: false,
+            },
+            text: marked.text(memory, super::plan::text_capacity(plan)),
+            counters: [Some(0); COUNTERS],
+            identity: read_identity(process, memory, plan, marked.standing.session),
+            marked: Some(marked),
+            ..Self::default()
+        }
+    }
+
+    fn of_status(process: &Process, memory: &Memory, plan: &Plan) -> Option<Self> {
         let own_pid = memory.u32(plan.own_pid)?;
         let block = &plan.status;
         let status = memory.pointer(block.pointer);
@@ -56,21 +98,14 @@ impl Inspection {
         let in_call = activity == Activity::ACTIVITY_IN_CALL;
         let text_at = |address: Option<u64>, capacity| memory.text(address.filter(|_| in_call)?, capacity);
         let wait_word = memory.u64(plan.wait_pointer)?;
-        let stat = process.stat().ok().filter(|stat| !stat.has_ended())?;
-        let is_stuck = stat.state == 'D' || stat.state != 'R' && in_call;
         Some(Self {
-            sleep: if is_stuck { AdoptedSleep::of(process, &memory, plan) } else { AdoptedSleep::default() },
             position: Position {
-                asleep: stat.state != 'R',
+                asleep: false,
                 wait: memory.u32(wait_word).unwrap_or(0),
                 activity,
                 statement_stamp: word(block.statement_stamp).unwrap_or(0),
                 call_stamp: word(block.call_stamp).unwrap_or(0),
             },
-            // Totals that are too high add no time.
-            scheduler: process
-                .scheduler_totals()
-                .unwrap_or(SchedulerTotals { cpu: u64::MAX, queued: u64::MAX }),
             own_pid,
             role: memory.u32(plan.role)?,
             status: status.unwrap_or(0),
@@ -80,7 +115,8 @@ impl Inspection {
             engine_id: word(block.engine_id).unwrap_or(0),
             application: word(block.application).and_then(|name| memory.text(name, APPLICATION_BYTES)),
             counters: plan.counters.map(|counter| memory.u64(counter)),
-            identity: plan.identity.iter().map(|field| read_field(&memory, field)).collect(),
+            identity: read_identity(process, memory, plan, 0),
+            ..Self::default()
         })
     }
 
@@ -107,7 +143,10 @@ impl Inspection {
             role: self.role,
             ..Default::default()
         };
-        let for_client = wait == plan.client_wait;
+        let for_client = match &self.marked {
+            Some(_) => matches!(activity, Activity::ACTIVITY_IDLE | Activity::ACTIVITY_IDLE_IN_TRANSACTION),
+            None => wait == plan.client_wait,
+        };
         if for_client && asleep && !in_call {
             task.account = match activity {
                 Activity::ACTIVITY_IDLE_IN_TRANSACTION => account::ACCOUNT_IDLE_IN_TRANSACTION.0 as u8,
@@ -123,6 +162,7 @@ impl Inspection {
             task.sleep = types::sleep { start: birth, wait, ..Default::default() };
             self.sleep.describe(&mut task);
         }
+        self.marked.inspect(|marked| marked.describe(&mut task));
         task
     }
 
@@ -131,6 +171,7 @@ impl Inspection {
             engine_id: self.engine_id,
             text: self.text.as_deref(),
             whole_text: self.whole_text.as_deref(),
+            handle: self.marked.and_then(|marked| marked.handle),
             ..StatementView::default()
         };
         layout::judge_texts(&mut statement, plan);
@@ -145,7 +186,8 @@ impl Inspection {
             cells: &[],
             episodes: &NO_EPISODES,
             enters_lock_wait: plan.is_lock_wait(self.position.wait),
-            statement: self.text.is_some().then_some(statement),
+            leaves_statement: false,
+            statement: (self.text.is_some() || statement.handle.is_some()).then_some(statement),
             application: self.application.as_deref(),
             counters: self
                 .counters
@@ -157,7 +199,7 @@ impl Inspection {
     }
 }
 
-fn member(block: u64, offset: u16) -> u64 {
+pub(super) fn member(block: u64, offset: u16) -> u64 {
     block.wrapping_add(offset.into())
 }
 
@@ -172,8 +214,21 @@ fn activity_of(plan: &Plan, state: u32) -> Activity {
     found.map_or(Activity::ACTIVITY_IN_CALL, |(_, activity)| activity)
 }
 
-pub fn read_field(memory: &Memory, field: &Field) -> Option<Vec<u8>> {
-    let mut address = field.address;
+/// The values of the plan's identity, as a hook would read them. Only a marked plan has a `session`.
+pub fn read_identity(process: &Process, memory: &Memory, plan: &Plan, session: u64) -> Vec<Option<Vec<u8>>> {
+    let is_marked = plan.marks.is_some();
+    let read = |field| read_field(memory, field, Some(session).filter(|&it| it != 0 || !is_marked)?);
+    let mut values: Vec<_> = plan.identity.iter().map(read).collect();
+    if is_marked {
+        values.resize(layout::IDENTITY_FIELDS, None);
+        values[THREAD_NAME] = process.stat().ok().map(|stat| stat.name.into_bytes());
+        values[FIRST_ARGUMENT] = process.first_argument();
+    }
+    values
+}
+
+fn read_field(memory: &Memory, field: &Field, base: u64) -> Option<Vec<u8>> {
+    let mut address = base.wrapping_add(field.address);
     for &hop in &field.hops {
         address = member(memory.pointer(address)?, hop);
     }

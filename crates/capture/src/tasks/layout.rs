@@ -1,10 +1,12 @@
 //! Reading the probes' C records.
 
+use std::mem::offset_of;
+
 use waitscope_model::{Nanos, State, Work, probe::Plan};
 
 pub(super) use super::types;
 use super::{
-    observation::{Activity, Cell, Event, Reason, Report, Snapshot, StatementView, TaskId},
+    observation::{Activity, Cell, Event, Handle, Reason, Report, Snapshot, StatementView, TaskId},
     sleeps::{Definition, Episodes, Sleep},
 };
 pub(super) use crate::plain::Plain;
@@ -27,6 +29,8 @@ unsafe impl Plain for types::task_state {}
 // SAFETY: as above.
 unsafe impl Plain for types::sleep {}
 // SAFETY: as above.
+unsafe impl Plain for types::marked_news {}
+// SAFETY: as above.
 unsafe impl Plain for types::queue_totals {}
 // SAFETY: as above.
 unsafe impl Plain for types::settings {}
@@ -48,25 +52,26 @@ fn push_cell(cells: &mut Vec<Cell>, work: Work, wait: u32, state: State, nanos: 
     }
 }
 
-fn push_accounts(cells: &mut Vec<Cell>, accounts: &Accounts, samples: u32) {
+/// `idle` is the word and the number of the marked waits between calls.
+fn push_accounts(cells: &mut Vec<Cell>, accounts: &Accounts, samples: u32, idle: (u32, u32)) {
     let of = |which: account| accounts[which.0 as usize];
     let (mut calls, carried) = (of(account::ACCOUNT_OPEN), of(account::ACCOUNT_CARRIED));
     calls.cpu_ns += carried.cpu_ns;
     calls.queued_ns += carried.queued_ns;
     calls.blocked_ns += carried.blocked_ns;
-    for (work, time, samples) in [
-        (Work::Idle, of(account::ACCOUNT_IDLE), 0),
-        (Work::IdleInTransaction, of(account::ACCOUNT_IDLE_IN_TRANSACTION), 0),
-        (Work::Call, calls, samples),
+    for (work, time, samples, (wait, count)) in [
+        (Work::Idle, of(account::ACCOUNT_IDLE), 0, idle),
+        (Work::IdleInTransaction, of(account::ACCOUNT_IDLE_IN_TRANSACTION), 0, (0, 0)),
+        (Work::Call, calls, samples, (0, 0)),
     ] {
-        push_cell(cells, work, 0, State::OnCpu, time.cpu_ns, samples.into());
-        push_cell(cells, work, 0, State::RunQueue, time.queued_ns, 0);
-        push_cell(cells, work, 0, State::Blocked, time.blocked_ns, 0);
+        push_cell(cells, work, wait, State::OnCpu, time.cpu_ns, samples.into());
+        push_cell(cells, work, wait, State::RunQueue, time.queued_ns, 0);
+        push_cell(cells, work, wait, State::Blocked, time.blocked_ns, count.into());
     }
 }
 
 fn push_wait(cells: &mut Vec<Cell>, work: Work, sums: &types::wait_sums) {
-    push_cell(cells, work, sums.wait, State::OnCpu, 0, sums.samples);
+    push_cell(cells, work, sums.wait, State::OnCpu, sums.cpu_ns, sums.samples);
     push_cell(cells, work, sums.wait, State::RunQueue, sums.queued_ns, 0);
     push_cell(cells, work, sums.wait, State::Blocked, sums.blocked_ns, sums.blocks.into());
 }
@@ -83,6 +88,9 @@ pub(super) fn decode_activity(code: u8) -> Activity {
 
 pub(super) fn decode<'a>(mut bytes: &'a [u8], plans: &[Plan], lists: &'a mut Lists) -> Option<Event<'a>> {
     let header = types::report::take(&mut bytes)?;
+    if reason(header.reason.into()) == reason::REASON_PARSE {
+        return bytes.get(size_of::<types::section>()..).map(Event::Parse);
+    }
     match Definition::decode(&header, bytes) {
         Some(definition) => Some(Event::Definition(definition)),
         None => decode_report(&header, bytes, plans, lists).map(Event::Report),
@@ -109,7 +117,6 @@ fn decode_report<'a>(
         *sums = Plain::take(&mut bytes)?;
     }
     cells.clear();
-    push_accounts(cells, &accounts, header.samples);
     for _ in 0..header.lists % 16 {
         push_wait(cells, waits_work, &Plain::take(&mut bytes)?);
     }
@@ -125,6 +132,7 @@ fn decode_report<'a>(
     };
     let (mut application, mut identity) =
         (None, has(content::HAS_IDENTITY).then(Box::<[_; IDENTITY_FIELDS]>::default));
+    let (plan, mut idle) = (plans.get(usize::from(header.plan))?, (0, 0));
     while let Some(section) = types::section::take(&mut bytes) {
         let value = Some(bytes.split_off(..usize::from(section.size))?);
         match tag(section.tag.into()) {
@@ -132,15 +140,25 @@ fn decode_report<'a>(
             tag::TAG_LONG_TEXT => statement.whole_text = value,
             tag::TAG_REQUEST => statement.request = value,
             tag::TAG_APPLICATION => application = value?.split(|&byte| byte == 0).next(),
+            tag::TAG_MARKED => {
+                let news = types::marked_news::take(&mut value?)?;
+                idle = (news.idle_wait, news.idle_waits);
+                let has_handle = plan.marks.as_ref()?.session.text == 0;
+                statement.handle =
+                    has_handle.then_some(Handle { number: news.statement, address: news.handle });
+                let command = value?.get(offset_of!(types::marked_news, command)..)?.get(..1);
+                (statement.request, statement.request_received) = (command, 1);
+            }
             tag(index) => *identity.as_mut()?.get_mut(index as usize)? = value,
         }
     }
+    push_accounts(cells, &accounts, header.samples, idle);
     if has(content::HAS_TEXT_IN_REQUEST) {
         const MESSAGE_HEADER: usize = 5;
         statement.text =
             statement.request.and_then(|message| message.get(MESSAGE_HEADER..)?.strip_suffix(b"\0"));
     } else {
-        judge_texts(&mut statement, plans.get(usize::from(header.plan))?);
+        judge_texts(&mut statement, plan);
     }
     Some(Report {
         task: TaskId { pid: header.pid, birth: header.birth },
@@ -153,6 +171,7 @@ fn decode_report<'a>(
         cells,
         episodes,
         enters_lock_wait: has(content::ENTERS_LOCK_WAIT),
+        leaves_statement: has(content::LEAVES_STATEMENT),
         statement: has(content::HAS_STATEMENT).then_some(statement),
         application,
         counters: has(content::HAS_COUNTERS).then_some(header.counters),
@@ -179,7 +198,11 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     let awake = end - task.since - blocked;
     let open = account::ACCOUNT_OPEN.0 as usize;
     if state == run_state::RUN_ON_CPU {
-        task.sums.accounts[open].cpu_ns += awake;
+        let is_in_wait = task.marked.standing.waits[0] != 0;
+        match task.waits.get_mut(usize::from(task.marked.slot)).filter(|_| is_in_wait) {
+            Some(wait) => wait.cpu_ns += awake,
+            None => task.sums.accounts[open].cpu_ns += awake,
+        }
     } else if let Some(wait) = task.waits.get_mut(usize::from(task.slot)) {
         wait.blocked_ns += blocked;
         wait.queued_ns += awake;
@@ -189,7 +212,8 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     }
 
     let mut cells = Vec::new();
-    push_accounts(&mut cells, &task.sums.accounts, task.sums.samples);
+    let idle_wait = task.marked.standing.idle_wait;
+    push_accounts(&mut cells, &task.sums.accounts, task.sums.samples, (idle_wait, task.marked.idle_waits));
     for wait in task.waits.iter().take(task.sums.waits_used as usize) {
         push_wait(&mut cells, Work::Call, wait);
     }
@@ -208,7 +232,7 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     let is_idle = account(task.account.into()) == account::ACCOUNT_IDLE && task.slot == NO_SLOT;
     let idle_since = (is_idle && blocked > 0 && awake == 0).then_some(task.since);
     let task = TaskId { pid, birth: task.birth };
-    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, idle_since, end }
+    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, idle_since, idle_wait, end }
 }
 
 #[cfg(test)]

@@ -1,9 +1,11 @@
 //! Follows a server's processes through the scheduler, and reports each call as it ends.
 //!
 //! Hooks: `sched_switch`, `sched_waking`, `sched_process_fork`, `sched_process_exit`, a CPU clock,
-//! `block_rq_issue`, `block_rq_complete`, and `sock_send_length` or else `sys_exit`.
+//! `block_rq_issue`, `block_rq_complete`, and `sock_send_length` or else `sys_exit`. A marked plan has
+//! `sched_process_exec` and its marks in place of the last.
 
 mod adopt;
+mod adopt_marked;
 mod adopt_sleep;
 mod layout;
 mod observation;
@@ -20,7 +22,7 @@ use std::{
 };
 
 use adopt::Inspection;
-pub use adopt::read_field;
+pub use adopt::{Adopted, read_identity};
 pub use layout::IDENTITY_FIELDS;
 use layout::{Lists, Plain};
 use libbpf_rs::{Link, MapCore, MapFlags, MapHandle};
@@ -30,13 +32,17 @@ pub use queues::Queues;
 pub use sleeps::*;
 use types::{count, limit, task_flag};
 use waitscope_host::{Host, Process, monotonic_now};
-use waitscope_model::{LossKind, Nanos, probe::Plan};
+use waitscope_model::{
+    LossKind, Nanos,
+    probe::{Action, Plan, Position},
+};
 
 use crate::{
     Error,
     error::Step,
     kernel, listing,
     loader::{Loaded, Setup, c_types, code},
+    marks, traps,
 };
 
 const SAMPLES_A_SECOND: u64 = limit::SAMPLES_A_SECOND.0 as u64;
@@ -44,6 +50,8 @@ const ADOPTION_TRIES: usize = 5;
 
 pub struct Probes {
     samplers: Vec<Link>,
+    marks: Vec<Link>,
+    host: Host,
     loaded: Loaded,
     tasks: MapHandle,
     controls: types::controls,
@@ -56,13 +64,14 @@ pub struct Probes {
 }
 
 impl Probes {
-    /// Attaches the hooks. They follow nothing until a process is adopted.
-    pub fn attach(host: &Host, options: &Options) -> Result<Self, Error> {
+    /// Attaches the hooks for plans of this one's kind. They follow nothing until given a plan.
+    pub fn attach(host: &Host, options: &Options, kind: &Plan) -> Result<Self, Error> {
         let cpus = host.online_cpus().step("list its CPUs")?;
         let settings = types::settings {
             send_syscall: libc::SYS_sendto,
             wait_slots: options.wait_slots.unwrap_or(u32::MAX).clamp(1, limit::WAIT_SLOTS.0 - 1).into(),
             syscall_places: sleeps::syscall_places(),
+            file_operations: sleeps::file_operations(),
         };
         let has_send = !options.sends_by_syscall && kernel::has_send_hook();
         let uses = |program: &str| match program {
@@ -72,13 +81,12 @@ impl Probes {
             "on_waking" => options.uses(Hook::Waking),
             "on_fork" => options.uses(Hook::Fork),
             "on_issue" | "on_completion" => options.uses(Hook::Block),
-            _ => true,
+            _ => !marks::is_spare(program, kind.marks.as_ref()),
         };
         let (sizes, ring_bytes) = (&[("tasks", options.tasks.max(1))], options.ring_bytes(cpus.len()));
-        let loaded = Loaded::new(
-            host,
-            &Setup { code: code!("tasks"), settings: settings.bytes(), sizes, ring_bytes, uses: &uses },
-        )?;
+        let code = if kind.marks.is_some() { code!("tasks.marked") } else { code!("tasks") };
+        let loaded =
+            Loaded::new(host, &Setup { code, settings: settings.bytes(), sizes, ring_bytes, uses: &uses })?;
         let stopwatch = (!loaded.is_fallback).then(kernel::Stopwatch::start).transpose()?;
         let mut samplers = Vec::new();
         for &cpu in cpus.iter().filter(|_| options.uses(Hook::Sample)) {
@@ -95,6 +103,8 @@ impl Probes {
             controls: types::controls::default(),
             loaded,
             samplers,
+            marks: Vec::new(),
+            host: host.clone(),
             plans,
             latest_plan: 0,
             lists: Lists::default(),
@@ -105,18 +115,39 @@ impl Probes {
     }
 
     /// Sets the plan for the processes adopted from now on, and their children.
-    pub fn use_plan(&mut self, plan: &Plan) {
+    pub fn use_plan(&mut self, plan: &Plan) -> Result<(), Error> {
         self.latest_plan = (self.latest_plan + 1) % self.plans.len();
-        let index = self.latest_plan;
-        self.plans[index] = plan.clone();
-        self.control(|controls| plan::encode(plan, &mut controls.plans[index]));
+        self.revise_plan(plan)
     }
 
-    /// Begins to follow a process in whatever state it is now, and reports that state. Does nothing
-    /// if it has ended or is followed already.
-    pub fn adopt(&mut self, process: &Process, follow_children: bool, mut receive: impl FnMut(&Event)) {
+    /// Changes the latest plan, also for the processes that follow it already.
+    pub fn revise_plan(&mut self, plan: &Plan) -> Result<(), Error> {
+        let index = self.latest_plan;
+        self.plans[index] = plan.clone();
+        // Taking marks off is slow, and some would fire alone meanwhile. The probes ignore those from now on.
+        self.control(|controls| {
+            plan::encode(plan, &mut controls.plans[index]);
+            controls.latest_plan = index as u64;
+        });
+        self.marks.clear();
+        let Some(plan) = &plan.marks else { return Ok(()) };
+        for mark in plan.marks.iter().filter(|it| !matches!(it.action, Action::Visit(_))) {
+            traps::learn_price(&self.host, !mark.trap.is_emulated);
+            self.marks.push(marks::set(&self.loaded, mark, plan.process)?);
+        }
+        Ok(())
+    }
+
+    /// Begins to follow a process in whatever state it is now. `None` if it has ended or is followed
+    /// already. Only a marked plan asks for its `position`.
+    pub fn adopt(
+        &mut self,
+        process: &Process,
+        follow_children: bool,
+        position: impl Fn() -> Position,
+    ) -> Option<Adopted> {
         let plan = &self.plans[self.latest_plan];
-        let Some(mut seen) = Inspection::of(process, plan) else { return };
+        let mut seen = Inspection::of(process, plan, &position)?;
         let task = TaskId { pid: process.pid, birth: monotonic_now() };
         let store = |seen: &Inspection, flags| {
             let mut state = seen.task_state(plan, task.birth);
@@ -126,28 +157,46 @@ impl Probes {
         };
         if let Err(error) = store(&seen, MapFlags::NO_EXIST) {
             self.unadopted += u64::from(error.kind() != libbpf_rs::ErrorKind::AlreadyExists);
-            return;
+            return None;
         }
         // It may have gone to sleep between the look and the store, where no hook would see it again.
         let untouched = || self.task(task.pid).is_some_and(|state| state.version == 0);
         for _ in (0..ADOPTION_TRIES).take_while(|_| untouched()) {
-            match Inspection::of(process, plan) {
+            match Inspection::of(process, plan, &position) {
                 Some(now) if now.agrees_with(&seen) => break,
                 _ if !untouched() => break,
                 Some(now) if store(&now, MapFlags::EXIST).is_ok() => seen = now,
-                _ => return self.forget(task.pid),
+                _ => {
+                    self.forget(task.pid);
+                    return None;
+                }
             }
         }
+        Some(Adopted { seen, task })
+    }
+
+    /// Reports the state that a task was adopted in.
+    pub fn announce(&self, Adopted { seen, task }: &Adopted, mut receive: impl FnMut(&Event)) {
         seen.sleep.definitions().for_each(|definition| receive(&Event::Definition(definition)));
-        receive(&Event::Report(seen.report(plan, task)));
+        receive(&Event::Report(seen.report(&self.plans[self.latest_plan], *task)));
     }
 
     /// Reports who a task is and what it is running, from its memory as it is now.
-    pub fn inspect(&self, process: &Process, task: TaskId, receive: impl FnOnce(&Report)) {
+    pub fn inspect(
+        &self,
+        process: &Process,
+        task: TaskId,
+        position: Position,
+        receive: impl FnOnce(&Report),
+    ) {
         let plan = &self.plans[self.latest_plan];
-        if let Some(seen) = Inspection::of(process, plan) {
+        if let Some(seen) = Inspection::of(process, plan, &|| position) {
             receive(&seen.report(plan, task));
         }
+    }
+
+    pub fn follows(&self, pid: u32) -> bool {
+        self.task(pid).is_some()
     }
 
     /// Stops following a process.

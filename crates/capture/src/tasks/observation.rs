@@ -28,9 +28,9 @@ pub struct Cell {
     /// The engine's wait word, or 0.
     pub wait: u32,
     pub state: State,
-    /// On-CPU time is all under wait word 0; only its samples are divided by wait.
+    /// Without marks, on-CPU time is all under wait word 0, and only its samples are divided by wait.
     pub nanos: Nanos,
-    /// Sleeps in a labelled wait, or on the CPU, samples.
+    /// Waits that slept. On the CPU, samples, or under a marked wait, those that never slept.
     pub count: u64,
 }
 
@@ -59,6 +59,8 @@ pub enum Activity {
 pub enum Event<'a> {
     Report(Report<'a>),
     Definition(Definition<'a>),
+    /// The text of a hard parse.
+    Parse(&'a [u8]),
 }
 
 /// A task's time since its previous report, and what it has been doing.
@@ -78,6 +80,8 @@ pub struct Report<'a> {
     pub episodes: &'a Episodes,
     /// It is going to sleep in a wait for a lock.
     pub enters_lock_wait: bool,
+    /// The call goes on with another statement.
+    pub leaves_statement: bool,
     pub statement: Option<StatementView<'a>>,
     /// Absent also where it is as the last report gave it.
     pub application: Option<&'a [u8]>,
@@ -85,16 +89,25 @@ pub struct Report<'a> {
     pub identity: Option<Box<[FieldValue<'a>; IDENTITY_FIELDS]>>,
 }
 
+/// A statement whose text only the engine can find.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Handle {
+    /// The session's own for it, or 0 for no statement.
+    pub number: u32,
+    pub address: u64,
+}
+
 #[derive(Debug, Default)]
 pub struct StatementView<'a> {
     pub engine_id: u64,
+    pub handle: Option<Handle>,
     /// Absent if an earlier report of this call had it, or it could not be read.
     pub text: Option<&'a [u8]>,
     /// `text` filled all the room that there is for it.
     pub cut: bool,
     /// The whole of a cut text.
     pub whole_text: Option<&'a [u8]>,
-    /// At a call's end: the bytes of the request buffer that the server has taken.
+    /// At a call's end: the bytes of the request buffer that the server has taken, or a mark's command.
     pub request: Option<&'a [u8]>,
     /// How many bytes that buffer holds, taken or not.
     pub request_received: u32,
@@ -115,5 +128,7 @@ pub struct Snapshot {
     pub open_sleep: Option<Sleep>,
     /// When it fell asleep, if it sleeps between calls with no transaction open.
     pub idle_since: Option<Nanos>,
+    /// The word of that sleep, or 0.
+    pub idle_wait: u32,
     pub end: Nanos,
 }

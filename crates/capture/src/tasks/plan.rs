@@ -49,6 +49,7 @@ pub(super) fn encode(plan: &Plan, encoded: &mut types::plan) {
     encoded.transaction_states = status.transaction_states;
     encoded.starting_states = status.starting_states;
     encoded.blind_states = status.blind_states;
+    encoded.marks = plan.marks.as_ref().map(crate::marks::encode).unwrap_or_default();
     for (slot, field) in encoded.fields.iter_mut().zip(&plan.identity) {
         *slot = encode_field(field);
     }

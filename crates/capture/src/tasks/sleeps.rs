@@ -5,7 +5,7 @@ use std::fmt;
 use waitscope_model::{Interval, Nanos};
 
 use super::layout::{Plain, types};
-use types::{limit, place, reason, waker};
+use types::{file_operation, limit, place, reason, waker};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sleep {
@@ -31,6 +31,8 @@ pub enum Place {
     Poll,
     PageFault,
     Reclaim,
+    /// Waiting for asynchronous I/O to end.
+    Reap,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,25 +83,38 @@ pub struct Mark {
     pub reclaims: bool,
 }
 
+/// A wait whose beginning and end were marked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TimedWait {
+    pub during: Interval,
+    pub wait: u32,
+}
+
 /// Each list is in order of time.
 #[derive(Clone, Debug, Default)]
 pub struct Episodes {
     pub sleeps: Vec<Sleep>,
     pub marks: Vec<Mark>,
+    /// By their ends.
+    pub waits: Vec<TimedWait>,
 }
 
-pub(super) static NO_EPISODES: Episodes = Episodes { sleeps: Vec::new(), marks: Vec::new() };
+pub(super) static NO_EPISODES: Episodes =
+    Episodes { sleeps: Vec::new(), marks: Vec::new(), waits: Vec::new() };
 
 impl Episodes {
     pub(super) fn clear(&mut self) {
         self.sleeps.clear();
         self.marks.clear();
+        self.waits.clear();
     }
 
     pub(super) fn add(&mut self, raw: &types::sleep) {
         let reclaims = place(raw.place.into()) == place::PLACE_RECLAIM_SAMPLE;
         if reclaims || place(raw.place.into()) == place::PLACE_SAMPLE {
             self.marks.push(Mark { at: raw.start, wait: raw.wait, nest: raw.nest, reclaims });
+        } else if place(raw.place.into()) == place::PLACE_WAIT {
+            self.waits.push(TimedWait { during: Interval::new(raw.start, raw.wake.at), wait: raw.wait });
         } else {
             self.sleeps.push(Sleep::decode(raw));
         }
@@ -122,6 +137,7 @@ impl Sleep {
                 place::PLACE_POLL => Place::Poll,
                 place::PLACE_FAULT => Place::PageFault,
                 place::PLACE_RECLAIM => Place::Reclaim,
+                place::PLACE_REAP => Place::Reap,
                 _ => Place::Unknown,
             },
             waker: match waker(kind) {
@@ -183,11 +199,29 @@ pub(super) fn syscall_places() -> [u8; limit::SYSCALLS.0 as usize] {
     set(&[SYS_nanosleep, SYS_clock_nanosleep], place::PLACE_TIMER);
     set(&[SYS_epoll_pwait, SYS_ppoll], place::PLACE_POLL);
     set(&[SYS_pselect6], place::PLACE_SELECT);
+    set(&[SYS_io_getevents], place::PLACE_REAP);
     #[cfg(target_arch = "x86_64")]
     {
         set(&[SYS_sync_file_range, SYS_fadvise64], place::PLACE_DESCRIPTOR);
         set(&[SYS_epoll_wait, SYS_poll], place::PLACE_POLL);
         set(&[SYS_select], place::PLACE_SELECT);
+        const SYS_IO_PGETEVENTS: c_long = 333;
+        set(&[SYS_IO_PGETEVENTS], place::PLACE_REAP);
     }
     places
+}
+
+/// What each system call does with the file that its first argument names, by its number.
+pub(super) fn file_operations() -> [u8; limit::SYSCALLS.0 as usize] {
+    use libc::*;
+    std::array::from_fn(|number| {
+        let is_among = |numbers: &[c_long]| numbers.contains(&(number as c_long));
+        let operations: [(&[c_long], _); 4] = [
+            (&[SYS_read, SYS_pread64, SYS_readv, SYS_preadv, SYS_preadv2], file_operation::FILE_READ),
+            (&[SYS_write, SYS_pwrite64, SYS_writev, SYS_pwritev, SYS_pwritev2], file_operation::FILE_WRITE),
+            (&[SYS_fsync, SYS_fdatasync], file_operation::FILE_FLUSH),
+            (&[SYS_recvfrom, SYS_recvmsg], file_operation::FILE_RECEIVE),
+        ];
+        operations.iter().find(|(numbers, _)| is_among(numbers)).map_or(0, |(_, operation)| operation.0 as u8)
+    })
 }

@@ -20,7 +20,7 @@ use crate::{
     view::PlainFormat,
 };
 
-/// Record a running PostgreSQL to a capture file
+/// Record a running PostgreSQL, Oracle Database or MariaDB to a capture file
 ///
 /// Needs root, and no login, restart, extension or changed setting. Runs for --duration, or until
 /// Ctrl-C or SIGTERM.
@@ -32,7 +32,7 @@ pub struct Arguments {
     /// The capture to write, which must not exist yet; - is standard output
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
-    /// A postmaster, for its whole cluster, or one backend [default: the only running server]
+    /// A postmaster, pmon or mariadbd for its whole server, one session's process or thread, or any other program [default: the only running server]
     #[arg(long)]
     pid: Option<u32>,
     /// How long to record, such as 10s, 5m or 1h30m
@@ -47,7 +47,7 @@ pub struct Arguments {
     /// Keep every call that takes this long, with its own profile and timeline
     #[arg(long, value_name = "TIME", value_parser = live::time_with_unit, default_value = "100ms")]
     slow: Duration,
-    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
+    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
     #[arg(long, value_name = "CONNINFO")]
     connect: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10 at light, 30 above]
@@ -130,6 +130,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     };
     let options = Options {
         pid,
+        servers_only: false,
         level,
         duration,
         literals,

@@ -65,7 +65,7 @@ pub struct Arguments {
 #[command(next_help_heading = "Live")]
 #[group(multiple = true, conflicts_with = "files")]
 struct Live {
-    /// A postmaster, a backend, or any other program with its children [default: the only running server]
+    /// A postmaster, pmon or mariadbd, one session's process or thread, or any other program with its children [default: the only running server]
     #[arg(long)]
     pid: Option<u32>,
     /// How long to trace, such as 10s or 5m
@@ -80,7 +80,7 @@ struct Live {
     /// Show each statement with its literals, unless it may hold a password
     #[arg(long)]
     literals: bool,
-    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
+    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
     #[arg(long, value_name = "CONNINFO")]
     connect: Option<String>,
     /// Each CPU's buffer for events [default: 2048 to 8192]

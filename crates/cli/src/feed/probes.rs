@@ -129,6 +129,7 @@ fn watch_disks(
 impl Feed {
     /// With `takes_programs`, a `pid` that is no database has its system calls traced.
     pub fn of_server(options: Options, takes_programs: bool) -> Self {
+        let options = Options { servers_only: takes_programs, ..options };
         Self::start(Kind::Probes, move |sender| match Recording::prepare(Host::local(), &options) {
             Err(error) if takes_programs && error.is_no_database() => trace(&options, sender),
             recording => record(recording?, sender),

@@ -13,7 +13,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("format", &[]),
     ("host", &[]),
     ("symbols", &[]),
-    ("engines", &["host", "symbols"]),
+    ("engines", &["host", "sqltext", "symbols"]),
     ("capture", &["host", "symbols"]),
     ("recorder", &["capture", "engines", "host", "sql", "sqltext", "format"]),
     ("import", &["format", "engines", "sqltext"]),

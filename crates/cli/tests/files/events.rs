@@ -40,7 +40,13 @@ fn read(session: u32, from: u64, millis: u64, device: &str) -> Record {
         slept: true,
         ..SystemCall::default()
     };
-    let miss = LogicalIo { relation: HOSTILE.into(), fork: "main".into(), block: 0, access: Access::Miss, address: None };
+    let miss = LogicalIo {
+        relation: HOSTILE.into(),
+        fork: "main".into(),
+        block: 0,
+        access: Access::Miss,
+        address: None,
+    };
     let outward = [
         (waiting, Act::SystemCall(call)),
         (waiting, Act::Wait),

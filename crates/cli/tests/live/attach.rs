@@ -42,7 +42,12 @@ pub fn in_the_middle_of_a_hang(rig: &Rig) -> Result<()> {
         spinning.profile.seconds("CPU") + spinning.profile.seconds("CPU queue"),
         whole.clone(),
     )?;
-    within(1.0, "the holder's idle time", report.session(holder.pid)?.idle_in_transaction_s, whole)?;
+    within(
+        1.0,
+        "the holder's idle time",
+        report.session(holder.pid)?.idle_in_transaction_s.unwrap_or(0.0),
+        whole,
+    )?;
     equal("executions and unfinished ones", (blocked.executions, blocked.unfinished), (Some(0), Some(1)))
 }
 

@@ -4,6 +4,7 @@
 //! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels.
 //! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
+mod any_program;
 mod attach;
 mod calls;
 mod causes;
@@ -17,13 +18,16 @@ mod guests;
 mod heat;
 mod lives;
 mod lock_table;
+mod mariadb;
+mod oracle_causes;
+mod oracle_checks;
+mod oracle_waits;
 mod patterns;
 mod processes;
 mod refusals;
 mod rig;
 mod scheduler;
 mod snap;
-mod standin;
 mod statements;
 mod top;
 mod waits;
@@ -142,8 +146,21 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     snap::mariadb_logins_follow_its_option_files,
     snap::oracle_sessions_have_snappers_figures,
     snap::oracle_instances_have_waits_histograms_and_samples,
-    standin::a_replay_has_the_waits_of_its_trace,
-    standin::planted_steps_are_taken,
+    oracle_waits::a_replay_agrees_with_its_trace_in_the_12_1_layout,
+    oracle_waits::a_replay_agrees_with_its_trace_in_the_19c_layout,
+    oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
+    oracle_waits::sessions_keep_their_own_time_from_before_the_recording_and_on_a_shared_process,
+    oracle_waits::a_trace_has_gets_reads_parses_and_the_system_calls_in_each_wait,
+    oracle_checks::a_wrong_layout_is_detected_and_the_rest_recorded,
+    oracle_checks::a_login_supplies_names_and_offsets_and_the_offsets_are_kept,
+    oracle_causes::log_file_sync_leads_through_the_log_writer_to_a_raw_disk,
+    oracle_causes::instances_are_told_apart_and_a_lock_leads_to_its_holder,
+    oracle_causes::a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on,
+    mariadb::sleeps_row_locks_and_executions_equal_the_servers_counters,
+    mariadb::commits_lead_to_a_slow_log_device,
+    mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart,
+    mariadb::a_thread_pool_has_states_and_says_what_is_missing,
+    any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
@@ -169,6 +186,7 @@ const WITH_EVERY_FALLBACK: &[(&str, Test)] = tests![
     events::a_single_block_read_is_nested_from_statement_to_device,
     patterns::events_that_find_no_room_are_counted_and_marked,
     disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
+    oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
 ];
 
 /// The same tests must find a wrong figure with these flags, which shows that they can.

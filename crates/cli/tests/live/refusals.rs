@@ -16,6 +16,9 @@ use crate::rig::{
     recorder::{PROGRAM, Recorder, Running, waitscope, waitscope_with_own_mounts},
 };
 
+/// The process that starts them, which runs no program.
+const KERNEL_THREADS: u32 = 2;
+
 /// No kernel at hand lacks a tracepoint, so a copy of the program asks for one that none has.
 fn asking_for_another_tracepoint(folder: &Path) -> Result<PathBuf> {
     let copy = folder.join("waitscope");
@@ -35,7 +38,7 @@ pub fn name_the_cause_and_write_nothing(rig: &Rig) -> Result<()> {
     let no_btf = waitscope_with_own_mounts("mount -t tmpfs none /sys/kernel/btf; exec \"$@\"");
     let elsewhere = tempfile::tempdir()?;
     let no_tracepoint = Command::new(asking_for_another_tracepoint(elsewhere.path())?);
-    let (server, us) = (cluster.pid(), std::process::id());
+    let server = cluster.pid();
     let choice = format!("--pid {server}");
     for (mut command, pid, file, phrases) in [
         (through("setpriv", &["--bounding-set=-all"]), server, "new.wsc", &["needs root", "sudo"][..]),
@@ -48,7 +51,7 @@ pub fn name_the_cause_and_write_nothing(rig: &Rig) -> Result<()> {
             &["namespace", "on the host"],
         ),
         (waitscope(), 4_200_000, "new.wsc", &["no process 4200000", &choice]),
-        (waitscope(), us, "new.wsc", &["not part of a PostgreSQL server", &choice]),
+        (waitscope(), KERNEL_THREADS, "new.wsc", &["not part of a database server", &choice]),
         (waitscope(), server, "taken.wsc", &["already exists", "another name"]),
         (waitscope(), server, "absent/new.wsc", &["folder does not exist"]),
     ] {

@@ -152,7 +152,7 @@ pub fn idle_in_transaction_is_apart(rig: &Rig) -> Result<()> {
 
     let report = recorder.report()?;
     let session = report.session(client.pid)?;
-    within(1.0, "idle in transaction", session.idle_in_transaction_s, least..=most)?;
+    within(1.0, "idle in transaction", session.idle_in_transaction_s.unwrap_or(0.0), least..=most)?;
     within(1.0, "DB time", session.db_time_s, 0.0..=most - least)?;
     within(1.0, "idle", session.idle.seconds("idle"), report.duration_s - most..=report.duration_s - least)
 }

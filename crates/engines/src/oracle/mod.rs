@@ -1,5 +1,17 @@
-//! Oracle Database: the classes of its wait events, and its ids for statements.
+//! Oracle Database: the classes of its wait events, its ids for statements, and tracing it live.
 
+mod blocks;
+mod columns;
+mod events;
+mod instance;
+mod processes;
+mod proof;
+mod sessions;
+mod texts;
+mod trial;
+mod versions;
+
+pub(crate) use instance::Oracle;
 use md5::{Digest, Md5};
 use waitscope_model::WaitKind;
 

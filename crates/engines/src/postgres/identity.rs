@@ -4,11 +4,8 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use waitscope_model::probe::{Field, FieldValue};
 
-use super::{
-    image::Image,
-    versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version},
-};
-use crate::{Duty, Identity, Unsupported};
+use super::versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version};
+use crate::{Duty, Identity, Image, Unsupported};
 
 const NAME_BYTES: u8 = 64;
 const WORKER_NAME_BYTES: u8 = 96;
@@ -58,7 +55,13 @@ pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
     };
     let client = address.and_then(client_address);
     let replays = role == STARTUP;
-    Identity { duty, role, pid: number(pid), user: string(user), database: string(database), client, replays }
+    Identity {
+        user: string(user),
+        database: string(database),
+        client,
+        replays,
+        ..Identity::new(duty, role, number(pid))
+    }
 }
 
 /// From a `struct sockaddr`.

@@ -3,7 +3,6 @@
 mod activity;
 mod files;
 mod identity;
-mod image;
 mod locks;
 mod plan;
 mod protocol;
@@ -12,7 +11,6 @@ pub mod waits;
 
 use std::os::unix::fs::MetadataExt;
 
-use image::Image;
 use versions::Version;
 use waits::WaitTable;
 use waitscope_host::{Host, Process, Stat};
@@ -20,10 +18,11 @@ use waitscope_model::{
     Metric,
     probe::{COUNTERS, FieldValue, Plan},
 };
+use waitscope_sqltext::Dialect;
 
 use crate::{
-    About, Activity, DataBlock, DataFile, Engine, Found, Identity, Instance, LockWait, Request, Unsupported,
-    Wait, children,
+    About, Activity, DataBlock, DataFile, Engine, Found, Habits, Identity, Image, Instance, LockWait,
+    LoginUse, Request, Unsupported, Wait, children,
 };
 
 pub(crate) struct Postgres;
@@ -43,7 +42,7 @@ impl Engine for Postgres {
         let directory = process.directory_metadata().ok()?;
         let about = About {
             engine: "PostgreSQL",
-            version: image.version(),
+            version: image.version_after("postgres (PostgreSQL) "),
             main_pid: process.pid,
             main_started: stat.started,
             directory: process.directory().ok()?.to_string_lossy().into_owned(),
@@ -54,9 +53,14 @@ impl Engine for Postgres {
         let instance = Cluster::new(host, &about, image, &control_file).map(|cluster| Box::new(cluster) as _);
         Some(Found { about, instance })
     }
+
+    fn main_of(&self, _: &Host, _: &Process, stat: &Stat) -> Option<u32> {
+        Some(stat.parent)
+    }
 }
 
 struct Cluster {
+    main_pid: u32,
     image: Image,
     version: &'static Version,
     waits: WaitTable,
@@ -70,7 +74,14 @@ impl Cluster {
         let waits = WaitTable::parse(version.waits);
         let plan = plan::build(&image, version, &waits)?;
         plan::verify(&plan, version, &children(host, about.main_pid))?;
-        Ok(Self { image, version, waits, plan, block_size: block_size(control_file) })
+        Ok(Self {
+            main_pid: about.main_pid,
+            image,
+            version,
+            waits,
+            plan,
+            block_size: block_size(control_file),
+        })
     }
 }
 
@@ -87,6 +98,22 @@ impl Instance for Cluster {
         &self.plan
     }
 
+    fn habits(&self) -> Habits {
+        let (dialect, login) = (Dialect::Postgres, LoginUse::RelationNames);
+        Habits {
+            dialect,
+            is_server: true,
+            main_listens: true,
+            rests_unannounced: false,
+            counts_executions: true,
+            login,
+        }
+    }
+
+    fn members(&self, host: &Host) -> Vec<Process> {
+        children(host, self.main_pid)
+    }
+
     fn most_processes(&self) -> u32 {
         // Connections that have not logged in yet may be as many again.
         self.image.u32("MaxBackends").unwrap_or(0).saturating_mul(2)
@@ -96,8 +123,9 @@ impl Instance for Cluster {
         self.waits.resolve(word, &self.image)
     }
 
-    fn identity(&self, fields: &[FieldValue]) -> Identity {
-        identity::read(fields, self.version)
+    fn identity(&self, _: u32, fields: &[FieldValue]) -> Option<Identity> {
+        // An exiting process's memory may be gone.
+        Some(identity::read(fields, self.version)).filter(|identity| identity.pid.is_some())
     }
 
     fn counters(&self) -> [(Metric, Option<u64>); COUNTERS] {
@@ -129,8 +157,8 @@ impl Instance for Cluster {
         files::describe(parts)
     }
 
-    fn block(&self, tag: [u32; 5]) -> DataBlock {
-        files::block(tag, self.block_size.unwrap_or(0))
+    fn block(&self, tag: [u32; 5]) -> Option<DataBlock> {
+        Some(files::block(tag, self.block_size.unwrap_or(0)))
     }
 
     fn relation_path(&self, block: &DataBlock) -> String {

@@ -9,12 +9,11 @@ use waitscope_symbols::Reference;
 
 use super::{
     identity,
-    image::Image,
     locks::WAIT_START,
     versions::Version,
     waits::{CLIENT_READ, LOCK_CLASS, SNAPSHOT_CONFLICT, WaitTable},
 };
-use crate::Unsupported;
+use crate::{Image, Unsupported};
 
 /// The offset of `st_backendType` in `PgBackendStatus`.
 const STATUS_ROLE: u64 = 8;

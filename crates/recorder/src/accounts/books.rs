@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use waitscope_capture::Cell;
 use waitscope_engines::Instance;
 use waitscope_format::EntityRef;
-use waitscope_model::{LabelId, Nanos, Record, SessionId, State, Work};
+use waitscope_model::{Interval, LabelId, Nanos, Record, SessionId, State, Work};
 
 use super::{
     labels::Labels,
@@ -53,7 +53,7 @@ impl Books {
         (causes, Context { instance: &**instance, labels, ledger, statements, main_pid, host_pid })
     }
 
-    /// Posts the piece's idle time. Waits between calls keep no label: there, only the state matters.
+    /// Posts the piece's idle time. There only the state matters, and a marked wait for the next call.
     pub fn post_idle(&mut self, piece: &Piece, session: SessionId, background: bool) {
         if let Some(history) = self.causes.histories.get_mut(&piece.pid) {
             let longest =
@@ -64,18 +64,29 @@ impl Books {
             .into_iter()
             .filter(|&work| piece.cells.iter().any(|cell| cell.work == work))
         {
-            let cells = piece.cells.iter().filter(|cell| cell.work == work && cell.nanos > 0);
-            let time =
-                |cell: &Cell| Time { label: None, state: Some(cell.state), nanos: cell.nanos, count: 0 };
-            let mut times: SmallVec<[Time; 8]> = cells.map(time).collect();
-            if background && !times.is_empty() {
+            let is_marked = self.instance.plan().marks.is_some();
+            let time = |cell: &Cell| {
+                let label = self.label(if is_marked { cell.wait } else { 0 });
+                Time {
+                    label,
+                    state: Some(cell.state),
+                    nanos: cell.nanos,
+                    count: label.map_or(0, |_| cell.count),
+                }
+            };
+            let mut times: SmallVec<[Time; 8]> =
+                piece.cells.iter().filter(|cell| cell.work == work).map(time).collect();
+            times.retain(|time| time.nanos > 0 || time.count > 0);
+            if background && !is_marked && !times.is_empty() {
                 // A replication connection between commands. Its sleep is a wait like any other.
                 let label = self.label(self.instance.plan().client_wait);
                 let asleep = times.iter_mut().filter(|time| time.state == Some(State::Blocked));
                 asleep.for_each(|time| time.label = label);
             }
             let work = if background { Work::Background } else { work };
-            self.ledger.charge(Owner { session, statement: None, work }, piece.idle, &times);
+            // A wait that never slept has no time of its own, and is counted all the same.
+            let during = Interval::new(piece.idle.start, piece.idle.end.max(piece.idle.start + 1));
+            self.ledger.charge(Owner { session, statement: None, work }, during, &times);
         }
     }
 
@@ -117,7 +128,7 @@ impl Books {
         times.extend(in_waits.into_iter().chain([own]));
     }
 
-    fn label(&mut self, word: u32) -> Option<LabelId> {
+    pub fn label(&mut self, word: u32) -> Option<LabelId> {
         self.labels.id(word, &*self.instance)
     }
 

@@ -21,6 +21,12 @@ pub struct Running {
     cut: bool,
 }
 
+impl From<Known> for Running {
+    fn from(statement: Known) -> Self {
+        Self { statement, head: 0, cut: false }
+    }
+}
+
 fn head(text: &[u8]) -> u64 {
     FxBuildHasher.hash_one(&text[..text.len().min(HEAD_BYTES)])
 }

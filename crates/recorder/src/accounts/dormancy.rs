@@ -36,8 +36,12 @@ impl Accounts {
         }
         let session = task.connection.session.id;
         if last || stretch_of(slept.end) != stretch_of(slept.start) {
-            task.timeline.sleep_until(slept.end);
-            let subject = Subject { session: Some(session), ..Subject::default() };
+            task.timeline.sleep_until(slept.end, snapshot.idle_wait);
+            let subject = Subject {
+                session: Some(session),
+                statement: None,
+                label: self.books.label(snapshot.idle_wait),
+            };
             let key =
                 TotalKey { subject, work: Work::Idle, state: Some(State::Blocked), ..TotalKey::default() };
             let total = Total { interval: slept, key, nanos: slept.duration() as i64, count: None };

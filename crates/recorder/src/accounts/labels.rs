@@ -10,6 +10,8 @@ const MOST_LABELS: usize = 2000;
 
 /// The main process sleeps with no wait event, which would read as being busy.
 pub const AWAITING_CONNECTIONS: u32 = OTHER_WAITS - 1;
+/// So do the background threads of some servers.
+pub const ASLEEP: u32 = OTHER_WAITS - 2;
 
 #[derive(Default)]
 pub struct Labels {
@@ -46,6 +48,7 @@ impl Labels {
         let wait = match word {
             OTHER_WAITS => own("Other waits", "Other", WaitKind::Other),
             AWAITING_CONNECTIONS => own("Awaiting connections", "Idle", WaitKind::Idle),
+            ASLEEP => own("Asleep, no wait event", "Idle", WaitKind::Idle),
             _ if self.by_word.len() >= MOST_LABELS => return self.id(OTHER_WAITS, instance),
             _ => instance.wait(word),
         };

@@ -5,6 +5,8 @@ mod calls;
 mod cpu_split;
 mod division;
 mod dormancy;
+mod handles;
+mod identities;
 mod labels;
 mod ledger;
 mod seconds;
@@ -16,8 +18,8 @@ mod workers;
 
 use books::Books;
 pub use division::{Share, Spot, fit};
-use labels::AWAITING_CONNECTIONS;
 pub use labels::Labels;
+use labels::{ASLEEP, AWAITING_CONNECTIONS};
 pub use ledger::{Ledger, Owner, Time};
 use rustc_hash::FxHashMap;
 pub use sessions::{Connection, Sessions};
@@ -42,6 +44,8 @@ pub struct Accounts {
     tasks: FxHashMap<u32, Task>,
     workers: Workers,
     only_pid: Option<u32>,
+    /// The one session that is wanted has left its thread.
+    only_has_left: bool,
     main_pid: u32,
     shed: bool,
     /// Otherwise no process need be searched for one.
@@ -59,8 +63,9 @@ impl Accounts {
         options: &Options,
         causes: Causes,
     ) -> Self {
-        let mut books =
-            Books::new(instance, Statements::new(options.statements, options.literals).rationed(), causes);
+        let statements =
+            Statements::new(options.statements, options.literals).in_dialect(instance.habits().dialect);
+        let mut books = Books::new(instance, statements.rationed(), causes);
         // The other processes are followed all the same, since they are what this one waits for.
         books.ledger.only = only_pid.map(|_| Default::default());
         Self {
@@ -68,6 +73,7 @@ impl Accounts {
             tasks: FxHashMap::default(),
             workers: Workers::default(),
             only_pid,
+            only_has_left: false,
             main_pid: 0,
             shed: false,
             has_lock_waits: false,
@@ -94,11 +100,12 @@ impl Accounts {
         &*self.books.instance
     }
 
-    /// Says whether system calls tell the CPU time inside waits, in place of samples.
-    pub fn time_waits_exactly(&mut self, is_exact: bool) {
-        self.books.wait_cpu = is_exact.then(Default::default);
-        self.books.ledger.time_waits_exactly(is_exact);
-        self.books.causes.times_waits = !is_exact;
+    /// Says whether system calls are seen. They, or else marks, tell the CPU time inside waits in place of samples.
+    pub fn time_waits_exactly(&mut self, sees_calls: bool) {
+        let is_marked = self.instance().plan().marks.is_some();
+        self.books.wait_cpu = (sees_calls && !is_marked).then(Default::default);
+        self.books.ledger.time_waits_exactly(sees_calls || is_marked);
+        self.books.causes.times_waits = !sees_calls;
     }
 
     /// It comes before the reports up to `until`, whose time it divides.
@@ -111,6 +118,15 @@ impl Accounts {
         self.shed = true;
     }
 
+    /// Gives whether the instance's plan has changed so.
+    pub fn shed_marks(&mut self) -> bool {
+        self.books.instance.shed_marks()
+    }
+
+    pub fn follows_none(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
     pub fn processes(&self) -> usize {
         self.tasks.values().filter(|task| self.wants(task)).count()
     }
@@ -120,7 +136,7 @@ impl Accounts {
     }
 
     pub fn only_session_ended(&self) -> bool {
-        self.only_pid.is_some_and(|pid| !self.follows(pid))
+        self.only_has_left || self.only_pid.is_some_and(|pid| !self.follows(pid))
     }
 
     pub fn losses(&self) -> [(LossKind, u64); 5] {
@@ -154,6 +170,7 @@ impl Accounts {
         match event {
             Event::Report(report) => self.report(report),
             Event::Definition(definition) => causes.define(definition, &**instance, statements),
+            Event::Parse(text) => instance.note_parse(text),
         }
     }
 
@@ -243,7 +260,7 @@ impl Accounts {
         let statement = match task.running() {
             _ if mixed => Placeholder::Other.into(),
             Some(running) => running,
-            None if last || overdue => task.placeholder(),
+            None if last || overdue || !self.books.instance.habits().is_server => task.placeholder(),
             None => return,
         };
         task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
@@ -263,10 +280,12 @@ impl Accounts {
         if let Some(Duty::Worker { .. }) = task.duty {
             return self.workers.post(&mut self.tasks, pid, &self.piece, &mut self.books);
         }
-        if pid == self.main_pid {
+        let habits = self.books.instance.habits();
+        let listens = pid == self.main_pid && habits.main_listens;
+        if listens || habits.rests_unannounced {
             let asleep =
                 self.piece.cells.iter_mut().filter(|cell| (cell.wait, cell.state) == (0, State::Blocked));
-            asleep.for_each(|cell| cell.wait = AWAITING_CONNECTIONS);
+            asleep.for_each(|cell| cell.wait = if listens { AWAITING_CONNECTIONS } else { ASLEEP });
         }
         self.books.post_idle(&self.piece, task.connection.session.id, true);
         self.books.post_work(&self.piece, task.background_owner());
@@ -290,19 +309,6 @@ impl Accounts {
         let connection = self.books.sessions.open(id.pid);
         self.books.causes.histories.insert(id.pid, History::default());
         self.tasks.insert(id.pid, Task::new(id, adopted, connection));
-    }
-
-    fn identify(&mut self, pid: u32, fields: &[Option<&[u8]>]) {
-        let identity = self.books.instance.identity(fields);
-        // An exiting process's memory may be gone.
-        if identity.pid.is_none() {
-            return;
-        }
-        let leader = self.workers.introduce(pid, &identity).and_then(|leader| self.tasks.get(&leader));
-        let leader = leader.map(|leader| leader.connection.session.clone());
-        let Some(task) = self.tasks.get_mut(&pid) else { return };
-        task.duty = Some(identity.duty);
-        self.books.sessions.describe(&mut task.connection, identity, leader.as_ref());
     }
 
     fn close(&mut self, pid: u32, now: Nanos) {

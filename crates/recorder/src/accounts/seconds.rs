@@ -44,7 +44,8 @@ impl Accounts {
         for (&pid, task) in &self.tasks {
             self.workers.release(pid, task.running().unwrap_or(task.placeholder()), &mut self.books);
             let Some(running) = task.running().filter(|running| !running.is_placeholder()) else { continue };
-            if let Some(tally) = self.books.ledger.at(last_instant, task.owner(running)) {
+            let tally = self.books.ledger.at(last_instant, task.owner(running));
+            if let Some(tally) = tally.filter(|_| self.books.instance.habits().counts_executions) {
                 tally.count(Metric::Executions, 0);
                 tally.count(Metric::Unfinished, 1);
             }

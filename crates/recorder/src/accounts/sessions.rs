@@ -1,10 +1,12 @@
-//! Session entities: one for each process and application name.
+//! Session entities: one for each session of a process, and each application name, user and database of that.
 
 use waitscope_engines::Identity;
 use waitscope_model::{Entity, Nanos, Record, Session, SessionId};
 
 /// Some poolers make up a name for every client.
 const MOST_APPLICATIONS: usize = 64;
+/// Of a shared server, whose sessions come back.
+const MOST_FORMER: usize = 64;
 
 #[derive(Default)]
 pub struct Sessions {
@@ -20,6 +22,29 @@ pub struct Connection {
     pub session: Session,
     application: Vec<u8>,
     earlier: Vec<(Vec<u8>, SessionId)>,
+    /// The latest last.
+    former: Vec<Session>,
+    is_described: bool,
+}
+
+fn is_same_session(session: &Session, identity: &Identity) -> bool {
+    (session.pid, session.serial) == (identity.pid, identity.serial)
+}
+
+/// What is not known yet, or no longer, does not differ.
+fn is_alike(session: &Session, identity: &Identity) -> bool {
+    let agree = |a: &Option<String>, b: &Option<String>| a.is_none() || b.is_none() || a == b;
+    is_same_session(session, identity)
+        && agree(&session.user, &identity.user)
+        && agree(&session.database, &identity.database)
+}
+
+impl Connection {
+    /// Whether its present entity cannot stand for `identity`. A process may learn its number late.
+    pub fn is_left_for(&self, identity: &Identity) -> bool {
+        let learns_number = self.session.pid.is_none() && self.session.role == identity.role;
+        self.is_described && !learns_number && !is_alike(&self.session, identity)
+    }
 }
 
 impl Sessions {
@@ -40,18 +65,27 @@ impl Sessions {
         let id = self.next_id();
         let role = "unknown process".to_owned();
         let session = Session { id, connection: id.0, host_pid: Some(host_pid), role, ..Session::default() };
-        let connection = Connection { session, application: Vec::new(), earlier: Vec::new() };
+        let (application, earlier, former, is_described) = Default::default();
+        let connection = Connection { session, application, earlier, former, is_described };
         self.publish(&connection);
         connection
     }
 
     /// A worker is filed under its leader's user, database and application.
-    pub fn describe(&mut self, connection: &mut Connection, identity: Identity, leader: Option<&Session>) {
+    pub fn describe(
+        &mut self,
+        connection: &mut Connection,
+        identity: Identity,
+        leader: Option<&Session>,
+        now: Nanos,
+    ) {
+        let is_new = connection.is_left_for(&identity) && self.switch(connection, &identity, now);
+        connection.is_described = true;
         let session = &mut connection.session;
         let before = session.clone();
         session.role = identity.role;
         session.replays = identity.replays;
-        session.pid = identity.pid.or(before.pid);
+        (session.pid, session.serial) = (identity.pid, identity.serial);
         session.user = identity.user.or(session.user.take());
         session.database = identity.database.or(session.database.take());
         session.client = identity.client.or(session.client.take());
@@ -61,9 +95,25 @@ impl Sessions {
             session.database = leader.database.clone();
             session.application = leader.application.clone();
         }
-        if *session != before {
+        if is_new || *session != before {
             self.publish(connection);
         }
+    }
+
+    /// Gives whether the entity that it takes up is new.
+    fn switch(&mut self, connection: &mut Connection, identity: &Identity, now: Nanos) -> bool {
+        let Connection { session: left, former, .. } = connection;
+        let known = former.iter().rposition(|session| is_alike(session, identity));
+        let taken = known.map(|at| former.remove(at)).unwrap_or_else(|| {
+            let id = self.next_id();
+            let connection = if is_same_session(left, identity) { left.connection } else { id.0 };
+            Session { id, connection, host_pid: left.host_pid, ..Session::default() }
+        });
+        former.push(std::mem::replace(left, taken));
+        if former.len() > MOST_FORMER {
+            self.retired.push((now, former.remove(0).id));
+        }
+        known.is_none()
     }
 
     /// While it logs in, a session keeps its entity. After that each name has its own.
@@ -90,7 +140,8 @@ impl Sessions {
     }
 
     pub fn close(&mut self, connection: &Connection, now: Nanos) {
-        let ids = connection.earlier.iter().map(|(_, id)| *id).chain([connection.session.id]);
+        let ids = connection.earlier.iter().map(|(_, id)| *id);
+        let ids = ids.chain(connection.former.iter().chain([&connection.session]).map(|session| session.id));
         self.retired.extend(ids.map(|id| (now, id)));
     }
 }

@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+use waitscope_capture::Handle;
 use waitscope_model::{Entity, Nanos, Record, SECOND, Statement, StatementId, StatementName};
 use waitscope_sqltext::{Dialect, Normalizer, without_secrets};
 
@@ -64,7 +65,10 @@ fn text_bytes(statement: &Statement) -> usize {
 }
 
 pub struct Statements {
+    pub dialect: Dialect,
     normalizer: Normalizer,
+    /// Fingerprints.
+    pub(super) by_handle: FxHashMap<Handle, u64>,
     /// A nested statement is under a hash of its fingerprint and its callers'.
     by_fingerprint: FxHashMap<u64, Entry>,
     keys: FxHashMap<StatementId, u64>,
@@ -90,7 +94,9 @@ impl Statements {
                 .into()
         };
         Self {
+            dialect: Dialect::Postgres,
             normalizer: Normalizer::new(Dialect::Postgres),
+            by_handle: FxHashMap::default(),
             by_fingerprint: FxHashMap::default(),
             keys: FxHashMap::default(),
             capacity,
@@ -138,6 +144,10 @@ impl Statements {
         }
     }
 
+    pub fn in_dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, normalizer: Normalizer::new(dialect), ..self }
+    }
+
     pub fn with_ids_from(self, latest_id: u32) -> Self {
         Self { latest_id, ..self }
     }
@@ -148,6 +158,14 @@ impl Statements {
         } else {
             self.normalizer.fingerprint(sql)
         };
+        self.find_or_add(fingerprint, |table| table.read(sql, truncated))
+    }
+
+    pub(super) fn find_or_add(
+        &mut self,
+        fingerprint: u64,
+        make: impl FnOnce(&mut Self) -> Statement,
+    ) -> Known {
         if let Some(known) = self.recall(fingerprint) {
             return known;
         }
@@ -155,13 +173,13 @@ impl Statements {
             self.overflows += 1;
             return Placeholder::Other.into();
         }
-        let statement = self.read(sql, truncated);
+        let statement = make(self);
         Known { id: self.insert(fingerprint, statement), fingerprint }
     }
 
     /// A statement that has no id yet.
     pub fn read(&mut self, sql: &[u8], truncated: bool) -> Statement {
-        let example = self.literals.then(|| without_secrets(Dialect::Postgres, sql, truncated)).flatten();
+        let example = self.literals.then(|| without_secrets(self.dialect, sql, truncated)).flatten();
         let normal = self.normalizer.normalize(sql, truncated);
         Statement {
             fingerprint: normal.fingerprint,
@@ -218,10 +236,14 @@ impl Statements {
     }
 
     pub fn note_engine_id(&mut self, known: Known, engine_id: u64) {
+        self.note_engine_name(known, engine_id, || (engine_id as i64).to_string());
+    }
+
+    pub(super) fn note_engine_name(&mut self, known: Known, engine_id: u64, name: impl FnOnce() -> String) {
         let Some(entry) = self.by_fingerprint.get_mut(&known.fingerprint) else { return };
         if entry.engine_ids.len() < MOST_ENGINE_IDS && !entry.engine_ids.contains(&engine_id) {
             entry.engine_ids.push(engine_id);
-            entry.statement.engine_ids.push((engine_id as i64).to_string());
+            entry.statement.engine_ids.push(name());
             self.news.push(Entity::Statement(entry.statement.clone()).into());
         }
     }

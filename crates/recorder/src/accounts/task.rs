@@ -26,6 +26,8 @@ pub struct Task {
     /// As of the latest snapshot.
     pub idle_since: Option<Nanos>,
     pub is_dormant: bool,
+    /// Otherwise it is a thread of any program, which never logs in or out.
+    pub has_calls: bool,
     logged_in: bool,
     pub untracked: bool,
     waited_for_client: bool,
@@ -45,6 +47,7 @@ impl Task {
             served: None,
             idle_since: None,
             is_dormant: false,
+            has_calls: true,
             logged_in: false,
             untracked: false,
             waited_for_client: false,
@@ -66,7 +69,7 @@ impl Task {
 
     /// What a client's time is when it is in no statement.
     pub fn placeholder(&self) -> Known {
-        match (self.untracked, self.logged_in) {
+        match (self.untracked, self.logged_in || !self.has_calls) {
             (true, _) => Placeholder::Untracked,
             (false, true) => Placeholder::NoStatement,
             (false, false) => Placeholder::Connecting,
@@ -96,8 +99,10 @@ impl Task {
         let request =
             if ends { books.instance.request(bytes, self.waited_for_client) } else { Request::default() };
         let view = report.statement.as_ref();
-        let shown = view
-            .map_or(self.calls.running, |view| self.calls.identify(view, &request, &mut books.statements));
+        let shown = view.map_or(self.calls.running, |view| match view.handle {
+            Some(handle) => Some(books.statements.of_handle(handle, &*books.instance).into()),
+            None => self.calls.identify(view, &request, &mut books.statements),
+        });
         if let Some((view, shown)) = view.zip(shown).filter(|(view, _)| view.engine_id != 0) {
             books.statements.note_engine_id(shown.statement, view.engine_id);
         }
@@ -106,7 +111,9 @@ impl Task {
         let statement = match self.calls.running.or(shown) {
             _ if mixed => Placeholder::Other.into(),
             Some(running) => running.statement,
-            None if report.reason == Reason::Exit && self.logged_in => Placeholder::Disconnecting.into(),
+            None if report.reason == Reason::Exit && self.logged_in && self.has_calls => {
+                Placeholder::Disconnecting.into()
+            }
             None => self.placeholder(),
         };
         books.post_work(piece, self.owner(statement));
@@ -114,7 +121,7 @@ impl Task {
 
         self.logged_in |=
             matches!(report.activity, Activity::InCall | Activity::BetweenCalls | Activity::Blind);
-        self.calls.running = shown.filter(|_| !ends);
+        self.calls.running = shown.filter(|_| !ends && !report.leaves_statement);
         let about = shown.map_or(statement, |shown| shown.statement);
         if ends {
             shown.inspect(|shown| self.post_executions(report, *shown, &request, mixed, books));
@@ -172,7 +179,7 @@ impl Task {
         mixed: bool,
         books: &mut Books,
     ) {
-        if shown.statement.is_placeholder() {
+        if shown.statement.is_placeholder() || !books.instance.habits().counts_executions {
             return;
         }
         let executions = self.calls.count(shown, request, &mut books.statements);

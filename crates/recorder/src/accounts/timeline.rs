@@ -55,14 +55,9 @@ impl Timeline {
     }
 
     /// Takes a snapshot in which nothing but an idle sleep has grown.
-    pub fn sleep_until(&mut self, end: Nanos) {
-        let slept = Cell {
-            work: Work::Idle,
-            wait: 0,
-            state: State::Blocked,
-            nanos: end - self.charged_until,
-            count: 0,
-        };
+    pub fn sleep_until(&mut self, end: Nanos, wait: u32) {
+        let slept =
+            Cell { work: Work::Idle, wait, state: State::Blocked, nanos: end - self.charged_until, count: 0 };
         self.note_advanced(&slept);
         self.charged_until = end;
     }

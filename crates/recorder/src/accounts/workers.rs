@@ -29,8 +29,15 @@ pub struct Workers {
 }
 
 impl Workers {
-    /// Notes who a process is, and gives its leader's host pid.
-    pub fn introduce(&mut self, host_pid: u32, identity: &Identity) -> Option<u32> {
+    fn forget(&mut self, host_pid: u32, pid: Option<u32>) {
+        if let Some(pid) = pid.filter(|pid| self.host_pids.get(pid) == Some(&host_pid)) {
+            self.host_pids.remove(&pid);
+        }
+    }
+
+    /// Notes who a process is, in place of who it was `before`, and gives its leader's host pid.
+    pub fn introduce(&mut self, host_pid: u32, before: Option<u32>, identity: &Identity) -> Option<u32> {
+        self.forget(host_pid, before);
         self.host_pids.insert(identity.pid?, host_pid);
         let Duty::Worker { leader } = identity.duty else { return None };
         self.host_pids.get(&leader).copied()
@@ -87,9 +94,7 @@ impl Workers {
     pub fn part_with(&mut self, task: &Task, now: Nanos, books: &mut Books) {
         self.release(task.id.pid, task.placeholder(), books);
         let session = &task.connection.session;
-        if let Some(pid) = session.pid.filter(|pid| self.host_pids.get(pid) == Some(&task.id.pid)) {
-            self.host_pids.remove(&pid);
-        }
+        self.forget(task.id.pid, session.pid);
         if self.held.iter().any(|held| held.session == session.id) {
             self.lingering.push(session.id);
         } else {

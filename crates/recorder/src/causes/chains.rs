@@ -20,6 +20,7 @@ const STEPS_FOR_A_SLEEP: usize = 32;
 const STEPS_IN_ALL: usize = 20_000;
 /// Of a queue, how many are kept besides its head when a sleep is followed whole.
 const QUEUERS: usize = 2;
+const SLEEPS_OF_A_WAIT: usize = 16;
 const LONGEST_CHAIN: usize = 1024;
 /// Less than this between a sleep's start and its request is the ordinary way through the kernel.
 const SHORTEST_HOLD: Nanos = MILLISECOND / 2;
@@ -106,6 +107,9 @@ impl<'a> Chains<'a> {
             }
             return Some(());
         }
+        if let Some(waker) = self.waker_of_marked_wait(history, at).filter(|&waker| waker != pid) {
+            return self.follow_process(waker, during);
+        }
         let root = match (self.kind_of(sleep), sleep.place, sleep.waker) {
             (_, Place::PageFault | Place::Reclaim, _) => None,
             (Some(WaitKind::Network), ..) => Some(Root::Network),
@@ -115,7 +119,7 @@ impl<'a> Chains<'a> {
             (Some(WaitKind::Idle), ..) if history.party.client.is_some() => Some(Root::Network),
             (Some(WaitKind::Idle), ..) => Some(Root::End),
             (_, _, Waker::Task(waker)) if waker != pid => return self.follow_process(waker, during),
-            (_, Place::File(_), _) => None,
+            (_, Place::File(_) | Place::Reap, _) => None,
             (_, _, Waker::Program(name)) => Some(Root::Program(name)),
             (_, _, Waker::Unseen) => match self.likely_waker(history, sleep) {
                 Some(waker) => return self.follow_process(waker, during),
@@ -128,6 +132,25 @@ impl<'a> Chains<'a> {
             None => self.divide_io(pid, sleep, during),
         }
         Some(())
+    }
+
+    /// A marked wait may poll, or wake now and then to look around. Whoever ends it was in its way all along.
+    fn waker_of_marked_wait(&self, history: &History, at: usize) -> Option<u32> {
+        let sleep = &history.sleeps[at];
+        let is_timeout =
+            sleep.waker == Waker::Interrupt && matches!(sleep.place, Place::Unknown | Place::Timer);
+        let (_, wait) = self
+            .labels
+            .known(sleep.wait)
+            .filter(|_| is_timeout && self.instance.plan().times_wait(sleep.wait))?;
+        if matches!(wait.kind, WaitKind::Idle | WaitKind::Sleep | WaitKind::Network) {
+            return None;
+        }
+        let rest = history.sleeps.range(at + 1..).take(SLEEPS_OF_A_WAIT).take_while(|next| next.resumes);
+        match rest.last().map(|last| last.waker) {
+            Some(Waker::Task(waker)) => Some(waker),
+            _ => self.instance.usual_waker(wait).and_then(|_| self.likely_waker(history, sleep)),
+        }
     }
 
     /// For a sleep that has not ended.
@@ -219,10 +242,11 @@ impl<'a> Chains<'a> {
         for period in history.periods_after(from).take_while(|period| period.during.start < during.end) {
             self.take_step()?;
             let part = Interval::new(period.during.start.max(from), period.during.end.min(during.end));
-            self.end_with(&history.party, Act::Working(None), Interval::new(from, part.start));
+            let party = history.party_at(part.start);
+            self.end_with(party, Act::Working(None), Interval::new(from, part.start));
             match period.doing {
                 Doing::Idle { in_transaction, after } => {
-                    self.end_with(&history.party, Act::Idle { in_transaction, after }, part);
+                    self.end_with(party, Act::Idle { in_transaction, after }, part);
                 }
                 Doing::Work { owner, on_cpu, .. } => {
                     self.follow_work(pid, history, Act::Working(owner.statement), on_cpu.into(), part)?;
@@ -230,7 +254,7 @@ impl<'a> Chains<'a> {
             }
             from = part.end;
         }
-        self.end_with(&history.party, Act::Working(None), Interval::new(from, during.end));
+        self.end_with(history.party_at(from), Act::Working(None), Interval::new(from, during.end));
         Some(())
     }
 
@@ -242,7 +266,7 @@ impl<'a> Chains<'a> {
         on_cpu: f64,
         during: Interval,
     ) -> Option<()> {
-        let mut awake = during.duration();
+        let (party, mut awake) = (history.party_at(during.start), during.duration());
         let first = history.sleep_after(during.start);
         for (at, sleep) in (first..).zip(history.sleeps.range(first..)) {
             if sleep.during.start >= during.end {
@@ -251,12 +275,12 @@ impl<'a> Chains<'a> {
             self.take_step()?;
             let part = Interval::new(sleep.during.start.max(during.start), sleep.during.end.min(during.end));
             awake = awake.saturating_sub(part.duration());
-            self.link(&history.party, act, sleep.wait);
+            self.link(party, act, sleep.wait);
             self.follow_sleep(pid, history, at, part)?;
             self.links.pop();
         }
         // Only the sums say how its time awake divides.
-        self.link(&history.party, act, 0);
+        self.link(party, act, 0);
         self.leaf(Root::OnCpu, awake as f64 * on_cpu, false);
         self.leaf(Root::RunQueue, awake as f64 * (1.0 - on_cpu), false);
         self.links.pop();

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use waitscope_capture::{Episodes, Mark, Sleep};
+use waitscope_capture::{Episodes, Mark, Sleep, TimedWait};
 use waitscope_model::{Interval, MILLISECOND, Nanos, Party, Session, State, StatementId};
 
 use super::{locks::Lookup, timing::Timing};
@@ -38,6 +38,8 @@ pub struct Period {
 #[derive(Default)]
 pub struct History {
     pub party: Rc<Party>,
+    /// Those that it was before, each with when that ended.
+    former: VecDeque<(Nanos, Rc<Party>)>,
     pub database: Option<String>,
     /// For a worker, its leader's pid, as the database counts.
     pub leader: Option<u32>,
@@ -50,6 +52,9 @@ pub struct History {
     /// Those not yet given to the ledger.
     pub marks: Vec<Mark>,
     latest_mark: Nanos,
+    /// The same.
+    pub timed_waits: VecDeque<TimedWait>,
+    latest_timed_end: Nanos,
     latest_wait: u32,
     pub explained_until: Nanos,
     pub timing: Timing,
@@ -82,6 +87,18 @@ impl History {
             self.database = session.database.clone();
         }
         self.leader = session.leader_pid;
+    }
+
+    /// It was this session until `now`.
+    pub fn hand_over(&mut self, session: &Session, is_session: bool, now: Nanos) {
+        self.describe(session, is_session);
+        push(&mut self.former, (now, Rc::clone(&self.party)));
+        self.end_call();
+    }
+
+    pub fn party_at(&self, instant: Nanos) -> &Rc<Party> {
+        let then = self.former.get(self.former.partition_point(|(until, _)| *until <= instant));
+        then.map_or(&self.party, |(_, party)| party)
     }
 
     pub fn add_idle(&mut self, during: Interval, in_transaction: bool) {
@@ -151,6 +168,12 @@ impl History {
                 push(&mut self.sleeps, *sleep);
             }
         }
+        for wait in &episodes.waits {
+            if wait.during.end > self.latest_timed_end {
+                self.latest_timed_end = wait.during.end;
+                push(&mut self.timed_waits, *wait);
+            }
+        }
         for mark in &episodes.marks {
             if mark.at > self.latest_mark {
                 self.latest_mark = mark.at;
@@ -189,6 +212,7 @@ impl History {
         self.periods.drain(..self.periods.partition_point(|period| period.during.end <= instant));
         let old = self.sleep_after(instant).min(self.sleeps.len() - usize::from(self.is_asleep));
         self.sleeps.drain(..old);
+        self.former.retain(|(until, _)| *until > instant);
         self.lookups.retain(|lookup| lookup.at > instant);
         self.periods.shrink_to(4 * self.periods.len());
         self.sleeps.shrink_to(4 * self.sleeps.len());

@@ -140,7 +140,10 @@ mod tests {
             resumes: false,
         };
         let mut history = History::default();
-        history.add_episodes(&Episodes { sleeps: sleeps.iter().map(sleep).collect(), marks: vec![] }, None);
+        history.add_episodes(
+            &Episodes { sleeps: sleeps.iter().map(sleep).collect(), ..Episodes::default() },
+            None,
+        );
         let lookup = |&(at, pids): &(Nanos, &[u32])| Lookup {
             at,
             holders: pids.iter().copied().map(Holder::Process).collect(),

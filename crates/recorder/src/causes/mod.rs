@@ -152,7 +152,14 @@ impl Causes {
         let add = |(&pid, history): (&u32, &History)| {
             let mut timing = history.timing;
             if self.times_waits {
-                timing.advance(history, until, is_last, &mut explainer.naming, explainer.ledger);
+                timing.advance(
+                    history,
+                    until,
+                    is_last,
+                    instance.plan(),
+                    &mut explainer.naming,
+                    explainer.ledger,
+                );
             } else {
                 timing = Timing::since(until);
             }
@@ -162,6 +169,7 @@ impl Causes {
         explainer.finish();
         for (history, reached) in self.histories.values_mut().zip(reached) {
             (history.explained_until, history.timing) = reached;
+            history.timed_waits.retain(|wait| wait.during.end > history.timing.known);
             history.marks.retain(|mark| mark.at >= until);
         }
 

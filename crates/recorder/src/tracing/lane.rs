@@ -4,8 +4,8 @@ use std::{borrow::Cow, collections::VecDeque, mem, rc::Rc};
 
 use waitscope_capture::{Call, Occasion, Submission};
 use waitscope_model::{
-    Act, AsyncIo, Event, Execution, Interval, LabelId, Nanos, Operation, Reaped, Reaping, SECOND,
-    StatementId, Subject,
+    Act, AsyncIo, BlockAddress, Event, Execution, Interval, LabelId, Nanos, Operation, Reaped, Reaping,
+    SECOND, StatementId, Subject,
 };
 
 use super::{
@@ -32,6 +32,7 @@ pub struct Lane {
     pub is_gone: bool,
     /// The start of a system call that was shown while it lasted.
     pub shown_open: Nanos,
+    pub latest_get: Option<BlockAddress>,
     statement: Option<StatementId>,
     /// The wait that it is in, and its first system call's name.
     wait: Option<(LabelId, Option<Cow<'static, str>>)>,
@@ -55,6 +56,7 @@ impl Lane {
             has_ended: false,
             is_gone: false,
             shown_open: 0,
+            latest_get: None,
             statement: None,
             wait: None,
             steps,
@@ -82,9 +84,16 @@ impl Lane {
         }
     }
 
+    pub fn end_statement(&mut self, at: Nanos) {
+        if self.statement.is_some() {
+            self.add(Interval::new(at, at), None, Act::Gap(0), Role::EndsStatement);
+            self.statement = None;
+        }
+    }
+
     /// Takes what is no system call.
     pub fn add(&mut self, during: Interval, label: Option<LabelId>, act: Act, role: Role) {
-        let role = if self.enters_wait(label, None) { Role::BeginsWait } else { role };
+        let role = if self.enters_wait(label, None) && role == Role::Plain { Role::BeginsWait } else { role };
         self.steps.push_back(Step::new(Event::new(during, self.subject(label), act), role));
     }
 
@@ -108,6 +117,7 @@ impl Lane {
         during: Interval,
         seen: Call,
         label: Option<LabelId>,
+        is_timed: bool,
         file: Option<&File>,
         blocks: &Blocks,
     ) -> bool {
@@ -153,6 +163,7 @@ impl Lane {
         let is_first = self.wait.as_ref().is_none_or(|(_, first)| first.is_none());
         let begins_wait = self.enters_wait(label, Some(&call.name));
         let role = match &call.name[..] {
+            _ if is_timed => Role::InWait,
             "sendto" | "sendmsg"
                 if is_idle && self.statement.is_some() && label.is_none() && !is_datagram(file) =>
             {

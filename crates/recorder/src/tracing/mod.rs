@@ -3,6 +3,7 @@
 mod blocks;
 mod files;
 mod lane;
+mod marked;
 mod names;
 mod nest;
 mod scope;
@@ -77,7 +78,12 @@ impl Tracer {
         instance: Option<&dyn Instance>,
         catalog: Relations,
     ) -> Result<(Self, Vec<String>), Error> {
-        Self::attach_with(host, scope, instance, Names::new(catalog))
+        Self::attach_with(
+            host,
+            scope,
+            instance,
+            Names::new(catalog, instance.map_or(Dialect::Postgres, |it| it.habits().dialect)),
+        )
     }
 
     /// Goes on with a server that has restarted.
@@ -261,7 +267,11 @@ impl Threads {
         };
         match what {
             Seen::SystemCall(call) => {
-                let (word, label) = (call.wait, label(names, call.wait, instance));
+                let file = file(call.file);
+                let plan = instance.map(Instance::plan);
+                let word = plan.and_then(|plan| marked::file_wait(plan, &call, file)).unwrap_or(call.wait);
+                let (label, is_timed) =
+                    (label(names, word, instance), plan.is_some_and(|it| it.times_wait(word)));
                 let is_work = label.is_some() && !call.is_idle;
                 // Polling again and handling a signal lie within a wait that is counted already.
                 let name = &call.call.name;
@@ -269,8 +279,7 @@ impl Threads {
                     call.file != 0 || ["futex", "sem", "io_"].iter().any(|start| name.starts_with(start));
                 let (on_cpu, counts) =
                     (during.duration().saturating_sub(call.off_cpu), !call.call.slept && is_own_wait);
-                let file = file(call.file);
-                let begins_wait = lane.call(during, call, label, file, blocks);
+                let begins_wait = lane.call(during, call, label, is_timed, file, blocks);
                 if let Some(cpu) = cpu.filter(|_| is_work) {
                     cpu.add(pid, at, word, on_cpu, begins_wait && counts);
                 }
@@ -280,15 +289,17 @@ impl Threads {
                 lane.has_logged_in = true;
                 lane.is_wanted &= application != OWN_APPLICATION.as_bytes();
                 if !text.is_empty() && lane.is_wanted {
-                    let literal =
-                        scope.literals.then(|| without_secrets(Dialect::Postgres, text, is_cut)).flatten();
+                    let literal = scope
+                        .literals
+                        .then(|| without_secrets(names.statements.dialect, text, is_cut))
+                        .flatten();
                     let execution = Execution { is_continued: false, began_earlier, text: literal };
                     lane.begin_statement(names.statements.intern(text, is_cut).id, during, execution);
                 }
             }
             Seen::Logical { tag, access } => {
                 let Some(instance) = instance.filter(|_| lane.is_wanted) else { return };
-                let block = instance.block(tag);
+                let Some(block) = instance.block(tag) else { return };
                 let io = LogicalIo {
                     relation: names.relation(&block, instance),
                     fork: block.fork.into(),
@@ -305,7 +316,12 @@ impl Threads {
                 lane.add(during, None, Act::Logical(io), role);
             }
             Seen::Clock { number, wait } => {
-                lane.add(during, label(names, wait, instance), Act::Clock(clock_name(number)), Role::Plain)
+                let role = if instance.is_some_and(|it| it.plan().times_wait(wait)) {
+                    Role::InWait
+                } else {
+                    Role::Plain
+                };
+                lane.add(during, label(names, wait, instance), Act::Clock(clock_name(number)), role)
             }
             Seen::Submission(submission) => {
                 let file = file(submission.file);
@@ -316,7 +332,9 @@ impl Threads {
                 blocks.enter(bio, at, false).into_iter().for_each(|claim| lane.claim(claim, occasion, at))
             }
             Seen::Exit => parting.extend(lanes.remove(&tid).map(Lane::ended)),
-            _ => {}
+            other => {
+                instance.into_iter().for_each(|instance| marked::take(&other, during, lane, names, instance))
+            }
         }
     }
 
@@ -328,16 +346,11 @@ impl Threads {
         fields: &[FieldValue],
         instance: Option<&dyn Instance>,
     ) {
-        let thread = || Identity {
-            duty: if tid == pid { Duty::Client } else { Duty::Worker { leader: pid } },
-            role: program.to_string(),
-            pid: Some(tid),
-            user: None,
-            database: None,
-            client: None,
-            replays: false,
+        let duty = if tid == pid { Duty::Client } else { Duty::Worker { leader: pid } };
+        let thread = || Some(Identity::new(duty, program.to_string(), Some(tid)));
+        let Some(identity) = instance.map_or_else(thread, |instance| instance.identity(tid, fields)) else {
+            return;
         };
-        let identity = instance.map_or_else(thread, |instance| instance.identity(fields));
         let leader = match identity.duty {
             Duty::Worker { leader } => self
                 .lanes
@@ -351,7 +364,7 @@ impl Threads {
             .lanes
             .entry(tid)
             .or_insert_with(|| Lane::new(self.names.sessions.open(tid), monotonic_now()));
-        self.names.sessions.describe(&mut lane.connection, identity, leader.as_ref());
+        self.names.sessions.describe(&mut lane.connection, identity, leader.as_ref(), lane.heard.end);
         let session = &lane.connection.session;
         let is_own = session.application.as_deref() == Some(OWN_APPLICATION);
         lane.is_wanted =

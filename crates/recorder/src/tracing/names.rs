@@ -6,6 +6,7 @@ use std::{sync::Arc, time::Duration};
 use rustc_hash::FxHashMap;
 use waitscope_engines::{DataBlock, Instance, Relation};
 use waitscope_model::Record;
+use waitscope_sqltext::Dialect;
 
 use crate::{
     accounts::{Labels, Sessions, Statements},
@@ -32,10 +33,10 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(catalog: Relations) -> Self {
+    pub fn new(catalog: Relations, dialect: Dialect) -> Self {
         Self {
             sessions: Sessions::from_id(FIRST_ID),
-            statements: Statements::new(MOST_STATEMENTS, false).with_ids_from(FIRST_ID),
+            statements: Statements::new(MOST_STATEMENTS, false).in_dialect(dialect).with_ids_from(FIRST_ID),
             labels: Labels::from_id(FIRST_ID),
             recent_events: 0,
             catalog,

@@ -41,6 +41,7 @@ impl Nest {
             self.end_wait();
         }
         match event.act {
+            _ if role == Role::EndsStatement => return self.end_statement(event.interval.start, false, out),
             Act::Statement(_) => {
                 self.end_statement(event.interval.start, false, out);
                 return self.statement = Some(event);
@@ -53,7 +54,11 @@ impl Nest {
             _ => {}
         }
         let (end, is_open) = (event.interval.end, event.open);
-        if event.subject.label.is_some() {
+        if role == Role::EndsWait {
+            let within = self.siblings.partition_point(|it| it.interval.start < event.interval.start);
+            event.children = self.siblings.split_off(within);
+            self.siblings.push(event);
+        } else if event.subject.label.is_some() && role != Role::InWait {
             let wait = self.wait.get_or_insert_with(|| Event::new(event.interval, event.subject, Act::Wait));
             (wait.interval.end, wait.open) = (end, is_open);
             wait.children.push(event);

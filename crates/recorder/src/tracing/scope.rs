@@ -1,9 +1,14 @@
 //! Which threads are followed, and which functions are probed in them.
 
-use waitscope_capture::{EventProbes, Function, ProgramName, read_field};
+use std::collections::BTreeSet;
+
+use waitscope_capture::{EventProbes, Function, ProgramName, read_identity};
 use waitscope_engines::{Instance, children, clock_site};
 use waitscope_host::{Host, Process};
-use waitscope_model::{Session, probe::Site};
+use waitscope_model::{
+    Session,
+    probe::{Action, Marks, Site},
+};
 
 use super::Threads;
 use crate::Error;
@@ -29,6 +34,11 @@ impl Scope {
     }
 }
 
+/// One of several processes may have ended meanwhile.
+fn in_any<E>(pids: &[Option<u32>], probe: impl FnMut(Option<u32>) -> Result<(), E>) -> Result<(), E> {
+    pids.iter().copied().map(probe).reduce(Result::or).unwrap_or(Ok(()))
+}
+
 impl Threads {
     /// Gives sentences about what cannot be seen.
     pub(super) fn follow_all(
@@ -39,10 +49,15 @@ impl Threads {
     ) -> Result<Vec<String>, Error> {
         // The main process comes first, so that no child is born unseen while the others are listed.
         let main = host.process(self.scope.main_pid);
-        probes.follow(main.pid, true)?;
+        let plan = instance.map(Instance::plan);
+        let marks = plan.and_then(|plan| plan.marks.as_ref());
+        let standing =
+            |tid| instance.filter(|_| marks.is_some()).map(|it| (it.plan(), it.position(&host.process(tid))));
+        probes.follow(main.pid, true, standing(main.pid))?;
         let mut family = vec![main.clone()];
+        family.extend(instance.into_iter().flat_map(|instance| instance.members(host)));
         let mut parents = 0;
-        while let Some(parent) = family.get(parents).filter(|_| parents == 0 || instance.is_none()) {
+        while let Some(parent) = family.get(parents).filter(|_| instance.is_none()) {
             family.extend(
                 children(host, parent.pid).into_iter().filter(|child| child.pid != std::process::id()),
             );
@@ -52,21 +67,23 @@ impl Threads {
         family.iter().chain(&family).for_each(|process| self.introduce(host, process, instance));
         let mut notes = Vec::from_iter(instance.and_then(|instance| self.readers_left_out(instance)));
         self.lanes.retain(|tid, lane| lane.is_wanted || *tid == main.pid);
-        self.lanes.keys().try_for_each(|&tid| probes.follow(tid, instance.is_none()))?;
 
         // A probe for one process spares all others its trap, but those born later have none.
-        let wanted = self.lanes.iter().filter(|(_, lane)| lane.is_wanted).map(|(&tid, _)| tid);
-        let each: Vec<_> =
-            wanted.filter(|tid| family.iter().any(|process| process.pid == *tid)).map(Some).collect();
+        let wanted = self.lanes.iter().filter(|(_, lane)| lane.is_wanted);
+        let each: BTreeSet<_> = wanted.filter_map(|(&tid, _)| host.process(tid).leader()).collect();
+        let each: Vec<_> = each.into_iter().map(Some).collect();
         let everywhere =
             if self.scope.sessions.is_empty() && instance.is_some() { vec![None] } else { each.clone() };
+        if let Some(marks) = marks {
+            notes.extend(self.set_marks(host, probes, marks, &everywhere)?);
+        }
+        let with_children = marks.map_or(instance.is_none(), |it| it.family.has_children);
+        self.lanes.keys().try_for_each(|&tid| probes.follow(tid, with_children, standing(tid)))?;
+
         let mut probe = |function, site: &Site, pids: &[Option<u32>]| {
-            let results: Vec<_> = pids.iter().map(|&pid| probes.probe(function, site, pid)).collect();
-            // One of several may have ended meanwhile.
-            results.into_iter().reduce(Result::or).unwrap_or(Ok(())).map_err(|error| error.to_string())
+            in_any(pids, |pid| probes.probe(function, site, pid)).map_err(|error| error.to_string())
         };
-        let plan = instance.map(Instance::plan);
-        if let Some(plan) = plan.filter(|_| self.scope.logical) {
+        if let Some(plan) = plan.filter(|_| self.scope.logical && marks.is_none()) {
             let cache = plan
                 .cache
                 .as_ref()
@@ -100,6 +117,25 @@ impl Threads {
         Ok(notes)
     }
 
+    /// Gives a sentence if logical I/O is wanted of a server that has it, and cannot be shown.
+    fn set_marks(
+        &self,
+        host: &Host,
+        probes: &mut EventProbes,
+        marks: &Marks,
+        pids: &[Option<u32>],
+    ) -> Result<Option<String>, Error> {
+        let is_visit = |action| matches!(action, Action::Visit(_));
+        for mark in marks.marks.iter().filter(|mark| self.scope.logical || !is_visit(mark.action)) {
+            in_any(pids, |pid| probes.mark(host, mark, pid.or(marks.process)))?;
+        }
+        let has = |wanted: &dyn Fn(Action) -> bool| marks.marks.iter().any(|mark| wanted(mark.action));
+        let is_missing = self.scope.logical && has(&|action| action == Action::Parse) && !has(&is_visit);
+        Ok(is_missing.then(|| {
+            "Logical I/O is not shown: its functions' arguments are not known for this version.".to_owned()
+        }))
+    }
+
     fn readers_left_out(&self, instance: &dyn Instance) -> Option<String> {
         let role = instance.shared_reader()?;
         self.lanes.values().any(|lane| !lane.is_wanted && lane.connection.session.role == role).then(|| {
@@ -119,8 +155,7 @@ impl Threads {
             return;
         };
         let Ok(memory) = process.memory() else { return };
-        let values: Vec<_> =
-            instance.plan().identity.iter().map(|field| read_field(&memory, field)).collect();
+        let values = read_identity(process, &memory, instance.plan(), instance.position(process).session);
         let fields: Vec<_> = values.iter().map(Option::as_deref).collect();
         self.identify(process.pid, process.pid, ProgramName::of(""), &fields, Some(instance));
     }

@@ -26,6 +26,11 @@ pub enum Role {
     /// The last of its statement, and the first after it.
     Replies,
     Idles,
+    /// Where marks time a wait, it comes whole, after what lies in it.
+    InWait,
+    EndsWait,
+    /// It only ends its statement, and is not shown.
+    EndsStatement,
 }
 
 pub struct Step {

@@ -48,7 +48,7 @@ impl Sums {
         let reached_device =
             || event.children.iter().filter(is_request).any(|it| it.interval.end <= event.interval.end);
         match &event.act {
-            Act::Wait => {
+            Act::Wait | Act::TimedWait(_) => {
                 (io.waits, io.wait_nanos) = (io.waits + 1, io.wait_nanos + event.interval.duration());
                 if let Some(label) = event.subject.label {
                     self.latencies.record(Awaited::Wait(label), event.interval.duration());
@@ -101,7 +101,7 @@ impl Summary {
     pub fn add(&mut self, tree: &Event, start: Nanos) {
         tree.walk(&mut |event| {
             let counts = match event.act {
-                Act::Wait | Act::SystemCall(_) => !event.open,
+                Act::Wait | Act::TimedWait(_) | Act::SystemCall(_) => !event.open,
                 Act::Async(_) | Act::Block(_) => true,
                 _ => false,
             };

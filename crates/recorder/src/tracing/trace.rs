@@ -46,30 +46,25 @@ pub struct Trace {
     pub notes: Vec<String>,
 }
 
-fn program(pid: u32, name: String) -> About {
-    let (version, port, system_identifier, main_started, directory_id) = Default::default();
-    About {
-        engine: "Program",
-        version,
-        main_pid: pid,
-        main_started,
-        directory: name,
-        directory_id,
-        port,
-        system_identifier,
-    }
-}
-
 impl Trace {
     pub fn attach(host: &Host, options: &TraceOptions) -> Result<Self, Error> {
         check_host(host)?;
         let _priority = Priority::raise();
-        let (about, instance, only_pid) = match select(host, options.pid) {
-            Ok(Target { about, instance, only_pid }) => (about, Some(instance), only_pid),
-            Err(Discovery::NotDatabase { pid, name, .. }) => (program(pid, name), None, None),
+        let connect = options.connect.as_deref();
+        let (catalog, about, instance, only_pid) = match select(host, options.pid) {
+            Ok(mut target) => {
+                server::prove(host, &mut target, connect)?;
+                let Target { about, instance, only_pid } = target;
+                (server::relations(connect, &about, &*instance)?, about, Some(instance), only_pid)
+            }
+            Err(Discovery::NotDatabase { name, .. }) if connect.is_some() => {
+                return Err(Error::Connect(format!("{name} is no database")));
+            }
+            Err(Discovery::NotDatabase { pid, name, .. }) => {
+                (Default::default(), About::of_program(pid, name), None, None)
+            }
             Err(error) => return Err(error.into()),
         };
-        let catalog = options.connect.as_deref().map(|it| server::relations(it, &about)).transpose()?;
         let scope = Scope {
             main_pid: about.main_pid,
             directory: instance.as_ref().map(|_| about.directory.clone()),
@@ -86,10 +81,11 @@ impl Trace {
         };
         let is_whole = scope.sessions.is_empty();
         let start = monotonic_now();
-        let (mut tracer, mut notes) =
-            Tracer::attach(host, scope, instance.as_deref(), catalog.unwrap_or_default())?;
+        let (mut tracer, mut notes) = Tracer::attach(host, scope, instance.as_deref(), catalog)?;
         if let Some(instance) = &instance {
-            notes.extend((is_whole && options.logical).then(|| server::LOGICAL_EVERYWHERE.to_owned()));
+            notes.extend(instance.notes());
+            let is_logical = options.logical && server::has_logical_io(&**instance);
+            notes.extend((is_whole && is_logical).then(|| server::LOGICAL_EVERYWHERE.to_owned()));
             let lanes = tracer.threads.lanes.iter().filter(|(_, lane)| !is_whole && lane.is_wanted);
             notes.extend(lanes.filter_map(|(&pid, _)| asleep(host, pid, &**instance)));
         }

@@ -2,45 +2,10 @@
 // What the server's memory tells: statements, and look-ups in its cache of blocks.
 #pragma once
 
-#include "state.h"
+#include "marked.h"
 
 #define TAG_BYTES 20
 #define STATUS_BYTES 512
-
-static __always_inline bool read_field(const volatile struct field *field, char *out)
-{
-    u64 address = field->address, size = field->size;
-    for (u32 hop = 0; hop < 2 && hop < field->hop_count; hop++) {
-        u64 pointer = user_u64(address);
-        if (!pointer)
-            return false;
-        address = pointer + field->hops[hop];
-    }
-    barrier_var(size);
-    if (!size || size > FIELD_BYTES)
-        return false;
-    if (field->is_text)
-        return bpf_probe_read_user_str(out, size, (void *)address) > 0;
-    return !bpf_probe_read_user(out, size, (void *)address);
-}
-
-// The fields follow the event. `number` has a bit for each that was read, and `values` the program's name.
-VERIFIED_ONCE int tell_identity(context_t context, u32 role)
-{
-    struct thread *thread = current_thread();
-    struct scratch *scratch = thread ? claim_scratch(thread) : NULL;
-    if (!thread || !scratch)
-        return 0;
-    struct event *event = begin_event(&scratch->framed, thread, KIND_IDENTITY);
-    bpf_get_current_comm(event->values, 16);
-#pragma unroll
-    for (u32 at = 0; at < FIELDS; at++)
-        event->number |= read_field(&plan.identity[at], scratch->more + at * FIELD_BYTES) << at;
-    if (tell(context, &scratch->framed, thread, FIELDS * FIELD_BYTES))
-        thread->told_role = role + 1;
-    release_scratch(scratch);
-    return 0;
-}
 
 #define STATUS_MEMBER(type, offset) (*(type *)&scratch->more[(offset) & (STATUS_BYTES - 1)])
 
@@ -109,7 +74,9 @@ VERIFIED_ONCE int note_statement(context_t context)
 // Most system calls find the status block as the one before did.
 static __always_inline void look_for_statement(context_t context, struct thread *thread)
 {
-    if (!thread->status || user_u32(thread->status + plan.version_at) != thread->status_version)
+    if (plan.is_marked)
+        note_marked_statement(context);
+    else if (!thread->status || user_u32(thread->status + plan.version_at) != thread->status_version)
         note_statement(context);
 }
 

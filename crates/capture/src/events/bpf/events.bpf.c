@@ -16,6 +16,7 @@ struct {
     enum outcome outcome;
     enum care care;
     enum count count;
+    enum action action;
 } shared_types;
 
 const struct thread newborn = {};
@@ -133,6 +134,16 @@ ON("io_uring_complete", on_ring_completion)
     note_ring_completion(CONTEXT(args), address_of((void *)args[1]));
 }
 
+static __always_inline void follow(u32 tid)
+{
+    bpf_map_update_elem(&threads, &tid, &newborn, BPF_ANY);
+    struct thread *thread = bpf_map_lookup_elem(&threads, &tid);
+    if (thread)
+        thread->follows_children = settings.follows_children;
+    else
+        count_drop(NULL);
+}
+
 ON("sched_process_fork", on_fork)
 {
     struct task_struct *parent = (struct task_struct *)args[0], *child = (struct task_struct *)args[1];
@@ -140,24 +151,34 @@ ON("sched_process_fork", on_fork)
     struct thread *thread = bpf_map_lookup_elem(&threads, &parent_tid);
     if (!thread || !(thread->follows_children || MEMBER(child, tgid) == MEMBER(parent, tgid)))
         return;
-    bpf_map_update_elem(&threads, &tid, &newborn, BPF_ANY);
-    thread = bpf_map_lookup_elem(&threads, &tid);
-    if (thread)
-        thread->follows_children = settings.follows_children;
-    else
-        count_drop(NULL);
+    follow(tid);
+}
+
+static __always_inline void let_go(context_t context, struct thread *thread)
+{
+    struct framed framed;
+    u32 tid = begin_event(&framed, thread, KIND_EXIT)->tid;
+    if (!tell(context, &framed, thread, 0))
+        add_to_count(COUNT_DROPPED_OF_NO_THREAD, thread->lost);
+    bpf_map_delete_elem(&threads, &tid);
 }
 
 ON("sched_process_exit", on_exit)
 {
     struct thread *thread = current_thread();
-    if (!thread)
-        return;
-    struct framed framed;
-    u32 tid = begin_event(&framed, thread, KIND_EXIT)->tid;
-    if (!tell(CONTEXT(args), &framed, thread, 0))
-        add_to_count(COUNT_DROPPED_OF_NO_THREAD, thread->lost);
-    bpf_map_delete_elem(&threads, &tid);
+    if (thread)
+        let_go(CONTEXT(args), thread);
+}
+
+// Only for a family that goes by names.
+ON("sched_process_exec", on_exec)
+{
+    struct thread *thread = current_thread();
+    bool belongs = is_family(&plan.marks);
+    if (thread && !belongs)
+        let_go(CONTEXT(args), thread);
+    else if (!thread && belongs)
+        follow(bpf_get_current_pid_tgid());
 }
 
 // By function, in the order of the programs below: whether its argument has moved to the second's register.

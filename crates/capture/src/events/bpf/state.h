@@ -2,6 +2,7 @@
 // Events, the threads that are followed, and where to look in their memory.
 #pragma once
 
+#include "marks.h"
 #include "output.h"
 
 enum limit {
@@ -27,6 +28,12 @@ enum kind {
     KIND_REMAP,
     KIND_REQUEST,
     KIND_EXIT,
+    KIND_WAIT,
+    KIND_CALL_END,
+    KIND_HANDLE,
+    KIND_PARSED_TEXT,
+    KIND_PARSE,
+    KIND_VISIT,
 };
 
 enum flag {
@@ -42,6 +49,7 @@ enum flag {
     FLAG_BEGAN_EARLIER = 512,
     FLAG_HOLDS_DATA = 1024, // a file or a block device
     FLAG_END_UNSEEN = 2048,
+    FLAG_HAS_PARAMETERS = 4096,
 };
 
 enum outcome { OUTCOME_HIT, OUTCOME_MISS, OUTCOME_CHANGE };
@@ -103,6 +111,8 @@ struct plan {
     u32 pid_at;
     u64 status_size;
     struct field identity[FIELDS];
+    u64 is_marked;
+    struct marks marks;
 };
 
 struct settings {
@@ -141,6 +151,7 @@ struct thread {
     u32 told_role;      // plus one
     u32 status_version; // when the block was last read whole
     u32 is_idle;
+    struct standing standing;
 };
 
 struct {
@@ -182,6 +193,9 @@ static __always_inline struct thread *current_thread(void)
 
 static __always_inline u32 current_wait(struct thread *thread)
 {
+    struct standing *standing = &thread->standing;
+    if (plan.is_marked)
+        return standing->waits[0] ?: standing->calling == CALLING_BETWEEN ? standing->idle_wait : 0;
     return plan.wait_pointer ? user_u32(thread->wait_word ?: user_u64(plan.wait_pointer)) : 0;
 }
 

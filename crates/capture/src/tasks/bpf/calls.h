@@ -2,47 +2,17 @@
 // Which wait and which account a task's time belongs to, and when to report it.
 #pragma once
 
-#include "clock.h"
-#include "sleeps.h"
-
-// Gives the wait's slot, or WAIT_SLOTS if it has none and the table is full.
-static __noinline u64 find_slot(struct task_state *task, u32 wait)
-{
-    u64 used = task->sums.waits_used;
-    for (u64 slot = 0; slot < WAIT_SLOTS && slot < used; slot++)
-        if (task->waits[slot].wait == wait)
-            return slot;
-    if (used >= WAIT_SLOTS || (used >= settings.wait_slots && wait != OTHER_WAITS))
-        return WAIT_SLOTS;
-    task->waits[at_most(used, WAIT_SLOTS - 1)] = (struct wait_sums){.wait = wait};
-    task->sums.waits_used = used + 1;
-    return used;
-}
+#include "slots.h"
 
 static __always_inline bool call_has_ended(struct visit *visit)
 {
     return between_calls(visit) && call_stamp(visit) != visit->task->call_stamp;
 }
 
-// A statement is announced before its first sleep, so that a hang has a text while it lasts.
-static __always_inline bool has_news(struct visit *visit)
-{
-    if (visit->task->flags & TASK_IDENTITY_DUE)
-        return true;
-    if ((visit->contents & ENTERS_LOCK_WAIT) && !(visit->task->flags & TASK_LOCK_WAIT_TOLD))
-        return true;
-    return visit->activity == ACTIVITY_IN_CALL && !controls.statements_shed &&
-           statement_stamp(visit) != visit->task->announced_stamp;
-}
-
 static __always_inline void end_call(struct visit *visit)
 {
     struct task_state *task = visit->task;
-    bool wanted = !controls.statements_shed || (task->flags & TASK_IDENTITY_DUE);
-    if (!wanted || !send_report(visit, REASON_CALL_END)) {
-        close_open_sums(task, ACCOUNT_CARRIED);
-        task->sums.carried_calls++;
-    }
+    report_or_carry(visit, REASON_CALL_END);
     if (has_status(visit)) {
         task->call_stamp = call_stamp(visit);
         task->ended_stamp = task->announced_stamp = statement_stamp(visit);
@@ -51,22 +21,6 @@ static __always_inline void end_call(struct visit *visit)
     bool is_plain =
         visit->activity == ACTIVITY_IDLE && !STATUS_MEMBER(visit, u64, visit->plan->transaction_stamp_at);
     task->idle_version = is_plain ? STATUS_MEMBER(visit, u32, visit->plan->version_at) + 1ull : 0;
-}
-
-// Reports if there is news or no room, and gives the slot of `wait`, or WAIT_SLOTS for no wait.
-static __always_inline u64 note_progress(struct visit *visit, u32 wait)
-{
-    struct task_state *task = visit->task;
-    bool full = wait && task->sums.waits_used >= settings.wait_slots && find_slot(task, wait) == WAIT_SLOTS;
-    if (full || task->sums.sleeps_used >= SLEEPS || has_news(visit))
-        send_report(visit, REASON_PROGRESS);
-    if (!wait)
-        return WAIT_SLOTS;
-    u64 slot = find_slot(task, wait);
-    if (slot < WAIT_SLOTS)
-        return slot;
-    add_to_count(COUNT_WAIT_TABLE_FULL, 1);
-    return find_slot(task, OTHER_WAITS);
 }
 
 // The task is going to sleep until its client's next request.
@@ -121,7 +75,7 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
         return;
     }
     bool explains = blocks && !controls.statements_shed;
-    if (explains && wait && (wait >> 24 == visit->plan->lock_class || wait == visit->plan->lock_word))
+    if (explains && is_lock_wait(visit->plan, wait))
         visit->contents = ENTERS_LOCK_WAIT;
     u64 slot = note_progress(visit, wait);
     task->slot = slot;

@@ -154,8 +154,15 @@ static __always_inline void charge_cpu(struct task_state *task, u64 now)
     if (task->run_state != RUN_ON_CPU)
         catch_up(task, now);
     u64 ran = advance(task, now);
-    open_sums(task)->cpu_ns += ran;
     task->cpu_owed_ns -= ran;
+#ifdef MARKED
+    u64 slot = task->marked.slot;
+    if (slot < WAIT_SLOTS) {
+        task->waits[slot].cpu_ns += ran;
+        return;
+    }
+#endif
+    open_sums(task)->cpu_ns += ran;
 }
 
 // Moves time that was charged as CPU time in excess from the open sums to their queue time.

@@ -9,6 +9,7 @@ struct settings {
     long send_syscall;
     u64 wait_slots; // the one after these takes the overflow
     u8 syscall_places[SYSCALLS];
+    u8 file_operations[SYSCALLS];
 };
 
 SETTINGS("settings") struct settings settings = {};
@@ -16,6 +17,7 @@ SETTINGS("settings") struct settings settings = {};
 struct controls {
     u64 statements_shed;
     u64 definitions_epoch; // a change has every definition told again
+    u64 latest_plan;
     struct plan plans[PLANS];
 };
 
@@ -63,13 +65,21 @@ static __always_inline struct cpu_state *this_cpu(void)
     return bpf_map_lookup_elem(&cpu_states, &only);
 }
 
-// One hook can interrupt another, so each has scratch space of its own.
-enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOKS };
+// One hook can interrupt another, so each has scratch space of its own. Marks can be preempted, and have
+// several.
+#define MARK_SCRATCHES 4
+enum hook { HOOK_SWITCH, HOOK_SEND, HOOK_SAMPLE, HOOK_LIFE, HOOK_MARK };
+#ifdef MARKED
+#define HOOKS (HOOK_MARK + MARK_SCRATCHES)
+#else
+#define HOOKS HOOK_MARK
+#endif
 
 // Sections start below this offset, which bounds them for the verifier.
 #define SECTION_START_MASK 16383
 
 struct scratch {
+    u64 users;
     u64 levels; // of the nest so far
     u8 status[STATUS_BYTES + sizeof(u64)];
     u8 windows[2 * WINDOW_BYTES];

@@ -2,7 +2,7 @@
 // Everything that the probes and the recorder share. The Rust types are generated from these.
 #pragma once
 
-#include "kernel.h"
+#include "mark_records.h"
 
 enum limit {
     PLANS = 4,
@@ -82,6 +82,7 @@ struct plan {
     u8 text_message;
     struct window windows[WINDOWS];
     struct field fields[FIELDS];
+    struct marks marks;
 };
 
 enum account {
@@ -113,7 +114,8 @@ struct sums {
 struct wait_sums {
     u32 wait;
     u32 blocks;
-    u64 samples;
+    u64 samples; // or with marks, the waits that never slept
+    u64 cpu_ns;  // only with marks
     u64 queued_ns;
     u64 blocked_ns;
 };
@@ -129,10 +131,14 @@ enum place {
     PLACE_FAULT,
     PLACE_RECLAIM,
     PLACE_STOPPED,
-    // These two are no sleeps, and have no waker.
+    PLACE_REAP, // awaiting asynchronous I/O
+    // These are no sleeps, and have no waker.
+    PLACE_WAIT,
     PLACE_SAMPLE,
     PLACE_RECLAIM_SAMPLE,
 };
+
+enum file_operation { FILE_NONE, FILE_READ, FILE_WRITE, FILE_FLUSH, FILE_RECEIVE };
 
 enum waker {
     WAKER_UNSEEN,
@@ -175,6 +181,26 @@ enum task_flag {
     TASK_LOCK_WAIT_TOLD = 4, // by its latest report
 };
 
+// What a report of a marked task says besides.
+struct marked_news {
+    u64 handle;
+    u32 statement;
+    u32 idle_wait; // that of the time in its idle accounts
+    u32 idle_waits;
+    u32 command;
+};
+
+struct marked_state {
+    struct standing standing;
+    u64 statement; // stamps: as last seen in this call, and as the recorder has it
+    u64 announced;
+    u64 source;
+    u64 parses;
+    u32 idle_waits; // since its last report
+    u16 slot;       // in waits, for its time on the CPU
+    u16 in_transaction;
+};
+
 struct task_state {
     u32 version; // odd while a hook is changing the state
     u8 run_state;
@@ -207,6 +233,7 @@ struct task_state {
     u64 file_system; // of the present sleep's file
     u64 wait_mark;   // the same for the sleeps of one wait, or 0 where they cannot be told
     struct sleep sleep;
+    struct marked_state marked;
     struct wait_sums waits[WAIT_SLOTS];
     struct sleep sleeps[SLEEPS];
 };
@@ -232,6 +259,7 @@ enum reason {
     // Definitions of the id in engine_id. Their sections are names or texts, innermost first.
     REASON_FILE, // pid is the file system's device
     REASON_NEST,
+    REASON_PARSE, // its section is the text of a hard parse
 };
 
 enum activity {
@@ -269,10 +297,11 @@ enum content {
     HAS_STATEMENT = 4,
     HAS_TEXT_IN_REQUEST = 8,
     ENTERS_LOCK_WAIT = 16,
+    LEAVES_STATEMENT = 32,
 };
 
 // Lower tags are indexes of fields.
-enum tag { TAG_TEXT = 100, TAG_LONG_TEXT, TAG_REQUEST, TAG_APPLICATION };
+enum tag { TAG_TEXT = 100, TAG_LONG_TEXT, TAG_REQUEST, TAG_APPLICATION, TAG_MARKED };
 
 struct section {
     u16 tag;

@@ -6,6 +6,12 @@
 #include "clock.h"
 #include "definitions.h"
 
+#ifdef MARKED
+#define current_nest(visit, hook) 0
+#else
+#include "nests.h"
+#endif
+
 static __always_inline void note_file(struct visit *visit, u32 descriptor)
 {
     struct task_state *task = visit->task;
@@ -14,7 +20,8 @@ static __always_inline void note_file(struct visit *visit, u32 descriptor)
     if (!task->sleep.file)
         return;
     struct inode *inode = MEMBER_AT(file, f_inode);
-    task->file_system = address_of(MEMBER_AT(inode, i_sb));
+    if ((MEMBER_AT(inode, i_mode) & S_IFMT) != S_IFBLK)
+        task->file_system = address_of(MEMBER_AT(inode, i_sb));
 }
 
 static __always_inline u32 find_place(struct visit *visit, struct task_struct *current)
@@ -42,6 +49,10 @@ static __always_inline u32 find_place(struct visit *visit, struct task_struct *c
 static __always_inline u64 mark_of_wait(struct visit *visit, struct task_struct *current)
 {
     struct sleep *sleep = &visit->task->sleep;
+#ifdef MARKED
+    if (visit->task->marked.standing.waits[0])
+        return visit->task->marked.standing.began[0] ?: 1;
+#endif
     if (sleep->wait >> 24 == visit->plan->lock_class)
         return user_u64(user_u64(visit->plan->lock_stamp_pointer) + visit->plan->lock_stamp_at);
     if (sleep->file && bpf_core_field_exists(current->ioac.syscr))
@@ -99,7 +110,8 @@ static __always_inline void note_waker(struct task_state *task, struct task_stru
     bool interrupt = !pid || is_interrupt(current, flags, address_of(hook_stack));
     wake->at = now;
     if (interrupt || (flags & PF_KTHREAD)) {
-        if (note_device(task, is_in_iowait(sleeper), !interrupt && (flags & PF_WQ_WORKER)))
+        bool waits_for_io = is_in_iowait(sleeper) || task->sleep.place == PLACE_REAP;
+        if (note_device(task, waits_for_io, !interrupt && (flags & PF_WQ_WORKER)))
             return;
         wake->waker = interrupt ? WAKER_INTERRUPT : WAKER_KERNEL;
     } else {

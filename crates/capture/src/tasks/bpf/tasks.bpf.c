@@ -1,7 +1,12 @@
 // SPDX-License-Identifier: MIT OR Apache-2.0 OR GPL-2.0-only
-// The hooks. Each finds the task, and hands it to the state machine in clock.h and calls.h.
+// The hooks. Each finds the task, and hands it to the state machine in clock.h and calls.h. They are built
+// again as MARKED, so that neither kind of server pays for the other's.
 
+#ifdef MARKED
+#include "marked_calls.h"
+#else
 #include "calls.h"
+#endif
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -22,6 +27,12 @@ struct {
     enum content content;
     enum tag tag;
     enum count count;
+    struct marked_news marked_news;
+    enum mark_limit mark_limit;
+    enum action action;
+    enum slot_kind slot_kind;
+    enum calling calling;
+    enum file_operation file_operation;
 } shared_types;
 
 static __always_inline bool begin_visit(struct visit *visit, context_t context, struct task_state *task,
@@ -115,39 +126,6 @@ ON("block_rq_complete", on_completion)
     note_completion((struct request *)args[0]);
 }
 
-// A call ends with the send that follows the server's marking itself idle.
-static __always_inline void after_send(context_t context)
-{
-    struct visit visit;
-    if (!visit_current(&visit, context, HOOK_SEND))
-        return;
-    read_status(&visit);
-    if (call_has_ended(&visit)) {
-        charge_cpu(visit.task, bpf_ktime_get_ns());
-        settle_cpu(visit.task);
-        end_call(&visit);
-    }
-    end_change(visit.task);
-}
-
-ON("sock_send_length", on_send)
-{
-    if ((int)args[1] > 0)
-        after_send(CONTEXT(args));
-}
-
-// Stands in for on_send where the kernel lacks its tracepoint, at a price for every system call.
-SEC(TRACEPOINT("sys_exit"))
-int on_syscall_exit(u64 *args)
-{
-    struct pt_regs *registers = (struct pt_regs *)args[0];
-    TIMED_AT_RANDOM(bool has_sent = (long)args[1] > 0 && syscall_number(registers) == settings.send_syscall);
-    if (has_sent) {
-        TIMED(after_send(CONTEXT(args)));
-    }
-    return 0;
-}
-
 PROBE("perf_event", on_sample, void)
 {
     struct visit visit;
@@ -168,24 +146,32 @@ PROBE("perf_event", on_sample, void)
     end_change(visit.task);
 }
 
-ON("sched_process_fork", on_fork)
+// It is in scratch space until it is added.
+static __always_inline struct task_state *newborn(u32 plan)
 {
-    struct task_struct *child = (struct task_struct *)args[1];
-    struct task_state *parent = find_task(MEMBER((struct task_struct *)args[0], pid));
     struct scratch *scratch = scratch_of(HOOK_LIFE);
-    if (!parent || !scratch || !(parent->flags & TASK_FOLLOW_CHILDREN) ||
-        MEMBER(child, pid) != MEMBER(child, tgid))
-        return;
+    if (!scratch)
+        return NULL;
     struct task_state *task = &scratch->newborn;
     __builtin_memset(task, 0, __builtin_offsetof(struct task_state, waits));
     task->birth = task->since = task->call_start = bpf_ktime_get_ns();
     task->run_state = RUN_QUEUED;
-    task->slot = WAIT_SLOTS;
-    task->role = parent->role;
-    task->plan = parent->plan;
-    if (!add_task(MEMBER(child, pid), task))
+    task->slot = task->marked.slot = WAIT_SLOTS;
+    task->plan = plan;
+    return task;
+}
+
+static __always_inline void add_newborn(u32 pid, struct task_state *task)
+{
+    if (!add_task(pid, task))
         add_to_count(COUNT_TASK_TABLE_FULL, 1);
 }
+
+#ifdef MARKED
+#include "marked_hooks.h"
+#else
+#include "status_hooks.h"
+#endif
 
 // The last chance to learn what a process was that never slept and was never sampled.
 ON("sched_process_exit", on_exit)

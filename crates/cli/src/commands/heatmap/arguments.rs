@@ -88,7 +88,7 @@ pub struct Subject {
 
 #[derive(Args)]
 pub struct Live {
-    /// A postmaster or one backend; with --syscall, any program [default: the only running server]
+    /// A postmaster, pmon or mariadbd, one session's process or thread, or any other program [default: the only running server]
     #[arg(long, conflicts_with = "files")]
     pub pid: Option<u32>,
     /// How long to trace, such as 10s or 5m

@@ -38,7 +38,7 @@ pub struct Arguments {
     /// Captures or SQL traces to replay; - is standard input [default: watch the running server]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// A postmaster, for its whole cluster, or one backend [default: the only running server]
+    /// A postmaster, pmon or mariadbd for its whole server, one session's process or thread, or any other program [default: the only running server]
     #[arg(long, conflicts_with = "files")]
     pid: Option<u32>,
     /// How long to watch, such as 10s or 5m
@@ -47,7 +47,7 @@ pub struct Arguments {
     /// The whole seconds that figures are taken over [default: 5s on the screen, and 1s for a block]
     #[arg(long, value_name = "TIME", value_parser = whole_seconds)]
     interval: Option<i64>,
-    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop"
+    /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
     #[arg(long, value_name = "CONNINFO", conflicts_with = "files")]
     connect: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10]

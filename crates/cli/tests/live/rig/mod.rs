@@ -38,8 +38,12 @@ impl Rig {
 
     /// Returns once the recorder has attached. An unoptimised build must not shed detail.
     pub fn record(&self, cluster: &Cluster, flags: &[&str]) -> Result<Recorder> {
+        self.record_pid(cluster.pid(), flags)
+    }
+
+    pub fn record_pid(&self, pid: u32, flags: &[&str]) -> Result<Recorder> {
         let mut command = recorder::waitscope();
-        command.args(["record", "--max-cost=100", &format!("--pid={}", cluster.pid())]);
+        command.args(["record", "--max-cost=100", &format!("--pid={pid}")]);
         command.args(flags).args(self.flag);
         Recorder::start(command)
     }

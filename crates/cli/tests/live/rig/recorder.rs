@@ -27,6 +27,8 @@ static FORCES_FALLBACKS: AtomicBool = AtomicBool::new(false);
 pub fn waitscope() -> Command {
     let mut command = Command::new(PROGRAM);
     command.envs(FORCES_FALLBACKS.load(Ordering::Relaxed).then_some(("WAITSCOPE_FALLBACKS", "1")));
+    // Nothing is kept there, so no test meets another's offsets.
+    command.env("WAITSCOPE_CACHE_DIR", "/dev/null");
     command
 }
 

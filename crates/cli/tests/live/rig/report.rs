@@ -103,6 +103,8 @@ pub struct Statement {
     pub temp_bytes: Option<u64>,
     pub wal_bytes: Option<u64>,
     pub query_id: Option<String>,
+    pub sql_id: Option<String>,
+    pub hard_parses: Option<u64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -124,7 +126,7 @@ pub struct Session {
     pub profile: Vec<Row>,
     pub idle_s: f64,
     pub idle: Vec<Row>,
-    pub idle_in_transaction_s: f64,
+    pub idle_in_transaction_s: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]

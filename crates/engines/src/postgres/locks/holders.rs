@@ -7,8 +7,8 @@ use waitscope_symbols::Reference;
 
 use super::{Members, table::Proc};
 use crate::{
-    Blocker,
-    postgres::{activity, image::Image, versions::Version},
+    Blocker, Image,
+    postgres::{activity, versions::Version},
 };
 
 const MOST_ENTRIES: usize = 20_000;

@@ -13,8 +13,8 @@ use table::{Lock, Proc};
 use waitscope_host::Process;
 use waitscope_model::probe::Plan;
 
-use super::{image::Image, versions::Version};
-use crate::{Blocker, LockWait};
+use super::versions::Version;
+use crate::{Blocker, Image, LockWait};
 
 /// The offset of `waitStart` in `PGPROC`.
 pub const WAIT_START: usize = 136;

@@ -3,10 +3,7 @@
 use waitscope_host::Memory;
 
 use super::{Members, WAIT_START};
-use crate::{
-    Relation,
-    postgres::{image::Image, versions::Version},
-};
+use crate::{Image, Relation, postgres::versions::Version};
 
 /// Bounds every walk, whatever the memory holds.
 const MOST_PROCESSES: usize = 20_000;

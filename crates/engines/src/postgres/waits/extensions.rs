@@ -3,7 +3,7 @@
 use waitscope_host::Memory;
 use waitscope_symbols::Reference;
 
-use crate::postgres::image::Image;
+use crate::Image;
 
 const NAME_BYTES: usize = 64;
 /// Bounds every walk, whatever the memory holds.

@@ -4,8 +4,8 @@ mod extensions;
 
 use waitscope_model::WaitKind;
 
-use super::{image::Image, versions::VERSIONS};
-use crate::Wait;
+use super::versions::VERSIONS;
+use crate::{Image, Wait};
 
 pub(super) const CLIENT_READ: u32 = 0x0600_0000;
 pub(super) const LOCK_CLASS: u8 = 3;

@@ -144,6 +144,9 @@ int main(UNUSED int count, char **arguments)
         lgwr(NULL);
     else if (!strncmp(arguments[0], "ora_u004_", 9))
         scmn(socket);
+    else if (!strncmp(arguments[0], "events", 6))
+        for (u64 number = 0; number < EVENTS; number++)
+            puts(event_name(number));
     else
         serve(socket);
 }

@@ -236,6 +236,12 @@ impl Instance {
         Session::log_on(self, connection, process, (sid, serial, user))
     }
 
+    /// By their numbers.
+    pub fn event_names(&self) -> Result<Vec<String>> {
+        let printed = self.command("events").stdin(Stdio::null()).output()?.stdout;
+        Ok(String::from_utf8(printed)?.lines().map(str::to_owned).collect())
+    }
+
     /// Gives the numbers that it prints when it is ready.
     fn start_background(&mut self, role: &str, input: Stdio) -> Result<Vec<i32>> {
         let mut command = self.command(&format!("ora_{role}_{}", self.name));

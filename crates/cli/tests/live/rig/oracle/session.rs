@@ -7,8 +7,9 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use nix::libc;
+use waitscope_host::Host;
 
 use super::{
     Home, Instance, Process, replay,
@@ -20,7 +21,6 @@ use crate::rig::{pause, until};
 pub struct Session {
     /// As it logged on.
     pub sid: u32,
-    pub serial: u32,
     /// Its thread's id, which is its pid unless the instance is threaded.
     pub thread: u32,
     /// For `Step::Post`.
@@ -50,7 +50,6 @@ impl Session {
         let (thread, semaphore) = reply(&mut connection)?;
         Ok(Self {
             sid,
-            serial,
             thread,
             semaphore,
             trace: instance.home.path().join(format!("trace/{}_ora_{thread}.trc", instance.name)),
@@ -98,19 +97,16 @@ impl Session {
         Ok(())
     }
 
+    /// Returns once it sleeps for the next request.
+    pub fn until_idle(&self) -> Result<()> {
+        until("the session is idle", || Ok(Host::local().process(self.thread).reads_from_peer()))
+    }
+
     /// Returns once it sleeps on its semaphore, as it does in `Step::Held` and in a wait that has no work.
     pub fn until_held(&self) -> Result<()> {
         // SAFETY: this command takes no pointer.
         let sleepers = || unsafe { libc::semctl(self.semaphores, self.semaphore.into(), libc::GETNCNT) };
         until("the session is held", || Ok(sleepers() > 0))
-    }
-
-    /// Ends its `Step::Held`.
-    pub fn release(&self) -> Result<()> {
-        let mut post = libc::sembuf { sem_num: self.semaphore, sem_op: 1, sem_flg: 0 };
-        // SAFETY: the pointer is to one operation, which outlives the call.
-        ensure!(unsafe { libc::semop(self.semaphores, &mut post, 1) } == 0, "the instance has gone");
-        Ok(())
     }
 
     fn ask(&mut self, request: Request) -> Result<()> {

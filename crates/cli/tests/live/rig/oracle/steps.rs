@@ -14,7 +14,7 @@ pub enum Step<'a> {
     Wait(Wait<'a>),
     /// A wait that lasts as long as these steps, whose waits are nested in it. The trace has its whole length.
     During(Wait<'a>, &'a [Step<'a>]),
-    /// A wait that lasts until `Session::release`, or another session's `Post`.
+    /// A wait that lasts until another session's `Post`.
     Held(Wait<'a>),
     /// Wakes the session that has this `semaphore`.
     Post(u16),

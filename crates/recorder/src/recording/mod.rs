@@ -1,9 +1,12 @@
 //! The loop of a recording: drain the rings often, and once a second settle and write everything.
 
+mod limit;
+mod members;
+
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
 use waitscope_capture::{Hook, Probes, check_host};
-use waitscope_engines::{About, Target, children, select};
+use waitscope_engines::{About, Target, select, select_any};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{
@@ -15,7 +18,7 @@ use crate::{
     Ending, Error, Level, Notice, Options, Sink, Summary,
     accounts::Accounts,
     causes::Causes,
-    cost::{self, CostLimit, Verdict},
+    cost::{self, CostLimit},
     detail::Detail,
     heap,
     priority::Priority,
@@ -57,16 +60,18 @@ impl Recording {
     pub fn prepare(host: Host, options: &Options) -> Result<Self, Error> {
         check_host(&host)?;
         let _priority = Priority::raise();
-        let Target { about, instance, only_pid } = select(&host, options.pid)?;
-        let relations = options.connect.as_deref().map(|it| server::relations(it, &about)).transpose()?;
+        let mut target = if options.servers_only { select } else { select_any }(&host, options.pid)?;
+        let connect = options.connect.as_deref();
+        server::prove(&host, &mut target, connect)?;
+        let Target { about, instance, only_pid } = target;
         let slow = options.slow.as_nanos().min(1 << 62) as Nanos;
-        let causes = Causes::new(&host, slow, relations.unwrap_or_default());
+        let causes = Causes::new(&host, slow, server::relations(connect, &about, &*instance)?);
         let mut sizes = options.probes.clone();
         if sizes.tasks == 0 {
             sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
         }
-        let mut probes = Probes::attach(&host, &sizes)?;
-        probes.use_plan(instance.plan());
+        let mut probes = Probes::attach(&host, &sizes, instance.plan())?;
+        probes.use_plan(instance.plan())?;
         let left_out = |hook| format!("The {hook:?} probe was switched off, so figures may be wrong.");
         let mut notes: Vec<_> = sizes.without.iter().map(left_out).collect();
         let mut detail = None;
@@ -80,10 +85,8 @@ impl Recording {
                 ring_bytes: sizes.ring_bytes,
                 ..Scope::default()
             };
-            let catalog =
-                options.connect.as_deref().filter(|_| scope.logical).map(|it| server::relations(it, &about));
-            let (tracer, unseen) =
-                Tracer::attach(&host, scope, Some(&*instance), catalog.transpose()?.unwrap_or_default())?;
+            let catalog = server::relations(connect.filter(|_| scope.logical), &about, &*instance)?;
+            let (tracer, unseen) = Tracer::attach(&host, scope, Some(&*instance), catalog)?;
             probes.wake_for(&tracer.probes)?;
             notes.extend(unseen);
             detail = Some(Detail::new(tracer, options.level));
@@ -160,7 +163,11 @@ impl Recording {
             .and_then(|()| writer.flush())
             .map_err(|cause| failed(cause, start))?;
         notify(Notice::Attached { processes: self.accounts.processes() });
-        if self.level == Level::Full && self.only_pid.is_none() {
+        self.tell_what_is_missing(&mut notify);
+        if self.level == Level::Full
+            && self.only_pid.is_none()
+            && server::has_logical_io(self.accounts.instance())
+        {
             notify(Notice::Warning(server::LOGICAL_EVERYWHERE.to_owned()));
         }
 
@@ -215,7 +222,8 @@ impl Recording {
         let only = self.only_pid.map(|pid| format!(", only process {pid}")).unwrap_or_default();
         let source =
             server::source(&self.host, &self.about, format!("live, {}{only}", self.level.name()), start);
-        if self.detail.is_some() { Source { wait_counts: WaitCounts::All, ..source } } else { source }
+        let counts_all = self.detail.is_some() || server::times_waits(self.accounts.instance());
+        if counts_all { Source { wait_counts: WaitCounts::All, ..source } } else { source }
     }
 
     fn drain(&mut self, is_last: bool) {
@@ -242,15 +250,6 @@ impl Recording {
         self.detail.take()
     }
 
-    /// The main process comes first, so that no child is born unseen while the others are listed.
-    fn adopt_server(&mut self) {
-        let main = self.host.process(self.about.main_pid);
-        self.probes.adopt(&main, true, |event| self.accounts.adopt(event, true));
-        for child in children(&self.host, main.pid) {
-            self.probes.adopt(&child, false, |event| self.accounts.adopt(event, false));
-        }
-    }
-
     /// Charges every task up to `until`, open waits included.
     fn settle(&mut self, until: Nanos, last: bool) -> Result<(), Error> {
         if last {
@@ -268,7 +267,8 @@ impl Recording {
                 && self.accounts.is_stranger(snapshot.task)
             {
                 let process = self.host.process(snapshot.task.pid);
-                self.probes.inspect(&process, snapshot.task, |report| self.accounts.report(report));
+                let position = self.accounts.instance().position(&process);
+                self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
             }
             if !self.accounts.snapshot(snapshot, last) {
                 self.probes.forget(snapshot.task.pid);
@@ -326,89 +326,10 @@ impl Recording {
         Ok((writer.flush()?, cost::percent(used[0] + used[1], interval.duration(), self.cpus)))
     }
 
-    fn keep_to_limit(
-        &mut self,
-        percent: f64,
-        elapsed: Nanos,
-        notify: &mut impl FnMut(Notice),
-    ) -> Option<Ending> {
-        let (action, ending) = match self.limit.judge(percent) {
-            Verdict::Continue => return None,
-            Verdict::Shed if self.detail.is_some() => {
-                self.limit.forgive();
-                self.is_shedding_detail = true;
-                (
-                    "went on at the light level: a second later, system calls end, and only waits that blocked are counted",
-                    None,
-                )
-            }
-            Verdict::Shed => {
-                self.probes.shed_statements();
-                self.accounts.shed_statements();
-                (
-                    "shed detail to its end: time is under \"(other statements)\", waits have no causes, and executions are not counted. \
-                     To get them back, start a new recording, with a higher --max-cost",
-                    None,
-                )
-            }
-            Verdict::Stop => ("stopped early", Some(Ending::CostLimit)),
-        };
-        let note = format!(
-            "At {}, after {} s, the recording cost {percent:.2}% of the machine, over the --max-cost of {}%, so it {action}.",
-            jiff::ZonedDateTime::now().strftime("%F %T"),
-            elapsed / SECOND,
-            self.limit.percent
-        );
-        self.note(LossKind::CostLimit, monotonic_now(), note, notify);
-        ending
-    }
-
-    fn watch_server(&mut self, notify: &mut impl FnMut(Notice)) -> Option<Ending> {
-        if self.accounts.only_session_ended() {
-            return Some(Ending::Done);
+    fn tell_what_is_missing(&mut self, notify: &mut impl FnMut(Notice)) {
+        for note in self.accounts.instance().notes() {
+            self.note(LossKind::Incomplete, monotonic_now(), note, notify);
         }
-        if self.outage.is_none() && !self.accounts.follows(self.about.main_pid) {
-            let now = monotonic_now();
-            self.outage = Some(Outage::new(now));
-            self.note(LossKind::Restart, now, "The server stopped during the recording.".to_owned(), notify);
-        }
-        let found = self.outage.as_mut()?.search(&self.host, &self.about)?;
-        let since = self.outage.take()?.since;
-        match found {
-            Ok(Target { about, instance, .. }) => {
-                self.probes.use_plan(instance.plan());
-                self.accounts.replace_instance(instance);
-                self.about = about;
-                self.adopt_server();
-                if let Err(error) = self.renew_detail() {
-                    self.note(
-                        LossKind::Restart,
-                        since,
-                        format!("The recording went on at the light level: {error}."),
-                        notify,
-                    );
-                }
-                let note = format!(
-                    "The server restarted, and was traced again as pid {} after {:.2} s. What it did before that is missing.",
-                    self.about.main_pid,
-                    (monotonic_now() - since) as f64 / SECOND as f64
-                );
-                self.note(LossKind::Restart, since, note, notify);
-                None
-            }
-            Err(error) => {
-                self.note(LossKind::Restart, since, format!("The recording stopped early: {error}."), notify);
-                Some(Ending::ServerChanged)
-            }
-        }
-    }
-
-    fn renew_detail(&mut self) -> Result<(), Error> {
-        let Some(mut detail) = self.take_detail() else { return Ok(()) };
-        self.accounts.poll(&mut detail, monotonic_now(), true);
-        let renewed = detail.tracer.succeed(&self.host, self.about.main_pid, self.accounts.instance());
-        detail.tracer = renewed.inspect_err(|_| self.accounts.time_waits_exactly(false))?;
-        Ok(self.probes.wake_for(&self.detail.insert(detail).tracer.probes)?)
     }
 
     fn note(&mut self, kind: LossKind, since: Nanos, note: String, notify: &mut impl FnMut(Notice)) {

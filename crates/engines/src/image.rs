@@ -1,16 +1,16 @@
-//! The running postmaster's program and memory. Its children have the same addresses.
+//! A running server's program and memory. All its processes have the same addresses.
 
 use std::path::PathBuf;
 
 use memchr::memmem;
 use waitscope_host::{Memory, Process};
-use waitscope_model::probe::Site;
-use waitscope_symbols::{Program, Reference};
+use waitscope_model::probe::{Site, Trap};
+use waitscope_symbols::{Place, Program, Reference};
 
 use crate::Unsupported;
 
 pub struct Image {
-    program: Program,
+    pub program: Program,
     path: PathBuf,
     /// How far the program was moved when it was loaded.
     bias: u64,
@@ -19,16 +19,20 @@ pub struct Image {
 
 impl Image {
     pub fn of(process: &Process) -> Option<Self> {
-        let program = Program::read(process.open_program().ok()?).ok()?;
+        Self::with(process, Program::read(process.open_program().ok()?).ok()?)
+    }
+
+    pub fn with(process: &Process, program: Program) -> Option<Self> {
         let bias = process.entry_address().ok()?.wrapping_sub(program.entry());
         Some(Self { program, path: process.program_path(), bias, memory: process.memory().ok()? })
     }
 
     pub fn address(&self, symbol: &str) -> Result<u64, Unsupported> {
-        let address = self.program.export(symbol).map(|address| address.wrapping_add(self.bias));
-        address.ok_or_else(|| {
-            Unsupported(format!("its program does not export `{symbol}`. Use a stock build of PostgreSQL"))
-        })
+        match self.program.symbol(symbol).map(|symbol| symbol.place) {
+            Some(Place::InProgram(address)) => Ok(address.wrapping_add(self.bias)),
+            Some(Place::Absolute(address)) => Ok(address),
+            _ => Err(Unsupported(format!("its program does not export `{symbol}`. Use a stock build"))),
+        }
     }
 
     pub fn u32(&self, symbol: &str) -> Option<u32> {
@@ -53,6 +57,14 @@ impl Image {
         self.program.site(function, &self.path)
     }
 
+    pub fn entry_trap(&self, function: &str) -> Option<Trap> {
+        self.program.entry_trap(function, &self.path, self.bias)
+    }
+
+    pub fn calls(&self, function: &str, callees: &[&str]) -> Vec<(usize, Trap)> {
+        self.program.calls(function, callees, &self.path, self.bias)
+    }
+
     pub fn is_code(&self, address: u64) -> bool {
         self.program.is_code(address.wrapping_sub(self.bias))
     }
@@ -62,11 +74,10 @@ impl Image {
         self.program.constants().is_some_and(|constants| memmem::find(constants, &with_nul).is_some())
     }
 
-    /// The number that `postgres --version` would print, such as `15.4` or `19beta1`.
-    pub fn version(&self) -> Option<String> {
-        const PREFIX: &[u8] = b"postgres (PostgreSQL) ";
+    /// The number that follows `prefix` in a constant, such as `15.4` or `19beta1`.
+    pub fn version_after(&self, prefix: &str) -> Option<String> {
         let constants = self.program.constants()?;
-        let rest = &constants[memmem::find(constants, PREFIX)? + PREFIX.len()..];
+        let rest = &constants[memmem::find(constants, prefix.as_bytes())? + prefix.len()..];
         let number = rest.iter().take(20).take_while(|&&byte| byte == b'.' || byte.is_ascii_alphanumeric());
         Some(number.map(|&byte| char::from(byte)).collect())
     }

@@ -1,0 +1,30 @@
+//! Learning who a task is. A thread or a shared server is one session after another.
+
+use waitscope_engines::Duty;
+use waitscope_model::probe::FieldValue;
+
+use super::Accounts;
+
+impl Accounts {
+    /// It comes before the time of the report that has these fields.
+    pub(super) fn identify(&mut self, pid: u32, fields: &[FieldValue]) {
+        let Some(identity) = self.books.instance.identity(pid, fields) else { return };
+        let before = self.tasks.get(&pid).and_then(|task| task.connection.session.pid);
+        let leader =
+            self.workers.introduce(pid, before, &identity).and_then(|leader| self.tasks.get(&leader));
+        let leader = leader.map(|leader| leader.connection.session.clone());
+        let Some(task) = self.tasks.get_mut(&pid) else { return };
+        let (now, was_client) = (task.timeline.charged_until(), task.duty == Some(Duty::Client));
+        let begins_to_serve = task.duty == Some(Duty::Background) && identity.duty == Duty::Client;
+        if begins_to_serve || task.connection.is_left_for(&identity) {
+            if let Some(history) = self.books.causes.histories.get_mut(&pid) {
+                history.hand_over(&task.connection.session, was_client, now);
+            }
+            task.calls.running = None;
+            self.only_has_left |= was_client && identity.pid.is_none() && self.only_pid == Some(pid);
+        }
+        task.duty = Some(identity.duty);
+        task.has_calls = self.books.instance.habits().is_server;
+        self.books.sessions.describe(&mut task.connection, identity, leader.as_ref(), now);
+    }
+}
