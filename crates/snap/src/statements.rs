@@ -13,6 +13,7 @@ use crate::{
 };
 
 const MOST_KEPT: usize = 20_000;
+const MOST_TRIES: u8 = 3;
 const IDS_A_QUERY: usize = 900;
 /// Engines cut the texts of ids to this many characters or bytes.
 pub const LONGEST_TEXT: usize = 1000;
@@ -23,6 +24,8 @@ pub struct Statements {
     normalizer: Normalizer,
     /// Our own queries are `None`.
     by_id: HashMap<String, Option<Rc<Statement>>>,
+    /// How often each was asked for. One that is still being parsed has no text yet.
+    tries: HashMap<String, u8>,
 }
 
 /// For a text that has left the server's cache.
@@ -36,7 +39,7 @@ fn unknown(id: &str) -> Statement {
 
 impl Statements {
     pub fn new(dialect: Dialect) -> Self {
-        Self { normalizer: Normalizer::new(dialect), by_id: HashMap::new() }
+        Self { normalizer: Normalizer::new(dialect), by_id: HashMap::new(), tries: HashMap::new() }
     }
 
     fn read(&mut self, text: &str, is_cut: bool) -> Statement {
@@ -56,10 +59,14 @@ impl Statements {
         engine: &mut dyn Engine,
         link: &mut Link,
     ) -> Answer<()> {
-        if self.by_id.len() > MOST_KEPT {
+        if self.tries.len() > MOST_KEPT {
             self.by_id.clear();
+            self.tries.clear();
         }
-        let mut new: Vec<_> = ids.filter(|id| !self.by_id.contains_key(*id)).cloned().collect();
+        let mut new: Vec<_> = ids
+            .filter(|id| !self.by_id.contains_key(*id) && self.tries.get(*id) < Some(&MOST_TRIES))
+            .cloned()
+            .collect();
         new.sort();
         new.dedup();
         for ids in new.chunks(IDS_A_QUERY) {
@@ -67,17 +74,14 @@ impl Statements {
                 Err(error) if error.kind == ErrorKind::Lost => return Err(error),
                 texts => texts.unwrap_or_default(),
             };
-            let with_id =
-                |statement, id: &String| Rc::new(Statement { engine_ids: vec![id.clone()], ..statement });
-            self.by_id.extend(ids.iter().map(|id| (id.clone(), Some(with_id(unknown(id), id)))));
+            ids.iter().for_each(|id| *self.tries.entry(id.clone()).or_default() += 1);
             for (id, text) in texts {
                 let mut statement = self.read(&text, text.len() + WIDEST_CHARACTER > LONGEST_TEXT);
                 // Many statements begin alike, and only the id tells them apart.
                 if statement.truncated {
                     statement.fingerprint = unknown(&id).fingerprint;
                 }
-                let statement = with_id(statement, &id);
-                self.by_id.insert(id, (!text.contains(MARK)).then_some(statement));
+                self.by_id.insert(id, (!text.contains(MARK)).then(|| Rc::new(statement)));
             }
         }
         Ok(())

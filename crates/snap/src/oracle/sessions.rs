@@ -11,7 +11,8 @@ use crate::{
     presence::{Key, Presence, Sql, Task},
 };
 
-const IS_BUSY: &str = "s.status = 'ACTIVE' AND (s.state <> 'WAITING' OR s.wait_class <> 'Idle')";
+/// A sleep that a call asked for is in the class Idle, and is DB time all the same.
+const IS_BUSY: &str = "s.status = 'ACTIVE' AND (s.state <> 'WAITING' OR s.wait_class <> 'Idle' OR s.event = 'PL/SQL lock timer')";
 
 impl Oracle {
     /// From a SID and a serial number. A pair can come again after a restart.

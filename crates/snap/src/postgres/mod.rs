@@ -30,7 +30,8 @@ const ABOUT: &str = "current_setting('server_version_num')::int / 10000, split_p
     extract(epoch FROM coalesce((SELECT min(backend_start) FROM pg_stat_activity WHERE backend_type = 'checkpointer'), \
                                 pg_postmaster_start_time())) * 1000000, \
     concat_ws(' ', inet_server_addr(), current_setting('port'), (SELECT oid FROM pg_database WHERE datname = current_database())), \
-    (SELECT setting FROM pg_settings WHERE name = 'track_activity_query_size'), current_setting('track_counts'), \
+    (SELECT setting FROM pg_settings WHERE name = 'track_activity_query_size'), \
+    (SELECT string_agg(name, ' and ') FROM pg_settings WHERE name IN ('track_activities', 'track_counts') AND setting = 'off'), \
     (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_stat_statements'), \
     has_function_privilege('pg_control_system()', 'EXECUTE'), \
     has_function_privilege(to_regproc('pg_stat_force_next_flush'), 'EXECUTE')";
@@ -62,8 +63,8 @@ pub fn open(link: &mut Link, request: &Request) -> Result<(Server, Box<dyn Engin
         )));
     }
     let (sees_all, started, place) = (about.text() == "t", about.number().unwrap_or(0), about.text());
-    let (text_capacity, counts, schema_of_statements) =
-        (about.number().unwrap_or(1024) as usize, about.text(), about.maybe());
+    let (text_capacity, untracked, schema_of_statements) =
+        (about.number().unwrap_or(1024) as usize, about.maybe(), about.maybe());
     let cluster = match about.text() == "t" {
         true => link.select_one("system_identifier FROM pg_control_system()")?.text(),
         false => String::new(),
@@ -110,7 +111,9 @@ pub fn open(link: &mut Link, request: &Request) -> Result<(Server, Box<dyn Engin
         cpu_time: None,
         wait: sessions::wait,
         warnings: Vec::from_iter(
-            (counts != "on").then(|| "Most counters stand still. Set track_counts = on.".to_owned()),
+            untracked.map(|names| {
+                format!("The server tracks too little, so figures are missing. Turn {names} on.")
+            }),
         ),
         notes: notes.into_iter().flatten().map(str::to_owned).collect(),
     };

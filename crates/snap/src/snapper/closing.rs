@@ -56,6 +56,7 @@ impl Snapper {
             request: &self.request,
             duration: interval.duration(),
         };
+        let has_counters = [Part::Statistics, Part::Waits].iter().any(|it| self.request.parts.contains(it));
         let snap = Snap {
             engine: self.server.engine.to_owned(),
             engine_version: self.server.version.clone(),
@@ -66,7 +67,7 @@ impl Snapper {
             filters: self.request.flags(),
             complete,
             samples,
-            instance: self.reads_instance().then(|| summary.counters(None)),
+            instance: (self.reads_instance() && has_counters).then(|| summary.counters(None)),
             sessions: self.sessions(&summary),
             statements: self.statements(&summary),
             tables: Summary::listed(

@@ -17,7 +17,12 @@ use crate::{
 /// It creates nothing there. With no other flags it watches the whole instance for 5 seconds.
 /// It has not yet been run against a real Oracle Database.
 #[derive(Args)]
-#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+#[command(
+    args_conflicts_with_subcommands = true,
+    disable_help_subcommand = true,
+    subcommand_value_name = "STEP",
+    subcommand_help_heading = "Steps"
+)]
 #[command(after_help = "Examples:
   waitscope snap --connect postgresql://monitor@db/shop --interval 5s
   waitscope snap --connect mariadb://monitor@db --group-by user,wait -o slow.wsc
@@ -27,6 +32,9 @@ use crate::{
 pub struct Arguments {
     #[command(subcommand)]
     pub step: Option<Step>,
+    /// Watch for as long as this runs
+    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["count", "duration"])]
+    pub command: Vec<OsString>,
     #[command(flatten)]
     pub timing: Timing,
     /// Group samples by these, such as wait,statement; repeat it for more tables [columns: session, pid, role, user,
@@ -37,9 +45,6 @@ pub struct Arguments {
     pub showing: Showing,
     #[command(flatten)]
     pub target: Target,
-    /// Watch for as long as this runs
-    #[arg(last = true, value_name = "COMMAND", conflicts_with_all = ["count", "duration"])]
-    pub command: Vec<OsString>,
 }
 
 #[derive(Subcommand)]

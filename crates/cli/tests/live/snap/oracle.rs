@@ -149,10 +149,11 @@ pub fn oracle_instances_have_waits_histograms_and_samples(rig: &Rig) -> Result<(
         "a literal is shown",
     )?;
     mentions(&snap.0["notes"].to_string(), &["lags"])?;
+    views.run("UPDATE v$session SET event = 'PL/SQL lock timer', wait_class = 'Idle' WHERE sid = 40")?;
     let with_worker = user.snap(&["--session=40.7", "--gather=samples", "--duration=1ms"])?;
     within(
         0.01,
-        "a session and its worker",
+        "a sleeping session and its worker",
         number(&with_worker.0["samples"]["average_active_sessions"]),
         2.0..=2.0,
     )?;

@@ -313,6 +313,8 @@ pub fn postgres_names_missing_grants_and_nothing_is_created(rig: &Rig) -> Result
     equal("the session's user", &snap.session(&pid)["user"], "postgres")?;
     equal("the next transaction id", admin.value(next_id)?, before)?;
 
+    admin.run(r#"ALTER ROLE "Ann" SET track_activities = off"#)?;
+    mentions(&user.snap(&["--duration=1ms"])?.warnings(), &["Turn track_activities on"])?;
     admin.run("REVOKE SELECT ON pg_stat_activity FROM PUBLIC")?;
     mentions(&user.refusal(1, &[])?, &["GRANT SELECT ON pg_stat_activity"])
 }

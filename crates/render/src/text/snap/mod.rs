@@ -1,83 +1,31 @@
 //! An interval of `snap` for a terminal.
 
+mod columns;
+mod counters;
+
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use waitscope_analysis::{
     Seconds,
-    snap::{
-        Amount, Attribute, Counters, Delta, Grouping, Listed, Samples, SessionCounters, Snap,
-        Unit as Measure, WaitDelta,
-    },
+    snap::{Amount, Attribute, Grouping, Listed, Samples, Snap},
 };
 
 use super::layout::WIDTH;
 use super::screen::{BOLD, FAINT, PLAIN, SQL, Screen, WARNING};
 use super::table::Table;
-use crate::columns::{Column, SHARE, Unit, column};
+use crate::columns::{Column, SHARE, Unit};
 use crate::header;
 use crate::sheets::bucket_name;
-use crate::units::{bytes, count, plural, seconds, three_digits};
+use crate::units::{plural, seconds, three_digits};
+use columns::{BAR, BUCKETS, PROCESSES, STATEMENTS, TABLES, plain};
+use counters::session_title;
 
 const AT_LEAST: &str = "≥ marks a lower bound: some of that growth could not be seen.";
 const LEVELS: &str = "\"now\" marks what rises and falls, and has changed to this.";
 const SAMPLED_CPU: &str = "In samples, CPU is all time in no wait event, so it includes the CPU queue.";
 /// A histogram is long, so it counts as this many of `top`.
 const HISTOGRAM_WEIGHT: usize = 3;
-
-const fn plain(key: &'static str, title: &'static str, unit: Unit) -> Column {
-    column(key, title, unit, "")
-}
-
-const BAR: Column = plain("bar", "", Unit::Bar);
-const MARK: Column = plain("mark", "", Unit::Figure);
-const TIME: Column = plain("seconds", "Time", Unit::Seconds);
-const TIMES: [Column; 5] =
-    [plain("class", "Class", Unit::Text), MARK, TIME, plain("share", "Of elapsed", Unit::Share), BAR];
-const WAITS: [Column; 3] = [
-    plain("count", "Waits", Unit::Count),
-    plain("rate", "Per s", Unit::Average),
-    plain("mean", "Mean", Unit::Seconds),
-];
-const DELTAS: [Column; 3] =
-    [MARK, plain("delta", "Delta", Unit::Figure), plain("rate", "Per s", Unit::Figure)];
-const STATEMENTS: &[Column] = &[
-    plain("id", "Statement", Unit::Text),
-    MARK,
-    TIME,
-    plain("executions", "Executions", Unit::Count),
-    plain("per_execution_s", "Per exec", Unit::Seconds),
-    plain("rows", "Rows", Unit::Count),
-    plain("rows_examined", "Examined", Unit::Count),
-    plain("buffers_hit", "Hit", Unit::Count),
-    plain("buffers_read", "Read", Unit::Count),
-    plain("temp_bytes", "Temp", Unit::Bytes),
-    plain("wal_bytes", "WAL", Unit::Bytes),
-];
-const TABLES: &[Column] = &[
-    plain("name", "Table", Unit::Text),
-    MARK,
-    TIME,
-    plain("full_scans", "Full scans", Unit::Count),
-    plain("index_scans", "Index scans", Unit::Count),
-    plain("rows_read", "Rows read", Unit::Count),
-    plain("inserted", "Inserted", Unit::Count),
-    plain("updated", "Updated", Unit::Count),
-    plain("deleted", "Deleted", Unit::Count),
-];
-const PROCESSES: &[Column] = &[
-    plain("id", "Session", Unit::Text),
-    plain("name", "Who", Unit::Text),
-    MARK,
-    plain("cpu_s", "CPU", Unit::Seconds),
-    plain("cpu_queue_s", "CPU queue", Unit::Seconds),
-    plain("sleeps", "Sleeps", Unit::Count),
-    plain("major_faults", "Major faults", Unit::Count),
-    plain("disk_read_bytes", "Disk read", Unit::Bytes),
-    plain("disk_written_bytes", "Written", Unit::Bytes),
-];
-const BUCKETS: &[Column] =
-    &[plain("name", "Event", Unit::Text), plain("count", "Waits", Unit::Count), SHARE, BAR];
 
 pub struct SnapText {
     color: bool,
@@ -93,32 +41,6 @@ struct Page<'a> {
     top: usize,
     duration: Seconds,
     notes: Vec<&'static str>,
-}
-
-fn amount(value: f64, unit: Measure) -> String {
-    match unit {
-        Measure::Time => seconds(value),
-        Measure::Bytes => bytes(value),
-        Measure::Count if value.fract() != 0.0 && value < 999.5 => three_digits(value),
-        Measure::Count => count(value.round()),
-    }
-}
-
-fn session_title(SessionCounters { attributes, began, ended, .. }: &SessionCounters) -> String {
-    let id = attributes.get(&Attribute::Session).map_or("", String::as_str);
-    let word = |(attribute, value): (&Attribute, &String)| match attribute {
-        Attribute::Session => None,
-        Attribute::Pid if value == id => None,
-        Attribute::Role => Some(value.clone()),
-        _ => Some(format!("{} {value}", attribute.title().to_lowercase())),
-    };
-    let life = match (began, ended) {
-        (true, true) => " (began and ended)",
-        (true, false) => " (began)",
-        (false, true) => " (ended)",
-        (false, false) => "",
-    };
-    format!("Session {id}{life}: {}", attributes.iter().filter_map(word).collect::<Vec<_>>().join(", "))
 }
 
 impl SnapText {
@@ -266,73 +188,6 @@ impl Page<'_> {
         self.rest(groups.len(), "more group")
     }
 
-    fn counters(&mut self, title: &str, counters: &Counters) -> io::Result<()> {
-        self.screen.heading(title)?;
-        let Counters { time_model, waits, background_waits, statistics, os, .. } = counters;
-        let times = time_model.iter().filter_map(|it| {
-            let kind = if it.name.to_lowercase().contains("cpu") { "cpu" } else { "other" };
-            Some((
-                it.delta?.seconds(),
-                json!({ "name": it.name, "kind": kind, "mark": it.at_least.then_some("≥") }),
-            ))
-        });
-        let wait = |it: &WaitDelta| {
-            let mut item = json!(it);
-            item["mark"] = json!(it.at_least.then_some("≥"));
-            item["rate"] = json!(it.count as f64 / self.duration.as_f64());
-            item["mean"] = json!((it.count > 0).then(|| it.seconds.as_f64() / it.count as f64));
-            (it.seconds, item)
-        };
-        let sheets = [
-            ("Time model", self.timed(times.collect())),
-            ("Wait event", self.timed(waits.iter().map(wait).collect())),
-            ("Background wait event", self.timed(background_waits.iter().take(self.top).map(wait).collect())),
-        ];
-        let mut is_empty = true;
-        for (title, items) in sheets {
-            self.sheet(&mut is_empty, title, &[&TIMES[..], &WAITS].concat(), &items)?;
-        }
-        self.rest(background_waits.len(), "more event")?;
-        if let Some(rest) = counters.unaccounted_s.map(Seconds::as_f64).filter(|rest| *rest != 0.0) {
-            let text = match rest > 0.0 {
-                true => format!("Unaccounted: {} of DB time is neither CPU nor a wait.", seconds(rest)),
-                false => format!(
-                    "CPU and waits exceed DB time by {}: they overlap, or the time model lags.",
-                    seconds(-rest)
-                ),
-            };
-            self.screen.blank()?;
-            self.screen.paragraph(2, PLAIN, &text)?;
-        }
-        for (title, deltas) in [("Statistic", statistics), ("Operating system", os)] {
-            self.sheet(&mut is_empty, title, &DELTAS, &deltas.iter().map(delta_item).collect::<Vec<_>>())?;
-        }
-        if is_empty { self.screen.paragraph(2, FAINT, "No counter was seen to change.") } else { Ok(()) }
-    }
-
-    fn timed(&self, items: Vec<(Seconds, Value)>) -> Vec<Value> {
-        let longest = items.iter().map(|it| it.0).fold(self.duration, Seconds::max);
-        let item = |(time, mut item): (Seconds, Value)| {
-            (item["seconds"], item["share"]) = (json!(time), json!(time.share_of(self.duration)));
-            item["bar"] = json!(time.share_of(longest));
-            item
-        };
-        items.into_iter().map(item).collect()
-    }
-
-    fn sheet(
-        &mut self,
-        is_first: &mut bool,
-        title: &'static str,
-        figures: &[Column],
-        items: &[Value],
-    ) -> io::Result<()> {
-        if !items.is_empty() && !std::mem::take(is_first) {
-            self.screen.blank()?;
-        }
-        self.table(&[&[plain("name", title, Unit::Text)], figures].concat(), items, |_| None)
-    }
-
     fn listed(&mut self, title: &str, columns: &[Column], list: &[Listed]) -> io::Result<()> {
         if list.is_empty() {
             return Ok(());
@@ -351,13 +206,4 @@ impl Page<'_> {
         self.table(columns, &items, |item| item["name"].as_str().filter(|_| !has_name))?;
         self.rest(list.len(), "more line")
     }
-}
-
-fn delta_item(delta: &Delta) -> Value {
-    json!({
-        "name": delta.name,
-        "mark": if delta.level.is_some() { Some("now") } else { delta.at_least.then_some("≥") },
-        "delta": delta.delta.or(delta.level).map(|it| amount(it.as_f64(), delta.unit)),
-        "rate": delta.per_second.map(|rate| amount(rate, delta.unit)),
-    })
 }
