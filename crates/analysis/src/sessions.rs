@@ -142,7 +142,10 @@ fn report(
         applications: applications.into_iter().collect(),
         db_time_s: sums.profile.seconds(),
         idle_s: sums.idle.seconds(),
-        idle_in_transaction_s: catalog.sources.values().any(|it| shows_transactions(&it.source))
+        idle_in_transaction_s: catalog
+            .sources
+            .values()
+            .any(|it| shows_transactions(&it.source))
             .then_some(Seconds(sums.in_transaction)),
         executions: sums.counters.get(Metric::Executions),
         profile: sums.profile.rows(&catalog.names),

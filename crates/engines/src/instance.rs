@@ -1,6 +1,8 @@
 //! What the recorder asks of any engine.
 
-use waitscope_host::{Host, Process, Stat};
+use std::{ffi::OsString, path::PathBuf};
+
+use waitscope_host::{Account, Host, Process, Stat};
 use waitscope_model::{
     Access, BlockAddress, LogicalIo, Metric, WaitParameters,
     probe::{COUNTERS, FieldValue, Marks, Plan, Position, Witness},
@@ -64,6 +66,15 @@ pub enum LoginUse {
     Layout,
 }
 
+/// How the server's own client reaches it with no password.
+#[derive(Clone, Debug)]
+pub struct LocalClient {
+    pub program: PathBuf,
+    pub variables: Vec<(&'static str, OsString)>,
+    /// That of the server, which may have changed the program, and so is the only one to run it.
+    pub account: Account,
+}
+
 /// Gives a query's rows, or why it failed.
 pub type Query<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<Vec<Option<String>>>, String>;
 /// Sets the marks, and passes on what they see until told that it is enough.
@@ -81,6 +92,10 @@ pub trait Instance {
     fn plan(&self) -> &Plan;
 
     fn habits(&self) -> Habits;
+
+    fn local_client(&self) -> Option<LocalClient> {
+        None
+    }
 
     /// It comes before the plan is used, and may take seconds. Only a login can make it fail.
     fn prove(&mut self, _: Aids) -> Result<(), String> {

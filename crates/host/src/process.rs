@@ -36,6 +36,13 @@ pub struct SchedulerTotals {
     pub queued: u64,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Account {
+    pub user: u32,
+    pub group: u32,
+    pub other_groups: Vec<u32>,
+}
+
 impl Stat {
     pub fn has_ended(&self) -> bool {
         matches!(self.state, 'Z' | 'X')
@@ -92,21 +99,32 @@ impl Process {
         })
     }
 
-    /// The last number of a line of its status.
-    fn status(&self, name: &str) -> Option<u32> {
+    /// The numbers in a line of its status.
+    fn status(&self, name: &str) -> Option<Vec<u32>> {
         let status = fs::read(self.folder.join("status")).ok()?;
         let status = String::from_utf8_lossy(&status);
-        status.lines().rev().find_map(|line| line.strip_prefix(name))?.split_whitespace().last()?.parse().ok()
+        let line = status.lines().rev().find_map(|line| line.strip_prefix(name))?;
+        line.split_whitespace().map(|number| number.parse().ok()).collect()
+    }
+
+    /// The one that it acts as.
+    pub fn account(&self) -> Option<Account> {
+        let effective = |name| self.status(name)?.get(1).copied();
+        Some(Account {
+            user: effective("Uid:")?,
+            group: effective("Gid:")?,
+            other_groups: self.status("Groups:")?,
+        })
     }
 
     /// The process that this is a thread of, which is itself for a main thread.
     pub fn leader(&self) -> Option<u32> {
-        self.status("Tgid:")
+        self.status("Tgid:")?.pop()
     }
 
     /// Its process's number as that sees it, which differs in a container.
     pub fn own_pid(&self) -> Option<u32> {
-        self.status("NStgid:").or_else(|| self.leader())
+        self.status("NStgid:").or_else(|| self.status("Tgid:"))?.pop()
     }
 
     pub fn first_argument(&self) -> Option<Vec<u8>> {

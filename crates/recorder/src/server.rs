@@ -72,9 +72,10 @@ pub fn prove(host: &Host, target: &mut Target, connect: Option<&str>) -> Result<
         (Some(_), LoginUse::Nothing) => {
             return Err(crate::Error::Connect(format!("a login adds nothing for {}", target.about)));
         }
-        (Some(connect), LoginUse::Layout) => {
-            Some(Connection::open_oracle(connect).map_err(|error| crate::Error::Connect(error.to_string()))?)
-        }
+        (Some(connect), LoginUse::Layout) => Some(
+            Connection::open_oracle(connect, target.instance.local_client())
+                .map_err(|error| crate::Error::Connect(error.to_string()))?,
+        ),
         _ => None,
     };
     let mut query = connection.as_mut().map(|it| |sql: &str| it.rows(sql).map_err(|error| error.to_string()));

@@ -12,6 +12,7 @@ mod url;
 pub use error::{Error, ErrorKind};
 pub use login::{Login, PASSWORD_VARIABLE, Product};
 pub use relation_names::RelationNames;
+use waitscope_engines::LocalClient;
 
 /// What the server shows as our program.
 const APPLICATION: &str = "waitscope";
@@ -57,8 +58,8 @@ impl Connection {
     }
 
     /// Takes `/ as sysdba` or `USER@CONNECT_IDENTIFIER`, and asks for a password if one is needed.
-    pub fn open_oracle(connect: &str) -> Result<Self, Error> {
-        Login::oracle(connect)?.open_asking()
+    pub fn open_oracle(connect: &str, sqlplus: Option<LocalClient>) -> Result<Self, Error> {
+        Login::oracle_through(connect, sqlplus)?.open_asking()
     }
 
     /// Drops the results. PostgreSQL takes several statements as a single call.

@@ -6,6 +6,8 @@ use std::{
     time::Duration,
 };
 
+use waitscope_engines::LocalClient;
+
 use crate::{Connection, Driver, Error, ErrorKind, mariadb, oracle, patience::Patient, postgresql, variable};
 
 /// Holds the password for any database, and goes before the database's own places.
@@ -43,8 +45,8 @@ impl Login {
         let before_settings = connect.split('=').next().unwrap_or_default();
         Self::to(match scheme {
             Some("mariadb" | "mysql") => Target::MariaDb(mariadb::Target::parse(connect, &variable)?),
-            Some("oracle") => return Self::oracle(connect),
-            None if before_settings.contains(['/', '@']) => return Self::oracle(connect),
+            Some("oracle") => return Self::oracle_through(connect, None),
+            None if before_settings.contains(['/', '@']) => return Self::oracle_through(connect, None),
             Some("postgres" | "postgresql") | None => {
                 Target::Postgres(postgresql::Target::parse(connect, &variable)?)
             }
@@ -55,9 +57,11 @@ impl Login {
         })
     }
 
-    /// As [`parse`](Self::parse), where only Oracle can be meant.
-    pub fn oracle(connect: &str) -> Result<Self, Error> {
-        Self::to(Target::Oracle(oracle::Target::parse(connect.trim())?))
+    /// As [`parse`](Self::parse), where only Oracle can be meant. Without `sqlplus`, the environment names it.
+    pub(crate) fn oracle_through(connect: &str, sqlplus: Option<LocalClient>) -> Result<Self, Error> {
+        let mut target = oracle::Target::parse(connect.trim())?;
+        target.sqlplus = sqlplus;
+        Self::to(Target::Oracle(target))
     }
 
     fn to(target: Target) -> Result<Self, Error> {

@@ -65,6 +65,9 @@ fn why_not_latency(io: &IoSums) -> Option<String> {
     const LITTLE_TIME: f64 = 0.5;
     let ratio = |part: u64, whole: u64| part as f64 / whole.max(1) as f64;
     Some(match () {
+        _ if io.asynchronous > 0 && io.reaps > 0 => {
+            format!("it times asynchronous I/O by the batch; up to {} in flight", io.most_in_flight)
+        }
         _ if io.asynchronous > 0 => {
             format!("it only submits I/O, which runs on after it; up to {} in flight", io.most_in_flight)
         }

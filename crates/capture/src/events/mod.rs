@@ -16,7 +16,7 @@ pub use observed::{Bio, Call, Extent, Observed, Occasion, Seen, Submission};
 use waitscope_host::Host;
 use waitscope_model::{
     Nanos,
-    probe::{Action, FIRST_ARGUMENT, Field, Mark, Plan, Position, Site, THREAD_NAME},
+    probe::{Action, Field, Mark, Plan, Position, Site},
 };
 
 use crate::{
@@ -46,7 +46,8 @@ pub struct EventProbes {
     loaded: Loaded,
     /// By function: whether its argument is in the register of the second.
     has_moved: [u8; 8],
-    text_fields: u32,
+    /// Of an identity's fields. A text has none.
+    field_sizes: Vec<Option<u8>>,
 }
 
 /// Where a thread stands now.
@@ -127,10 +128,9 @@ impl EventProbes {
             host,
             &Setup { code: code!("events"), settings: settings.bytes(), sizes: &[], ring_bytes, uses: &uses },
         )?;
-        let fields = plan.iter().flat_map(|plan| &plan.identity).enumerate();
-        let names = marked.map_or(0, |_| 1 << THREAD_NAME | 1 << FIRST_ARGUMENT);
-        let text_fields = fields.map(|(at, field)| u32::from(field.text) << at).sum::<u32>() | names;
-        Ok(Self { loaded, has_moved: [0; 8], text_fields })
+        let fields = plan.iter().flat_map(|plan| &plan.identity);
+        let field_sizes = fields.map(|field| (!field.text).then_some(field.size)).collect();
+        Ok(Self { loaded, has_moved: [0; 8], field_sizes })
     }
 
     /// Without a `pid`, every process that runs the file takes the probe's trap.
@@ -198,7 +198,7 @@ impl EventProbes {
     /// Hands on every event up to `until`, which must be past, in order of time.
     pub fn drain(&mut self, until: Nanos, mut receive: impl FnMut(Observed)) {
         self.loaded.rings.drain(until, |bytes| {
-            observed::decode(bytes, self.text_fields).into_iter().for_each(&mut receive)
+            observed::decode(bytes, &self.field_sizes).into_iter().for_each(&mut receive)
         });
     }
 

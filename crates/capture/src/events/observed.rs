@@ -188,8 +188,8 @@ pub(super) fn call(raw: &types::event) -> Call {
     }
 }
 
-/// `texts` has a bit for each field of an identity that is a text.
-pub(super) fn decode(mut bytes: &[u8], texts: u32) -> Option<Observed<'_>> {
+/// A field of an identity that has none of these `sizes` is a text.
+pub(super) fn decode<'a>(mut bytes: &'a [u8], sizes: &[Option<u8>]) -> Option<Observed<'a>> {
     let raw = &types::event::take(&mut bytes)?;
     let [first, second, third, fourth, fifth] = raw.values;
     let is_ring = has(raw, flag::FLAG_RING);
@@ -202,9 +202,10 @@ pub(super) fn decode(mut bytes: &[u8], texts: u32) -> Option<Observed<'_>> {
             began_earlier: has(raw, flag::FLAG_BEGAN_EARLIER),
         },
         kind::KIND_IDENTITY => {
-            let field = |(at, bytes)| {
-                (raw.number >> at & 1 == 1)
-                    .then(|| if texts >> at & 1 == 1 { until_nul(bytes) } else { bytes })
+            let field = |(at, bytes): (usize, &'a [u8])| match sizes.get(at).copied().flatten() {
+                _ if raw.number >> at & 1 == 0 => None,
+                Some(size) => bytes.get(..size.into()),
+                None => Some(until_nul(bytes)),
             };
             let fields = bytes.chunks(limit::FIELD_BYTES.0 as usize).enumerate().map(field).collect();
             Seen::Identity { program: ProgramName::of_words([first, second]), fields }

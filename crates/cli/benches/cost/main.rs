@@ -6,22 +6,21 @@ mod bystanders;
 mod day;
 mod events;
 mod load;
+mod marks;
 mod meter;
 mod peers;
-#[allow(dead_code, reason = "shared with the live tests, which use more of it")]
-#[path = "../../tests/live/rig/programs.rs"]
-mod programs;
 mod recording;
+#[allow(dead_code, unused_imports, reason = "shared with the live tests, which use more of it")]
+#[path = "../../tests/live/rig/mod.rs"]
+mod rig;
 mod scale;
 mod throughput;
-#[allow(dead_code, reason = "shared with the tests, which use more of it")]
-#[path = "../../tests/live/rig/tmux.rs"]
-mod tmux;
 mod top;
 
 use std::{fmt::Arguments, process::ExitCode};
 
 use anyhow::{Result, bail, ensure};
+use rig::{programs, tmux};
 use waitscope_host::Host;
 use waitscope_lab::{Cluster, Installation, Setup};
 use waitscope_recorder::{Stopwatch, check_host};
@@ -38,7 +37,7 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 13] = [
+const PARTS: [Part; 15] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
@@ -52,6 +51,8 @@ const PARTS: [Part; 13] = [
     ("disk", events::disk_beside_biolatency),
     ("trace", events::trace_beside_strace),
     ("throughput", throughput::loss),
+    ("mariadb", marks::of_mariadb),
+    ("oracle", marks::of_the_oracle_stand_in),
 ];
 
 pub fn server() -> Result<Cluster> {
@@ -95,8 +96,9 @@ fn main() -> Result<ExitCode> {
     for (name, run) in if chosen.is_empty() { PARTS.into() } else { chosen } {
         println!("\n== {name}");
         // Timing slows every probe, so it is left to the tracers where the load's speed is what counts.
-        let _stopwatch =
-            (!["throughput", "trace", "syscall"].contains(&name)).then(Stopwatch::start).transpose()?;
+        let _stopwatch = (!["throughput", "trace", "syscall", "mariadb", "oracle"].contains(&name))
+            .then(Stopwatch::start)
+            .transpose()?;
         run(&mut bench)?;
     }
     Ok(ExitCode::from(if bench.has_missed { 3 } else { 0 }))

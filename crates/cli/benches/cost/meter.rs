@@ -132,8 +132,12 @@ impl Tracer {
     }
 
     pub fn record(cluster: &Cluster, flags: &[&str]) -> Result<Self> {
+        Self::record_pid(cluster.pid(), flags)
+    }
+
+    pub fn record_pid(pid: u32, flags: &[&str]) -> Result<Self> {
         let mut command = waitscope();
-        command.args(["record", "--max-cost=100", "-o", "output", &format!("--pid={}", cluster.pid())]);
+        command.args(["record", "--max-cost=100", "-o", "output", &format!("--pid={pid}")]);
         Self::start(command.args(flags), "attached to")
     }
 

@@ -19,25 +19,36 @@ fn describe(ratios: &[f64]) -> String {
     format!("{loss:.1}% ({least:.1}% to {most:.1}%)")
 }
 
-pub fn loss(bench: &mut Bench) -> Result<()> {
+pub fn rounds(bench: &Bench) -> usize {
     let rounds = (2 * bench.seconds).max(10);
     println!(
         "{rounds} rounds of three seconds in random order, one of them recorded; 95% confidence intervals."
     );
+    rounds
+}
+
+/// `rate` measures one second of the load on the server with this `pid`.
+pub fn compare(name: &str, rounds: usize, pid: u32, mut rate: impl FnMut() -> Result<f64>) -> Result<()> {
+    let (mut recorded, mut control) = (Vec::new(), Vec::new());
+    for _ in 0..rounds {
+        let (mut order, mut rates) = ([0, 1, 2], [0.0; 3]);
+        fastrand::shuffle(&mut order);
+        for turn in order {
+            let _recorder = (turn == 0).then(|| Tracer::record_pid(pid, &[])).transpose()?;
+            rates[turn] = rate()?.max(1.0).ln();
+        }
+        recorded.push(rates[0] - (rates[1] + rates[2]) / 2.0);
+        control.push(rates[1] - rates[2]);
+    }
+    println!("{name}: loss {}; A/A control {}", describe(&recorded), describe(&control));
+    Ok(())
+}
+
+pub fn loss(bench: &mut Bench) -> Result<()> {
+    let rounds = rounds(bench);
     for (name, flags) in [SELECT_ONLY, TPC_B] {
         let load = Load::start(&bench.cluster, bench.clients(), flags)?;
-        let (mut recorded, mut control) = (Vec::new(), Vec::new());
-        for _ in 0..rounds {
-            let (mut order, mut rates) = ([0, 1, 2], [0.0; 3]);
-            fastrand::shuffle(&mut order);
-            for turn in order {
-                let _recorder = (turn == 0).then(|| Tracer::record(&bench.cluster, &[])).transpose()?;
-                rates[turn] = load.window(1, &[])?.rate().max(1.0).ln();
-            }
-            recorded.push(rates[0] - (rates[1] + rates[2]) / 2.0);
-            control.push(rates[1] - rates[2]);
-        }
-        println!("{name}: loss {}; A/A control {}", describe(&recorded), describe(&control));
+        compare(name, rounds, bench.cluster.pid(), || Ok(load.window(1, &[])?.rate()))?;
     }
     Ok(())
 }

@@ -19,8 +19,8 @@ mod program;
 #[path = "../../../analysis/tests/fold/recording.rs"]
 pub mod recording;
 mod shown;
+mod snap;
 #[path = "../live/rig/tmux.rs"]
 mod tmux;
-mod snap;
 mod top;
 mod usage;

@@ -4,12 +4,14 @@ use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use anyhow::{Context, Result};
 use waitscope_host::Host;
+use waitscope_lab::MariaDb;
 use waitscope_lab::{Cluster, Installation};
 
 use crate::rig::{
     Rig, check,
     clients::{Client, until_asleep},
     equal, mentions,
+    oracle::{Home, Layout},
     recorder::{Recorder, Running, waitscope, waitscope_with_own_mounts},
     report::Rows,
     until, within,
@@ -151,10 +153,14 @@ pub fn after_an_upgrade_but_never_to_an_unknown_version(rig: &Rig) -> Result<()>
 /// A probe that the kernel refuses in its typed form would otherwise go unnoticed, at a higher cost.
 pub fn with_the_fallback_only_where_it_is_needed(rig: &Rig) -> Result<()> {
     let (cluster, folder) = (rig.cluster(&[])?, tempfile::tempdir()?);
-    let is_forced = std::env::var_os("WAITSCOPE_FALLBACKS").is_some() || waitscope().get_envs().len() > 0;
+    let is_forced = std::env::var_os("WAITSCOPE_FALLBACKS").is_some()
+        || waitscope().get_envs().any(|(name, _)| name == "WAITSCOPE_FALLBACKS");
     let is_needed = is_forced || !std::fs::read_to_string("/proc/kallsyms")?.contains(" bpf_task_pt_regs\n");
-    let pid = format!("--pid={}", cluster.pid());
-    for arguments in [&["record", &pid, "-o", "out.wsc"][..], &["trace", &pid], &["disk"]] {
+    let (mariadb, oracle) =
+        (MariaDb::start(&[])?, Home::build(Layout::V19, &[])?.start("ORCL", &Default::default())?);
+    let pids = [cluster.pid(), mariadb.pid(), oracle.pmon].map(|pid| format!("--pid={pid}"));
+    let recordings = pids.each_ref().map(|pid| vec!["record", pid, "--detail=full", "-o", &pid[6..]]);
+    for arguments in recordings.into_iter().chain([vec!["trace", &pids[0]], vec!["disk"]]) {
         let ran = waitscope().args(arguments).arg("--duration=0.1").current_dir(&folder).output()?;
         let said = String::from_utf8_lossy(&ran.stderr);
         equal(&said, (ran.status.code(), said.contains("probes for older kernels")), (Some(0), is_needed))?;

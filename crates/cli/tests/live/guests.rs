@@ -24,6 +24,9 @@ const RECORDINGS: &[&str] = &[
     "calls::a_hang_inside_a_procedure_names_its_statement",
     "patterns::nine_in_flight_are_reaped_in_three_ways",
     "disks::counts_and_latency_equal_fios_and_the_kernels",
+    "oracle_waits::a_trace_has_gets_reads_parses_and_the_system_calls_in_each_wait",
+    "oracle_causes::instances_are_told_apart_and_a_lock_leads_to_its_holder",
+    "mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart",
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {

@@ -16,6 +16,7 @@ mod failures;
 mod findings;
 mod guests;
 mod heat;
+mod live_views;
 mod lives;
 mod lock_table;
 mod mariadb;
@@ -155,11 +156,13 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     oracle_checks::a_login_supplies_names_and_offsets_and_the_offsets_are_kept,
     oracle_causes::log_file_sync_leads_through_the_log_writer_to_a_raw_disk,
     oracle_causes::instances_are_told_apart_and_a_lock_leads_to_its_holder,
+    oracle_causes::a_restarted_instance_is_checked_and_traced_again,
     oracle_causes::a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on,
     mariadb::sleeps_row_locks_and_executions_equal_the_servers_counters,
     mariadb::commits_lead_to_a_slow_log_device,
     mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart,
     mariadb::a_thread_pool_has_states_and_says_what_is_missing,
+    live_views::top_and_heatmap_show_oracles_and_mariadbs_waits,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
 ];
 

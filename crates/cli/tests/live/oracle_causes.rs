@@ -90,6 +90,19 @@ pub fn instances_are_told_apart_and_a_lock_leads_to_its_holder(rig: &Rig) -> Res
     within(2.0, "the time behind the holder", report.profile.under(&way), 0.3..=waited)
 }
 
+pub fn a_restarted_instance_is_checked_and_traced_again(rig: &Rig) -> Result<()> {
+    let home = Home::build(Layout::V12, &[])?;
+    let instance = home.start("ORCL", &Setup::default())?;
+    let mut recorder = rig.record_pid(instance.pmon, &[])?;
+    drop(instance);
+    recorder.process.until_it_says("The server stopped")?;
+    let instance = home.start("ORCL", &Setup::default())?;
+    recorder.process.until_it_says("was traced again")?;
+    let mut session = instance.connect()?;
+    session.execute("select 1 from dual", &[Step::Wait(Wait::of("latch free", 0.01)); 3])?;
+    equal("waits", recorder.report()?.session(session.sid)?.profile.row("latch free")?.count, Some(3))
+}
+
 pub fn a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on(_: &Rig) -> Result<()> {
     let instance = Home::build(Layout::V19, &[])?.start("ORCL", &Setup::default())?;
     let (mut session, mut command) = (instance.connect()?, waitscope());

@@ -59,7 +59,7 @@ pub fn a_wrong_layout_is_detected_and_the_rest_recorded(rig: &Rig) -> Result<()>
     Ok(())
 }
 
-/// A `sqlplus` that gives this instance's answers, as HTML.
+/// A `sqlplus` that gives this instance's answers as HTML, and only to the instance's owner.
 fn plant_sqlplus(home: &Path, instance: &Instance) -> Result<()> {
     let table = |name: &str, rows: Vec<Vec<String>>| {
         let cells =
@@ -79,6 +79,7 @@ fn plant_sqlplus(home: &Path, instance: &Instance) -> Result<()> {
         ["KSUSEOPC 1602 2", "KSUSENUM 1704 2", "KSUSESQH 1868 4", "KSUUDNAM 140 30", "KSUSEPNM 0 48"];
     table("columns", columns.map(|column| words(&format!("X$KSUSE {column}"))).into())?;
     let script = r#"#!/bin/sh
+[ "$(id -un)" = nobody ] || exit
 while read -r line; do
     case $line in
     *PMON*) cat "$ORACLE_HOME/pmon" ;;
@@ -95,9 +96,9 @@ done
 pub fn a_login_supplies_names_and_offsets_and_the_offsets_are_kept(_: &Rig) -> Result<()> {
     const LOGIN: &[&str] = &["--connect", "/ as sysdba"];
     let cache = tempfile::tempdir()?;
-    let record = |home: &Home, instance: &Instance, flags: &[&str]| {
+    let record = |instance: &Instance, flags: &[&str]| {
         let mut command = waitscope();
-        command.env("WAITSCOPE_CACHE_DIR", cache.path()).env("ORACLE_HOME", home.path());
+        command.env("WAITSCOPE_CACHE_DIR", cache.path());
         command.args(["record", "--max-cost=100", &format!("--pid={}", instance.pmon)]).args(flags);
         command
     };
@@ -110,12 +111,12 @@ pub fn a_login_supplies_names_and_offsets_and_the_offsets_are_kept(_: &Rig) -> R
         let instance = home.start("ORCL", &Setup::default())?;
         plant_sqlplus(home.path(), &instance)?;
         for &(flags, expected) in runs {
-            let (found, report) = shown(&instance, Recorder::start(record(&home, &instance, flags))?)?;
+            let (found, report) = shown(&instance, Recorder::start(record(&instance, flags))?)?;
             equal(&format!("what {variation:?} shows with {flags:?}"), found, expected)?;
             equal("whether a login is advised", report.all_warnings().contains("--connect"), !found.1)?;
         }
         let other = home.start("TEST", &Setup::default())?;
-        let ended = Running::start(record(&home, &other, LOGIN).args(["-o", "-"]))?.wait()?;
+        let ended = Running::start(record(&other, LOGIN).args(["-o", "-"]))?.wait()?;
         mentions(&ended.stderr, &["reaches another instance (ORCL)"])?;
     }
     Ok(())

@@ -10,7 +10,8 @@ use crate::rig::{
     events::Watcher,
     mentions,
     oracle::{Block, Home, Layout, SAMPLE_TRACE, Setup, Step, Variation, Wait},
-    recorder::waitscope,
+    pause,
+    recorder::{Running, waitscope},
     report::Rows,
     within,
 };
@@ -71,12 +72,11 @@ fn replay(rig: &Rig, home: &Home, setup: &Setup, detail: &str) -> Result<()> {
         equal("hard parses and executions", (statement.hard_parses, statement.executions), (Some(1), None))?;
     }
     if detail == "full" {
-        let verified =
-            waitscope().arg("report").arg(&capture.path).arg("--verify").arg(&session.trace).output()?;
-        check(
-            verified.status.success(),
-            String::from_utf8_lossy(&[verified.stdout, verified.stderr].concat()),
-        )?;
+        let mut verify = waitscope();
+        verify.args(["report", "--format=json"]).arg(&capture.path).arg("--verify").arg(&session.trace);
+        let ended = Running::start(&mut verify)?.wait()?;
+        check(ended.code == Some(0), format_args!("{}{}", ended.stdout, ended.stderr))?;
+        equal("the match", &serde_json::from_str::<Value>(&ended.stdout)?["matched_by"], &json!("sid"))?;
     }
     Ok(())
 }
@@ -109,7 +109,7 @@ pub fn sessions_keep_their_own_time_from_before_the_recording_and_on_a_shared_pr
     shared.execute("select 1 from dual", &[Step::During(outer, &[inner, Step::Burn(0.03)])])?;
     shared.run(&[Step::SwitchTo { sid: 77, serial: 5, user: "HR" }, inner, inner])?;
     // Long enough for the idle one to be left alone.
-    crate::rig::pause(2.2);
+    pause(2.2);
     let report = recorder.report()?;
 
     let whole = report.duration_s..=report.duration_s;

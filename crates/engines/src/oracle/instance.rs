@@ -22,7 +22,9 @@ use super::{
     sessions,
     texts::Texts,
 };
-use crate::{About, Aids, Engine, Found, Habits, Identity, Image, Instance, LoginUse, Wait, with_stats};
+use crate::{
+    About, Aids, Engine, Found, Habits, Identity, Image, Instance, LocalClient, LoginUse, Wait, with_stats,
+};
 
 const UNPROVEN: &str = "Live Oracle tracing has not yet been run against a real Oracle Database. \
     `waitscope report CAPTURE --verify TRACE` checks a recording against a 10046 trace.";
@@ -40,8 +42,8 @@ impl Engine for Oracle {
         let symbols = [&proof::SYMBOLS[..], &events::SYMBOLS, &columns::SYMBOLS, &visits].concat();
         let image = Image::with(process, Program::read_for(process.open_program().ok()?, &symbols).ok()?)?;
         let program = std::fs::read_link(process.program_path()).ok()?;
-        let home = program.ancestors().nth(2).unwrap_or(&program).display();
-        let directory = format!("{} in {home}", kin.sid);
+        let home = program.ancestors().nth(2).unwrap_or(&program);
+        let directory = format!("{} in {}", kin.sid, home.display());
         let mut hasher = DefaultHasher::new();
         directory.hash(&mut hasher);
         let about = About {
@@ -57,6 +59,11 @@ impl Engine for Oracle {
         let instance = Running {
             evidence: Some(Evidence::new(process, &image, about.version.as_deref())),
             plan: plan(&kin, Marks::default(), None),
+            sqlplus: LocalClient {
+                program: home.join("bin/sqlplus"),
+                variables: vec![("ORACLE_HOME", home.into()), ("ORACLE_SID", kin.sid.as_str().into())],
+                account: process.account()?,
+            },
             kin,
             memory: image.memory,
             events: Events::default(),
@@ -84,6 +91,7 @@ fn plan(kin: &Kin, marks: Marks, columns: Option<&Columns>) -> Plan {
 
 struct Running {
     kin: Kin,
+    sqlplus: LocalClient,
     /// That of pmon, which has the SGA where all do.
     memory: Memory,
     evidence: Option<Evidence>,
@@ -128,6 +136,10 @@ impl Instance for Running {
             counts_executions: false,
             login,
         }
+    }
+
+    fn local_client(&self) -> Option<LocalClient> {
+        Some(self.sqlplus.clone())
     }
 
     fn prove(&mut self, mut aids: Aids) -> Result<(), String> {

@@ -1,7 +1,7 @@
 //! `pg_stat_activity`
 
 use waitscope_analysis::snap::Attribute;
-use waitscope_engines::Wait;
+use waitscope_engines::{Wait, postgres::waits};
 use waitscope_model::{WaitKind, Work};
 
 use super::Postgres;
@@ -21,23 +21,7 @@ pub fn key(cells: &mut Cells) -> Key {
 }
 
 pub fn wait(name: &str, class: &str) -> Wait {
-    Wait { name: name.to_owned(), class: class.to_owned(), kind: kind(class, &name.to_ascii_lowercase()) }
-}
-
-fn kind(class: &str, name: &str) -> WaitKind {
-    let reads = name.ends_with("read") || name.ends_with("prefetch") || name.starts_with("aio");
-    match class {
-        _ if ["walwrite", "walsync", "syncrep"].contains(&name) => WaitKind::Commit,
-        _ if class == "Activity" || name == "walsenderwaitforwal" => WaitKind::Idle,
-        _ if ["Lock", "BufferPin"].contains(&class) || name == "recoveryconflictsnapshot" => WaitKind::Lock,
-        _ if class == "IO" && reads || name == "bufferio" => WaitKind::Read,
-        "IO" => WaitKind::Write,
-        "LWLock" => WaitKind::Latch,
-        "Client" => WaitKind::Network,
-        "Timeout" => WaitKind::Sleep,
-        "IPC" => WaitKind::Process,
-        _ => WaitKind::Other,
-    }
+    Wait { name: name.to_owned(), class: class.to_owned(), kind: waits::kind(class, name) }
 }
 
 impl Postgres {

@@ -5,6 +5,8 @@ mod thin;
 
 use std::fmt;
 
+use waitscope_engines::LocalClient;
+
 use crate::{Driver, Error, ErrorKind};
 
 const PRIVILEGES: [&str; 4] = ["sysdba", "sysoper", "sysasm", "sysdg"];
@@ -12,6 +14,7 @@ const PRIVILEGES: [&str; 4] = ["sysdba", "sysoper", "sysasm", "sysdg"];
 #[derive(Clone)]
 pub struct Target {
     pub has_written_password: bool,
+    pub sqlplus: Option<LocalClient>,
     /// With none, the operating system or a wallet vouches for us.
     user: Option<String>,
     /// A TNS alias, a descriptor or `HOST:PORT/SERVICE`. With none, the local instance of `ORACLE_SID`.
@@ -43,6 +46,7 @@ impl Target {
             user: (!user.is_empty()).then(|| user.to_owned()),
             identifier: identifier.filter(|it| !it.is_empty()).map(str::to_owned),
             privilege,
+            sqlplus: None,
         })
     }
 
@@ -53,7 +57,7 @@ impl Target {
         if let (Some(user), Some(password), Some(identifier)) = (&self.user, password, &self.identifier) {
             return thin::open(user, password, identifier, self.privilege);
         }
-        Ok(Box::new(sqlplus::SqlPlus::open(&self.logon(password), password)?))
+        Ok(Box::new(sqlplus::SqlPlus::open(&self.logon(password), password, self.sqlplus.as_ref())?))
     }
 
     fn logon(&self, password: Option<&str>) -> String {

@@ -9,6 +9,9 @@ use std::{
     process::{Child, Command},
 };
 
+use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
+use waitscope_engines::LocalClient;
+
 use crate::{Driver, Error, ErrorKind, PASSWORD_VARIABLE, Row, variable};
 
 const END: &str = "waitscope-end-of-reply";
@@ -30,15 +33,33 @@ fn program() -> PathBuf {
     of_home.filter(|path| path.exists()).unwrap_or_else(|| "sqlplus".into())
 }
 
+fn command_of(client: &LocalClient) -> Command {
+    let mut command = Command::new(&client.program);
+    command.env_clear().envs(client.variables.iter().cloned());
+    let (user, group) = (Uid::from_raw(client.account.user), Gid::from_raw(client.account.group));
+    let others: Vec<_> = client.account.other_groups.iter().copied().map(Gid::from_raw).collect();
+    let become_owner =
+        move || Ok(setgroups(&others).and_then(|()| setgid(group)).and_then(|()| setuid(user))?);
+    // SAFETY: the closure makes three system calls, and touches no lock or allocator.
+    unsafe { command.pre_exec(become_owner) };
+    command
+}
+
 impl SqlPlus {
-    pub fn open(logon: &str, password: Option<&str>) -> Result<Self, Error> {
+    pub fn open(logon: &str, password: Option<&str>, client: Option<&LocalClient>) -> Result<Self, Error> {
         if password.is_some_and(|password| password.contains(['"', '\n', '\r'])) {
             return Err(ErrorKind::Password.because("no Oracle password has a double quote or a line break"));
         }
-        let mut sqlplus = Self::start().map_err(|error| {
-            ErrorKind::Other.because(format!(
-                "cannot run sqlplus: {error}. Set ORACLE_HOME and ORACLE_SID, as `. oraenv` does, or put it on the PATH"
-            ))
+        let mut sqlplus = Self::start(client.map_or_else(|| Command::new(program()), command_of)).map_err(|error| {
+            ErrorKind::Other.because(match client {
+                Some(client) => format!(
+                    "cannot run {}: {error}. Log in over the network, as in \"sys@HOST/SERVICE as sysdba\"",
+                    client.program.display()
+                ),
+                None => format!(
+                    "cannot run sqlplus: {error}. Set ORACLE_HOME and ORACLE_SID, as `. oraenv` does, or put it on the PATH"
+                ),
+            })
         })?;
         sqlplus.ask(&format!("SET DEFINE OFF\nCONNECT {logon}")).map_err(|error| {
             let said = error.to_string();
@@ -54,9 +75,8 @@ impl SqlPlus {
         Ok(sqlplus)
     }
 
-    fn start() -> io::Result<Self> {
+    fn start(mut command: Command) -> io::Result<Self> {
         let ((input, requests), (replies, output)) = (io::pipe()?, io::pipe()?);
-        let mut command = Command::new(program());
         command.args(["-S", "-L", "/nolog"]).env("NLS_LANG", "AMERICAN_AMERICA.AL32UTF8");
         for name in ["NLS_NUMERIC_CHARACTERS", "SQLPATH", "ORACLE_PATH", PASSWORD_VARIABLE] {
             command.env_remove(name);

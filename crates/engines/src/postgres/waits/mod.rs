@@ -57,7 +57,7 @@ impl WaitTable {
     }
 }
 
-fn kind(class: &str, name: &str) -> WaitKind {
+pub fn kind(class: &str, name: &str) -> WaitKind {
     // Version 17 changed the case of many names.
     let name = name.to_ascii_lowercase();
     match (class, name.as_str()) {
