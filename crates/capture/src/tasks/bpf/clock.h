@@ -158,7 +158,7 @@ static __always_inline void charge_cpu(struct task_state *task, u64 now)
 #ifdef MARKED
     u64 slot = task->marked.slot;
     if (slot < WAIT_SLOTS) {
-        task->waits[slot].cpu_ns += ran;
+        task->waits[at_most(slot, WAIT_SLOTS - 1)].cpu_ns += ran;
         return;
     }
 #endif

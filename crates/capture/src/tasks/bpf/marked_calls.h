@@ -66,7 +66,7 @@ static __always_inline void begin_wait(struct visit *visit, u32 word)
         begin_idle(visit);
         marked->standing.idle_wait = word;
         marked->idle_waits++;
-    } else if (word && counts_waits(&visit->plan->marks, &marked->standing)) {
+    } else if (word) {
         push_wait(&marked->standing, word, visit->task->since);
         marked->slot = note_progress(visit, word);
     }
@@ -82,7 +82,7 @@ static __always_inline void end_wait(struct visit *visit, u32 word)
     } else if (unwind_to(standing, word)) {
         u64 slot = note_progress(visit, standing->waits[0]);
         if (slot < WAIT_SLOTS && !(standing->slept & 1))
-            task->waits[slot].samples++;
+            task->waits[at_most(slot, WAIT_SLOTS - 1)].samples++;
         struct sleep *kept = standing->began[0] && !controls.statements_shed ? next_sleep(task) : NULL;
         if (kept)
             *kept = (struct sleep){.start = standing->began[0],
@@ -243,7 +243,7 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
     if (explains)
         open_sleep(visit, current, wait);
     if (slot < WAIT_SLOTS && !(timed ? standing->slept & 1 : explains && task->sleep.resumes))
-        task->waits[slot].blocks++;
+        task->waits[at_most(slot, WAIT_SLOTS - 1)].blocks++;
     if (timed)
         standing->slept |= 1;
 }

@@ -78,6 +78,8 @@ static __always_inline void take_mark(u64 *registers, u32 action)
     count_trap(marks_of(controls.latest_plan), action);
     if (!task || !marks_of(task->plan)->has_marks)
         return;
+    if (action <= ACTION_END_WAIT && !counts_waits(marks_of(task->plan), &task->marked.standing))
+        return;
     struct visit visit;
     if (begin_visit(&visit, CONTEXT(registers), task, pid, claim_scratch())) {
         charge_cpu(task, bpf_ktime_get_ns());
