@@ -79,8 +79,8 @@ pub(crate) fn of_report(report: &Report) -> Vec<String> {
     let truncated = report.statements.iter().filter(|it| it.truncated && it.variants.is_none()).count();
     if truncated > 0 {
         warnings.push(format!(
-            "Statements whose text is truncated: {truncated}. Those that begin alike are counted as one. To \
-             see more, raise the server's limit (track_activity_query_size in PostgreSQL)."
+            "Statements whose text is truncated: {truncated}. Those that begin alike are counted as one. \
+             PostgreSQL shows more with a higher track_activity_query_size."
         ));
     }
     warnings

@@ -21,6 +21,7 @@ enum action {
     ACTION_BEGIN_CALL,
     ACTION_END_CALL,
     ACTION_END_STATEMENT,
+    ACTION_HOLD_STATEMENT,
     ACTION_LEAVE,
     ACTION_PARSE,
     ACTION_CONSISTENT,
@@ -56,6 +57,7 @@ struct marks {
     u32 ipc_namespace;
     u32 stepped_actions; // a bit for each
     u32 idle_waits[IDLE_WAITS];
+    u32 renewed_wait;
     u8 slot_kind;
     u8 has_marks;
     u8 has_children;
@@ -80,6 +82,8 @@ struct standing {
     u64 identity; // a hash of the session and of what changes with its identity
     u64 commands; // a bit for each that the session has used
     u64 idle_began;
+    u64 paused_began; // of the plan's renewed wait, between two of its seconds
+    u64 paused_at;
     u64 began[WAIT_DEPTH]; // 0 for one that began unseen
     u32 waits[WAIT_DEPTH]; // innermost first
     u32 idle_wait;         // the latest
@@ -87,4 +91,5 @@ struct standing {
     u8 command;
     u8 slept; // a bit for each of `waits`
     u8 has_met_mark;
+    u64 holds_statement;
 };

@@ -146,6 +146,32 @@ static __always_inline void push_wait(struct standing *standing, u32 word, u64 n
     standing->slept <<= 1;
 }
 
+// For the innermost wait, at its end. Gives whether it may go on, and is kept for that.
+static __always_inline bool pause_wait(marks_t *marks, struct standing *standing, u64 now)
+{
+    const u64 nearly_a_second_ns = 990000000;
+    u64 began = standing->began[0];
+    if (standing->waits[0] != marks->renewed_wait || !began ||
+        now - (standing->paused_at > began ? standing->paused_at : began) < nearly_a_second_ns)
+        return false;
+    standing->paused_began = began;
+    standing->paused_at = now;
+    return true;
+}
+
+// For a wait that has just begun. Gives whether it is the paused one.
+static __always_inline bool resume_wait(marks_t *marks, struct standing *standing)
+{
+    const u64 longest_pause_ns = 100000000;
+    if (!standing->paused_began || standing->waits[0] != marks->renewed_wait ||
+        standing->began[0] - standing->paused_at > longest_pause_ns)
+        return false;
+    standing->began[0] = standing->paused_began;
+    standing->paused_began = 0;
+    standing->slept |= 1;
+    return true;
+}
+
 // The low half of `stamp` is the session's own number for it. With a text, the high half is its length.
 struct statement {
     u64 stamp;  // 0 if it shows none just now

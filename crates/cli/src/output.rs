@@ -39,6 +39,15 @@ impl Output {
         }
     }
 
+    /// For a file that we have made.
+    pub fn remove(&self) {
+        if let Self::File(path) = self
+            && !is_null(path)
+        {
+            let _ = fs::remove_file(path);
+        }
+    }
+
     /// Writes a whole result, or leaves no file. A reader that has seen enough is no failure.
     pub fn write(&self, render: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let mut out = BufWriter::new(self.open()?);
@@ -47,7 +56,7 @@ impl Output {
             (Err(error), Self::Standard) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
             (Err(error), Self::Standard) => Err(anyhow!("cannot write to standard output: {error}")),
             (Err(error), Self::File(path)) => {
-                let _ = fs::remove_file(path);
+                self.remove();
                 Err(anyhow!("cannot write {}: {error}. Make room, or choose another place", path.display()))
             }
         }

@@ -100,6 +100,11 @@ pub fn select(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
 /// As [`select`], but `pid` may also be that of any other program.
 pub fn select_any(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
     select(host, pid).or_else(|error| match error {
+        Error::NotDatabase { pid, running, .. }
+            if host.process(pid).stat().map_or(true, |it| it.has_ended()) =>
+        {
+            Err(Error::NoProcess { pid, running })
+        }
         Error::NotDatabase { pid, .. } => Program::target(host, pid).ok_or(error),
         other => Err(other),
     })

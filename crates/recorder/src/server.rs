@@ -31,11 +31,13 @@ pub fn deadline(start: Nanos, duration: Option<Duration>) -> Nanos {
 }
 
 pub fn clock_anchor() -> ClockAnchor {
-    let (wall, monotonic) = (jiff::ZonedDateTime::now(), monotonic_now());
+    // Finding the zone takes time, which must not lie between the two readings.
+    let zone = jiff::tz::TimeZone::system();
+    let (wall, monotonic) = (jiff::Timestamp::now(), monotonic_now());
     ClockAnchor {
         monotonic,
-        unix_nanos: wall.timestamp().as_nanosecond() as i64,
-        utc_offset_seconds: wall.offset().seconds(),
+        unix_nanos: wall.as_nanosecond() as i64,
+        utc_offset_seconds: zone.to_offset(wall).seconds(),
     }
 }
 

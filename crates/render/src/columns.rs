@@ -186,7 +186,10 @@ pub(crate) fn call_item(call: &SlowCall) -> Value {
 pub(crate) fn session_item(session: &SessionReport) -> Value {
     let mut item = json!(session);
     item["process"] = json!(process_name(session));
-    item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)));
+    // A thread of any program has only its name.
+    let name = (session.user.is_none() && session.pid.is_some() && session.pid == session.host_pid)
+        .then(|| session.role.clone());
+    item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)).or(name));
     item
 }
 

@@ -13,9 +13,11 @@ use crate::{Blocked, BlockingTree, party_name};
 
 pub(super) const RULE: Rule = Rule {
     claim: |slice, facts| {
-        slice
-            .is_lock_wait()
-            .then(|| culprit(slice, facts).map(|it| format!("{:?}", head_id(it))).unwrap_or_default())
+        let holder = || match (slice.head(), culprit(slice, facts)) {
+            (None, _) => "unknown".to_owned(),
+            (_, culprit) => culprit.map(|it| format!("{:?}", head_id(it))).unwrap_or_default(),
+        };
+        slice.is_lock_wait().then(holder)
     },
     describe,
 };
@@ -98,6 +100,16 @@ fn describe_middle(tree: &BlockingTree) -> Option<String> {
     Some(format!("{behind} stood behind {}, which waited in {text}.", middle.process.name))
 }
 
+/// A holder shows itself by waking the waiter, which may be all that is known of it.
+fn describe_last_holder(group: &Group, facts: &Facts) -> Option<String> {
+    let victim = group.largest(|slice| slice.statement);
+    let same = facts.slices.iter().filter(|slice| slice.statement == victim && slice.is_lock_wait());
+    let (party, nanos) =
+        same.filter_map(|slice| Some((slice.head()?.0, slice.nanos))).max_by_key(|it| it.1)?;
+    (nanos > 0)
+        .then(|| format!("In the rest of that statement's waits, {} was in the way.", party_name(party)))
+}
+
 /// Those who time out and try again are briefly in each other's way, behind the same head.
 fn is_backwash(group: &Group, facts: &Facts) -> bool {
     let victim = group.largest(|slice| slice.statement);
@@ -125,11 +137,16 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
         (false, _) => format!("Sessions waited {}", group.amount(facts)),
     };
     let doing = group.largest(act);
+    // A source without causes knows no holders at all.
+    let is_unknown = group.largest(|slice| slice.head().map(|_| ())).is_none() && facts.report.cost.is_some();
     let mut text = match (head, &doing) {
         (Some(head), Some(doing)) => format!("{victims} for {}, which was {doing}", party_name(head)),
         (Some(head), None) => format!("{victims} for a lock held by {}", party_name(head)),
         (None, Some(doing)) => {
             format!("{victims} for locks that several held in turn, most of all while {doing}")
+        }
+        (None, None) if is_unknown => {
+            format!("{victims} for locks whose holder was not seen{}", group.mostly_in(facts))
         }
         (None, None) => format!("{victims} for locks{}", group.mostly_in(facts)),
     };
@@ -141,6 +158,9 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
         Some(command) => format!("If it still blocks and its work may be lost, end it: {command}"),
         None if replay.0 > 0 => {
             "Shorten that query or run it elsewhere, or limit how long replay may be delayed.".to_owned()
+        }
+        None if is_unknown => {
+            "Look for the holder in the server's own views while such a wait lasts.".to_owned()
         }
         None if is_idle => {
             "Find why the application pauses inside this transaction, and set a timeout for idle ones."
@@ -157,6 +177,7 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let did_more = group.by(act).get(1).is_some_and(|(_, second)| second.0 * 10 >= group.time().0);
     let evidence = [
         tree.map(describe_tree),
+        describe_last_holder(group, facts).filter(|_| is_unknown),
         tree.and_then(describe_middle),
         head.and_then(|head| {
             Some(format!("It is user {}, from {}.", head.user.as_ref()?, head.client.as_ref()?))

@@ -280,11 +280,6 @@ pub(super) fn decode<'a>(mut bytes: &'a [u8], sizes: &[Option<u8>]) -> Option<Ob
         }
         _ => Seen::Exit,
     };
-    Some(Observed {
-        during: Interval::new(raw.start, raw.at),
-        pid: raw.pid,
-        tid: raw.tid,
-        lost: raw.lost,
-        what,
-    })
+    let end = if matches!(what, Seen::Wait { .. }) && raw.result != 0 { raw.result as Nanos } else { raw.at };
+    Some(Observed { during: Interval::new(raw.start, end), pid: raw.pid, tid: raw.tid, lost: raw.lost, what })
 }

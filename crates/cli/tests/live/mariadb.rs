@@ -7,7 +7,14 @@ use serde_json::json;
 use waitscope_lab::{Cgroup, Disk, MariaDb, MariaDbSession};
 
 use crate::rig::{
-    Rig, check, equal, events::Watcher, mentions, pause, report::Rows, seconds_since, until, within,
+    Rig, check,
+    clients::succeed,
+    equal,
+    events::{Lines, Watcher, number},
+    mentions, pause,
+    recorder::waitscope,
+    report::Rows,
+    seconds_since, until, within,
 };
 
 fn status(session: &mut MariaDbSession, name: &str) -> Result<f64> {
@@ -77,6 +84,35 @@ pub fn sleeps_row_locks_and_executions_equal_the_servers_counters(rig: &Rig) -> 
     let shown = report.session(waiter.id)?;
     let who = [&shown.user, &shown.database, &shown.client].map(Option::as_deref);
     equal("the waiter", who, ["root", "test", "127.0.0.1"].map(Some))
+}
+
+pub fn a_routine_is_one_statement_and_a_metadata_lock_one_wait(rig: &Rig) -> Result<()> {
+    let server = MariaDb::start(&[])?;
+    let (mut holder, mut session) = (server.connect()?, server.connect()?);
+    session.run("DELIMITER //\nCREATE PROCEDURE p() BEGIN DO SLEEP(0.1); DO SLEEP(0.1) + 1; END //\nDELIMITER ;\nDO 1")?;
+    holder.run("DO GET_LOCK('a', 0)")?;
+    let recorder = rig.record_pid(server.pid(), &["--detail=full"])?;
+    let began = Instant::now();
+    session.run("CALL p(); EXECUTE IMMEDIATE 'DO SLEEP(0.1) + 2'")?;
+    let took = seconds_since(began);
+    // The server ends this wait and begins it again every second.
+    session.run("DO GET_LOCK('a', 2); DO 1")?;
+    let capture = recorder.stop()?;
+    let report = capture.report(&[])?;
+
+    for (text, sleeps) in [("CALL p", 2), ("EXECUTE IMMEDIATE", 1)] {
+        let statement = report.statement(text)?;
+        within(1.0, text, statement.profile.seconds("sleep"), 0.1 * sleeps as f64..=took)?;
+        equal(text, (statement.executions, statement.profile.row("sleep")?.count), (Some(1), Some(sleeps)))?;
+    }
+    equal("lock waits", report.profile.row("metadata lock")?.count, Some(1))?;
+    let lines = Lines::parse(&succeed(waitscope().args(["trace", "--format=jsonl"]).arg(&capture.path))?)?;
+    let wait = lines.one(json!({"layer": "wait", "wait": "metadata lock", "unfinished": false}))?;
+    within(1.0, "the single wait", number(wait, "seconds"), 2.0..=seconds_since(began))?;
+    mentions(
+        &report.findings.first().context("there is no finding")?.text,
+        &["holder was not seen", "GET_LOCK"],
+    )
 }
 
 pub fn commits_lead_to_a_slow_log_device(rig: &Rig) -> Result<()> {

@@ -2,13 +2,19 @@
 
 use waitscope_model::probe::{Action, Mark, Marks, Operand, Register};
 
-use super::layout::Layout;
+use super::{layout::Layout, waits};
 use crate::{Image, Unsupported};
 
 /// Its last arguments differ between versions.
 const DISPATCH: &str = "_Z16dispatch_command19enum_server_commandP3THD";
 const UPDATE_STATISTICS: &str = "_ZN3THD16update_all_statsEv";
 const LOG_IF_SLOW: &str = "_Z18log_slow_statementP3THD";
+/// A stored routine or trigger, `EXECUTE`, and `EXECUTE IMMEDIATE`.
+const RUNNING_OTHERS: [&str; 3] = [
+    "_ZN7sp_head7executeEP3THDb",
+    "_Z22mysql_sql_stmt_executeP3THD",
+    "_Z32mysql_sql_stmt_execute_immediateP3THD",
+];
 
 /// `binary_log` is the path that the names of its files start with.
 pub fn of(image: &Image, pid: u32, layout: &Layout, binary_log: Option<&str>) -> Result<Marks, Unsupported> {
@@ -30,7 +36,7 @@ pub fn of(image: &Image, pid: u32, layout: &Layout, binary_log: Option<&str>) ->
     if marks.iter().all(|mark| mark.action != Action::EndCall) {
         return Err(Unsupported("the end of a call was not found in its `dispatch_command`".to_owned()));
     }
-    // They are set in this order, so that nothing begins that cannot be seen to end.
+    marks.extend(RUNNING_OTHERS.iter().filter_map(|function| at(function, Action::HoldStatement, &[]).ok()));
     marks.extend([
         at("_Z10unlink_thdP3THD", Action::Leave, &[])?,
         at("thd_wait_end", Action::EndWait, &[])?,
@@ -42,6 +48,7 @@ pub fn of(image: &Image, pid: u32, layout: &Layout, binary_log: Option<&str>) ->
         marks,
         process: Some(pid),
         session: layout.session(),
+        renewed_wait: waits::METADATA_LOCK,
         logs: Some([b"ib_logfile".to_vec(), binary_log.unwrap_or_default().into_bytes()]),
         ..Marks::default()
     })

@@ -5,6 +5,7 @@ use waitscope_model::{WaitKind, probe::FILE_WAITS};
 use crate::Wait;
 
 pub const ROW_LOCK: u32 = 4;
+pub const METADATA_LOCK: u32 = 6;
 
 /// By their numbers, from 1.
 const ANNOUNCED: [(&str, &str, WaitKind); 11] = [
@@ -15,7 +16,7 @@ const ANNOUNCED: [(&str, &str, WaitKind); 11] = [
     ("metadata lock", "Lock", WaitKind::Lock),
     ("table lock", "Lock", WaitKind::Lock),
     ("user lock", "Lock", WaitKind::Lock),
-    ("binlog", "IPC", WaitKind::Process),
+    ("binlog", "Idle", WaitKind::Idle),
     ("group commit", "Commit", WaitKind::Commit),
     ("sync", "IO", WaitKind::Write),
     ("net", "Client", WaitKind::Network),

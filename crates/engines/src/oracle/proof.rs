@@ -52,7 +52,6 @@ fn marks_of(image: &Image, number: Option<&str>) -> Result<(Version, [Mark; 2], 
         mark(function, action, &[event, Register::R13].map(Operand::Value))
             .ok_or_else(|| format!("its program has no function `{function}` for x86-64"))
     };
-    // They are set in this order, so that nothing begins that cannot be seen to end.
     let waits = [
         of_wait("kskthewt", Action::EndWait, Register::Rsi)?,
         of_wait("kskthbwt", Action::BeginWait, version.event_register)?,

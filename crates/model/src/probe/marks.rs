@@ -15,6 +15,7 @@ pub const FILE_WAITS: u32 = 0x1_0000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Marks {
+    /// They are set in this order, so that nothing begins that cannot be seen to end.
     pub marks: Vec<Mark>,
     /// The one process that all threads are in, so that no other takes the traps.
     pub process: Option<u32>,
@@ -26,6 +27,8 @@ pub struct Marks {
     pub session: SessionLayout,
     /// Words of the waits that lie between calls, where calls have no marks of their own.
     pub idle_waits: Vec<u32>,
+    /// The word of a wait that the server ends and begins again every second, or 0.
+    pub renewed_wait: u32,
     /// While it has no marks, a thread that sleeps reading a socket or pipe is between calls.
     pub idles_in_read: bool,
     /// How the names of its logs begin. With these, sleeps on files are waits.
@@ -101,6 +104,8 @@ pub enum Action {
     EndCall,
     /// Another statement follows in the same call.
     EndStatement,
+    /// The statement is about to run others, which the session will show in its place.
+    HoldStatement,
     /// The thread has no client any more.
     Leave,
     /// A hard parse. Takes the text and its length.

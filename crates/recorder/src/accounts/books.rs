@@ -44,6 +44,12 @@ impl Books {
         self.labels.forget_words();
     }
 
+    /// Whether the server runs statements that the probes cannot see.
+    pub fn lacks_statements(&self) -> bool {
+        let marks = self.instance.plan().marks.as_ref();
+        marks.is_some_and(|marks| marks.session.statement == 0) && self.instance.habits().is_server
+    }
+
     pub fn for_causes<'a>(
         &'a mut self,
         main_pid: u32,

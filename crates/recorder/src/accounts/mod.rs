@@ -198,7 +198,7 @@ impl Accounts {
         task.timeline.settle(report.cells, report.end, &mut self.piece);
         if task.duty == Some(Duty::Client) {
             let was_untracked = task.untracked;
-            let mixed = report.carried_calls > 0 || self.shed;
+            let mixed = report.carried_calls > 0 || self.shed || self.books.lacks_statements();
             let (statement, uncounted) = task.serve(report, &self.piece, mixed, &mut self.books);
             self.uncounted_calls += u64::from(uncounted);
             self.untracked_sessions += u64::from(task.untracked && !was_untracked);
@@ -250,7 +250,10 @@ impl Accounts {
             task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
             return self.post_unattended(snapshot.task.pid);
         }
-        let (session, mixed) = (task.connection.session.id, snapshot.carried_calls > 0 || self.shed);
+        let (session, mixed) = (
+            task.connection.session.id,
+            snapshot.carried_calls > 0 || self.shed || self.books.lacks_statements(),
+        );
         let idle = snapshot.cells.iter().filter(|cell| cell.work != Work::Call);
         task.timeline.advance(idle, snapshot.end, &mut self.piece);
         self.books.post_idle(&self.piece, session, false);

@@ -56,8 +56,9 @@ impl Nest {
         let (end, is_open) = (event.interval.end, event.open);
         if role == Role::EndsWait {
             let within = self.siblings.partition_point(|it| it.interval.start < event.interval.start);
-            event.children = self.siblings.split_off(within);
-            self.siblings.push(event);
+            let after = self.siblings.partition_point(|it| it.interval.start <= end).max(within);
+            event.children = self.siblings.drain(within..after).collect();
+            self.siblings.insert(within, event);
         } else if event.subject.label.is_some() && role != Role::InWait {
             let wait = self.wait.get_or_insert_with(|| Event::new(event.interval, event.subject, Act::Wait));
             (wait.interval.end, wait.open) = (end, is_open);

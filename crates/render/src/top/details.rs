@@ -1,6 +1,6 @@
 //! The page of each tab, and those that Enter opens.
 
-use waitscope_analysis::{Blocked, BlockingTree, Filter, Report, Row, Seconds, SessionSpec};
+use waitscope_analysis::{Blocked, BlockingTree, Filter, Report, Row, RowKind, Seconds, SessionSpec};
 
 use super::lists::{self, all_time, spec_of, target_of, time_under};
 use super::page::{Page, Section, Tab, Target};
@@ -23,6 +23,10 @@ pub(super) fn of_tab(tab: Tab, report: &Report) -> Page {
         Tab::Blocking if report.span_s.is_some() => {
             (lists::blocking([].iter()), "A trace does not say who held a lock.")
         }
+        Tab::Blocking if report.profile.iter().any(|row| row.kind == RowKind::Lock) => (
+            lists::blocking(report.blocking.iter()),
+            "Sessions waited for locks, but no holder was seen. See Waits.",
+        ),
         Tab::Blocking => {
             (lists::blocking(report.blocking.iter()), "No session was waiting for another's lock.")
         }

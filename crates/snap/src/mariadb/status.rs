@@ -65,7 +65,9 @@ fn figure(name: &str, value: &str) -> Option<Figure> {
         None if is_among(BYTES, name) => (Unit::Bytes, 1),
         None => (Unit::Count, 1),
     };
-    let is_counter = name.starts_with("Com_") || name == "Threads_created" || is_of_session(name);
+    let is_counter = name.starts_with("Com_")
+        || ["Threads_created", "Aborted_clients"].contains(&name)
+        || is_of_session(name);
     let figure = Figure {
         is_level: !is_counter && is_among(LEVELS, name),
         ..Figure::new(name, unit, link::number(value, scale)?)

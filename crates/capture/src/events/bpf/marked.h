@@ -39,7 +39,7 @@ VERIFIED_ONCE int note_marked_statement(context_t context)
     if (!thread->told_role)
         tell_identity(context, 0);
     thread->is_idle = thread->standing.calling == CALLING_BETWEEN;
-    if (thread->standing.waits[0] && thread->statement_stamp)
+    if (thread->standing.holds_statement || (thread->standing.waits[0] && thread->statement_stamp))
         return 0;
     struct statement now = read_statement(&plan.marks, &thread->standing);
     if (now.stamp && now.stamp != thread->statement_stamp)
@@ -47,8 +47,8 @@ VERIFIED_ONCE int note_marked_statement(context_t context)
     return 0;
 }
 
-// `values` hold its three parameters, and its object or all ones.
-VERIFIED_ONCE int tell_wait(context_t context, u32 word, u64 began)
+// `values` hold its three parameters, and its object or all ones. `result` is its end, unless that is now.
+VERIFIED_ONCE int tell_wait(context_t context, u32 word, u64 began, u64 ended)
 {
     struct thread *thread = current_thread();
     if (!thread || !began)
@@ -57,6 +57,7 @@ VERIFIED_ONCE int tell_wait(context_t context, u32 word, u64 began)
     struct event *event = begin_event(&framed, thread, KIND_WAIT);
     u64 session = thread->standing.session;
     event->start = began;
+    event->result = ended;
     event->wait = word;
     event->values[3] = session && plan.marks.object_at ? user_u32(session + plan.marks.object_at) : ~0u;
     if (session && plan.marks.parameters_at[0]) {
@@ -67,6 +68,14 @@ VERIFIED_ONCE int tell_wait(context_t context, u32 word, u64 began)
     }
     tell(context, &framed, thread, 0);
     return 0;
+}
+
+// It did not go on.
+static __always_inline void tell_paused_wait(context_t context, struct standing *standing)
+{
+    if (standing->paused_began)
+        tell_wait(context, plan.marks.renewed_wait, standing->paused_began, standing->paused_at);
+    standing->paused_began = 0;
 }
 
 VERIFIED_ONCE int tell_plain(context_t context, u32 kind)
@@ -122,16 +131,20 @@ static __always_inline void note_wait(context_t context, struct thread *thread, 
     note_marked_statement(context);
     if (is_idle) {
         bool begins = action == ACTION_BEGIN_WAIT;
-        begins ? tell_plain(context, KIND_CALL_END) : tell_wait(context, word, standing->idle_began);
+        begins ? tell_plain(context, KIND_CALL_END) : tell_wait(context, word, standing->idle_began, 0);
         drop_waits(standing);
         standing->calling = begins ? CALLING_BETWEEN : CALLING_IN_CALL;
         standing->idle_wait = word;
         standing->idle_began = begins ? bpf_ktime_get_ns() : 0;
     } else if (action == ACTION_BEGIN_WAIT) {
-        if (word && counts_waits(&plan.marks, standing))
-            push_wait(standing, word, bpf_ktime_get_ns());
+        if (!word || !counts_waits(&plan.marks, standing))
+            return;
+        push_wait(standing, word, bpf_ktime_get_ns());
+        if (!resume_wait(&plan.marks, standing))
+            tell_paused_wait(context, standing);
     } else if (unwind_to(standing, word)) {
-        tell_wait(context, standing->waits[0], standing->began[0]);
+        if (!pause_wait(&plan.marks, standing, bpf_ktime_get_ns()))
+            tell_wait(context, standing->waits[0], standing->began[0], 0);
         pop_wait(standing);
     }
 }
@@ -162,7 +175,12 @@ static __always_inline void take_mark(u64 *registers, u32 action)
     } else if (action > ACTION_PARSE) {
         note_marked_statement(context);
         tell_visit(context, thread, registers, action);
+    } else if (action == ACTION_HOLD_STATEMENT) {
+        note_marked_statement(context);
+        standing->holds_statement = standing->calling == CALLING_IN_CALL;
     } else if (standing->session) {
+        tell_paused_wait(context, standing);
+        standing->holds_statement = false;
         note_marked_statement(context);
         tell_plain(context, KIND_CALL_END);
         if (action == ACTION_END_CALL)
@@ -181,6 +199,7 @@ MARK(on_end_wait, ACTION_END_WAIT)
 MARK(on_begin_call, ACTION_BEGIN_CALL)
 MARK(on_end_call, ACTION_END_CALL)
 MARK(on_end_statement, ACTION_END_STATEMENT)
+MARK(on_hold_statement, ACTION_HOLD_STATEMENT)
 MARK(on_leave, ACTION_LEAVE)
 MARK(on_parse, ACTION_PARSE)
 MARK(on_consistent, ACTION_CONSISTENT)

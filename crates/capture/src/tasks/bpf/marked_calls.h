@@ -4,9 +4,25 @@
 
 #include "slots.h"
 
+static __always_inline void keep_wait(struct task_state *task, u32 wait, u64 began, u64 ended)
+{
+    struct sleep *kept = began && !controls.statements_shed ? next_sleep(task) : NULL;
+    if (kept)
+        *kept = (struct sleep){.start = began, .wait = wait, .place = PLACE_WAIT, .wake.at = ended};
+}
+
+// It did not go on.
+static __always_inline void keep_paused_wait(struct visit *visit)
+{
+    struct standing *standing = &visit->task->marked.standing;
+    keep_wait(visit->task, visit->plan->marks.renewed_wait, standing->paused_began, standing->paused_at);
+    standing->paused_began = 0;
+}
+
 static __always_inline void end_call(struct visit *visit)
 {
     struct task_state *task = visit->task;
+    keep_paused_wait(visit);
     report_or_carry(visit, REASON_CALL_END);
     task->call_start = task->since;
     task->marked.statement = 0;
@@ -20,6 +36,8 @@ static __always_inline void look_at_statement(struct visit *visit)
 {
     struct marked_state *marked = &visit->task->marked;
     struct statement now = {};
+    if (marked->standing.holds_statement)
+        return;
     if (!controls.statements_shed)
         now = read_statement(&visit->plan->marks, &marked->standing);
     if (!visit->plan->marks.text_at && marked->statement && now.stamp != marked->statement) {
@@ -68,6 +86,8 @@ static __always_inline void begin_wait(struct visit *visit, u32 word)
         marked->idle_waits++;
     } else if (word) {
         push_wait(&marked->standing, word, visit->task->since);
+        if (!resume_wait(&visit->plan->marks, &marked->standing))
+            keep_paused_wait(visit);
         marked->slot = note_progress(visit, word);
     }
 }
@@ -83,12 +103,8 @@ static __always_inline void end_wait(struct visit *visit, u32 word)
         u64 slot = note_progress(visit, standing->waits[0]);
         if (slot < WAIT_SLOTS && !(standing->slept & 1))
             task->waits[at_most(slot, WAIT_SLOTS - 1)].samples++;
-        struct sleep *kept = standing->began[0] && !controls.statements_shed ? next_sleep(task) : NULL;
-        if (kept)
-            *kept = (struct sleep){.start = standing->began[0],
-                                   .wait = standing->waits[0],
-                                   .place = PLACE_WAIT,
-                                   .wake.at = task->since};
+        if (!pause_wait(&visit->plan->marks, standing, task->since))
+            keep_wait(task, standing->waits[0], standing->began[0], task->since);
         pop_wait(standing);
     }
     task->marked.slot = slot_for(task, standing->waits[0]);
@@ -127,7 +143,12 @@ static __always_inline void act_on_mark(struct visit *visit, u64 *registers, u32
         look_at_statement(visit);
         marked->parses++;
         marked->slot = slot_for(task, marked->standing.waits[0]);
+    } else if (action == ACTION_HOLD_STATEMENT) {
+        look_at_statement(visit);
+        marked->standing.holds_statement = marked->statement;
+        marked->slot = slot_for(task, marked->standing.waits[0]);
     } else if (marked->standing.session) {
+        marked->standing.holds_statement = false;
         look_at_statement(visit);
         // The call may have changed its user or database.
         if (take_session(marks, &marked->standing, marked->standing.session))

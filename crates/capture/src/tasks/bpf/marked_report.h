@@ -32,7 +32,7 @@ static __always_inline bool is_unannounced(struct marked_state *marked)
     return marked->statement && marked->statement != marked->announced;
 }
 
-// The statement was looked at in this visit or as the present wait began, so its text is still there.
+// The statement is held, or was looked at in this visit or as the present wait began, so its text is there.
 static __always_inline void append_memory(struct visit *visit, u32 reason)
 {
     struct marked_state *marked = &visit->task->marked;

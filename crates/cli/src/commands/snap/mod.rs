@@ -125,7 +125,7 @@ fn watch(request: Request, timing: Timing, command: &[OsString], mut printer: Pr
     };
     say(format_args!("waitscope: attached to {}. Watching {until}.", snapper.target()));
     let start = |(program, arguments)| Job::start(program, arguments, printer.shares_its_output());
-    let mut job = command.split_first().map(start).transpose()?;
+    let mut job = command.split_first().map(start).transpose().inspect_err(|_| printer.discard())?;
 
     let limit = limit.unwrap_or(Duration::MAX);
     loop {

@@ -45,6 +45,11 @@ impl Printer {
         self.capture.iter().try_for_each(|output| Ok(snapper.capture_to(output.open()?)?))
     }
 
+    /// Removes the capture that [`attach`](Self::attach) made.
+    pub fn discard(&self) {
+        self.capture.iter().for_each(Output::remove);
+    }
+
     /// Whether a command's own words may come between ours.
     pub fn shares_its_output(&self) -> bool {
         self.format == StreamFormat::Text && self.capture != Some(Output::Standard)

@@ -150,7 +150,7 @@ impl Page<'_> {
     fn samples(&mut self, samples: &Samples) -> io::Result<()> {
         let looks = plural(samples.count as usize, "sample");
         self.screen.heading(&match samples.db_time_s.0 {
-            0 => format!("No session was inside a call in {looks}"),
+            0 => format!("No session was seen inside a call in {looks}"),
             _ => format!(
                 "DB time ~{}: {} average active sessions, from {looks}",
                 seconds(samples.db_time_s.as_f64()),
