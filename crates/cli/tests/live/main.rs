@@ -210,6 +210,11 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
     ("--without-probe=sample", tests![waits::cpu_time_inside_a_wait_is_estimated_from_samples]),
 ];
 
+/// `./dev test` runs this kind beside clippy: the repeats on other versions, and those that start so.
+const IN_NOISE: &str = "noise";
+const ALSO_IN_NOISE: [&str; 4] =
+    ["guests::each_io", "attach::with_the_fallback", "oracle_checks::", "snap::"];
+
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
     let others = env::var_os("WAITSCOPE_TEST_POSTGRES").unwrap_or_default();
@@ -226,20 +231,23 @@ fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
 }
 
 fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    Trial::ignorable_test(name, move || match run() {
+    let kind = if ALSO_IN_NOISE.iter().any(|start| name.starts_with(start)) { IN_NOISE } else { "" };
+    let trial = Trial::ignorable_test(name, move || match run() {
         Ok(()) => Ok(Completion::Completed),
         Err(error) if matches!(error.downcast_ref(), Some(waitscope_lab::Error::Lacks(_))) => skip(&error),
         Err(error) => Err(format!("{error:#}").into()),
-    })
+    });
+    trial.with_kind(kind)
 }
 
 fn trials(installations: &[Installation]) -> Vec<Trial> {
     let mut trials = Vec::new();
     let rig = |installation: &Installation, flag| Rig { installation: installation.clone(), flag };
-    for installation in installations {
+    for (at, installation) in installations.iter().enumerate() {
         for &(name, test) in ON_EVERY_VERSION {
             let rig = rig(installation, None);
-            trials.push(trial(format!("pg{}::{name}", installation.major), move || test(&rig)));
+            let trial = trial(format!("pg{}::{name}", installation.major), move || test(&rig));
+            trials.push(if at > 0 { trial.with_kind(IN_NOISE) } else { trial });
         }
     }
     for &(name, test) in ON_ONE_VERSION {
