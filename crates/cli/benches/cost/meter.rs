@@ -20,9 +20,7 @@ use serde_json::Value;
 use tempfile::TempDir;
 use waitscope_lab::Cluster;
 
-pub fn waitscope() -> Command {
-    Command::new(env!("CARGO_BIN_EXE_waitscope"))
-}
+pub use crate::rig::recorder::waitscope;
 
 fn field<T: std::str::FromStr>(text: &str, name: &str) -> Option<T> {
     text.split_once(name)?.1.split_whitespace().next()?.parse().ok()
