@@ -13,6 +13,16 @@ typedef const volatile struct marks marks_t;
         take_mark(args, action);                                                                             \
     }
 
+#define MARKS_OF_CALLS_AND_WAITS                                                                             \
+    MARK(on_begin_wait, ACTION_BEGIN_WAIT)                                                                   \
+    MARK(on_end_wait, ACTION_END_WAIT)                                                                       \
+    MARK(on_begin_call, ACTION_BEGIN_CALL)                                                                   \
+    MARK(on_end_call, ACTION_END_CALL)                                                                       \
+    MARK(on_end_statement, ACTION_END_STATEMENT)                                                             \
+    MARK(on_hold_statement, ACTION_HOLD_STATEMENT)                                                           \
+    MARK(on_leave, ACTION_LEAVE)                                                                             \
+    MARK(on_parse, ACTION_PARSE)
+
 static __always_inline void count_trap(marks_t *marks, u32 action)
 {
     add_to_count(marks->stepped_actions >> action & 1 ? COUNT_STEPPED_TRAPS : COUNT_EMULATED_TRAPS, 1);

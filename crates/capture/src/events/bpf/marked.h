@@ -194,14 +194,7 @@ static __always_inline void take_mark(u64 *registers, u32 action)
     thread->last_return = bpf_ktime_get_ns();
 }
 
-MARK(on_begin_wait, ACTION_BEGIN_WAIT)
-MARK(on_end_wait, ACTION_END_WAIT)
-MARK(on_begin_call, ACTION_BEGIN_CALL)
-MARK(on_end_call, ACTION_END_CALL)
-MARK(on_end_statement, ACTION_END_STATEMENT)
-MARK(on_hold_statement, ACTION_HOLD_STATEMENT)
-MARK(on_leave, ACTION_LEAVE)
-MARK(on_parse, ACTION_PARSE)
+MARKS_OF_CALLS_AND_WAITS
 MARK(on_consistent, ACTION_CONSISTENT)
 MARK(on_current, ACTION_CURRENT)
 MARK(on_read, ACTION_READ)
