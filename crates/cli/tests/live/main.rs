@@ -160,6 +160,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     oracle_causes::a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on,
     mariadb::sleeps_row_locks_and_executions_equal_the_servers_counters,
     mariadb::a_routine_is_one_statement_and_a_metadata_lock_one_wait,
+    mariadb::page_reads_equal_innodbs_own_count,
     mariadb::commits_lead_to_a_slow_log_device,
     mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart,
     mariadb::a_thread_pool_has_states_and_says_what_is_missing,

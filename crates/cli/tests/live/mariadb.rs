@@ -115,6 +115,29 @@ pub fn a_routine_is_one_statement_and_a_metadata_lock_one_wait(rig: &Rig) -> Res
     )
 }
 
+pub fn page_reads_equal_innodbs_own_count(rig: &Rig) -> Result<()> {
+    let mut server = MariaDb::start(&["innodb_buffer_pool_load_at_startup=0"])?;
+    server.connect()?.run(
+        "CREATE TABLE t (id int PRIMARY KEY) SELECT seq AS id, REPEAT('x', 200) AS note FROM seq_1_to_20000",
+    )?;
+    server.restart()?;
+    let mut session = server.connect()?;
+    // Opening the table reads pages too.
+    session.run("SELECT note FROM t WHERE id = 1")?;
+    let recorder = rig.record_pid(server.pid(), &[])?;
+    let before = status(&mut session, "Innodb_buffer_pool_reads")?;
+    session.run(
+        &(1..20).map(|at| format!("SELECT note FROM t WHERE id = {};", at * 1000)).collect::<String>(),
+    )?;
+    let counted = (status(&mut session, "Innodb_buffer_pool_reads")? - before) as u64;
+    check(counted > 10, "the pages were in the cache")?;
+    equal(
+        "page reads",
+        recorder.report()?.statement("SELECT note")?.profile.row("disk I/O")?.count,
+        Some(counted),
+    )
+}
+
 pub fn commits_lead_to_a_slow_log_device(rig: &Rig) -> Result<()> {
     let disk = Disk::stacked(Path::new("/var/tmp"))?;
     let cgroup;
