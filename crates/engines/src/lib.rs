@@ -6,6 +6,7 @@ mod discovery;
 mod facts;
 mod image;
 mod instance;
+pub mod layers;
 mod mariadb;
 pub mod oracle;
 pub mod postgres;

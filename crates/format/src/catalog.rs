@@ -9,6 +9,7 @@ pub enum EntityRef {
     Session(SessionId),
     Statement(StatementId),
     Cause(CauseId),
+    Stack(StackId),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -38,6 +39,7 @@ impl From<EntityRef> for Key {
             EntityRef::Session(id) => Self::Session(id),
             EntityRef::Statement(id) => Self::Statement(id),
             EntityRef::Cause(id) => Self::Cause(id),
+            EntityRef::Stack(id) => Self::Stack(id),
         }
     }
 }

@@ -2,12 +2,14 @@
 
 mod cgroup;
 mod machine;
+mod mappings;
 mod memory;
 mod process;
 mod storage;
 
 pub use cgroup::*;
 pub use machine::*;
+pub use mappings::*;
 pub use memory::*;
 pub use process::*;
 pub use storage::*;

@@ -16,7 +16,7 @@ use crate::{DeviceNumber, Memory, Mount};
 #[derive(Clone, Debug)]
 pub struct Process {
     pub pid: u32,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

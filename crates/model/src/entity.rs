@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Cause, StatementName};
+use crate::{Cause, Stack, StatementName};
 
 macro_rules! ids {
     ($($(#[$doc:meta])* $name:ident),*) => {$(
@@ -122,11 +122,4 @@ pub enum WaitKind {
     /// A background process with nothing to do.
     Idle,
     Other,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Stack {
-    pub id: StackId,
-    /// Function names, outermost first.
-    pub frames: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Distribution, Interval, Nanos, Subject};
+use crate::{Distribution, Interval, Nanos, Stack, Subject};
 
 /// A tree of events. It explains time that totals already hold.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,9 @@ pub struct Event {
     /// It had not ended at `interval.end`.
     pub open: bool,
     pub children: Vec<Event>,
+    /// For a live view that asked for it. No capture holds it.
+    #[serde(skip)]
+    pub stack: Option<Arc<Stack>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -55,7 +58,7 @@ pub struct Execution {
 
 impl Event {
     pub fn new(interval: Interval, subject: Subject, act: Act) -> Self {
-        Self { interval, subject, act, open: false, children: Vec::new() }
+        Self { interval, subject, act, open: false, children: Vec::new(), stack: None }
     }
 
     /// Visits itself, and then all that lies under it.

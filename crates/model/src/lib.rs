@@ -7,7 +7,9 @@
 //! Captures store these types as they are declared here. Add a field only at the end of a struct
 //! and with `#[serde(default)]`, and never rename a variant.
 
+pub mod block;
 mod blocking;
+mod calls;
 mod cause;
 mod detail;
 mod entity;
@@ -17,11 +19,13 @@ mod loss;
 pub mod probe;
 mod record;
 mod source;
+mod stack;
 mod time;
 mod time_sum;
 pub mod tkprof;
 
 pub use blocking::*;
+pub use calls::*;
 pub use cause::*;
 pub use detail::*;
 pub use entity::*;
@@ -30,5 +34,6 @@ pub use histogram::*;
 pub use loss::*;
 pub use record::*;
 pub use source::*;
+pub use stack::*;
 pub use time::*;
 pub use time_sum::*;

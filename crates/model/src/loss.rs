@@ -29,6 +29,7 @@ pub enum LossKind {
     Incomplete,
     SlowCallsDropped,
     EventsDropped,
+    SamplesDropped,
 }
 
 impl LossKind {
@@ -44,6 +45,7 @@ impl LossKind {
                 | ProbeMissed
                 | UnreadableMemory
                 | EventsDropped
+                | SamplesDropped
         )
     }
 
@@ -89,6 +91,10 @@ impl LossKind {
             Self::EventsDropped => (
                 "Events that came faster than they could be written",
                 "System calls and I/O are counted too low, and `trace` marks where. No DB time is lost.",
+            ),
+            Self::SamplesDropped => (
+                "Samples of stacks that came faster than they could be read",
+                "Times of functions are too low, and their shares may be off. A lower --frequency takes fewer.",
             ),
             Self::CostLimit | Self::Restart | Self::Damage | Self::Incomplete => return None,
         };

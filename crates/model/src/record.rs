@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Blocking, CauseId, Detail, Entity, Event, Histogram, Interval, LabelId, Loss, Nanos, SECOND, SessionId,
-    Source, StackId, StatementId,
+    Blocking, CauseId, Detail, Entity, Event, Histogram, Interval, LabelId, LayerPath, Loss, Nanos, SECOND,
+    Sample, SessionId, Source, StatementId,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -193,14 +193,6 @@ pub enum SpanKind {
     Io,
 }
 
-/// Where a task was at one instant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Sample {
-    pub at: Nanos,
-    pub subject: Subject,
-    pub stack: StackId,
-}
-
 /// How much a statistic grew within an interval.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counter {
@@ -230,4 +222,11 @@ pub enum Metric {
     /// CPU time of the recorder. It has no subject.
     RecorderNanos,
     HardParses,
+    /// Samples of DB time on the CPU, outside any wait, whose stack lies in this layer. Absent means none.
+    CpuSamples(LayerPath),
+    /// The weight of all stacks that hold this one's innermost function, as a report printed it whose own
+    /// stacks have [hidden](crate::Frame::HIDDEN) frames.
+    PrintedTotal(crate::StackId),
+    /// The number of all samples, from a report that does not count them by stack.
+    PrintedSamples,
 }

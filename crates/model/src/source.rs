@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ClockAnchor, Nanos};
+use crate::{ClockAnchor, Nanos, Sampling};
 
 /// One recording of one instance, or one imported file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -29,6 +29,9 @@ pub struct Source {
     /// The clock shows the host's local time, as if that were UTC.
     #[serde(default)]
     pub zone_is_unknown: bool,
+    /// `None` for a source without stacks.
+    #[serde(default)]
+    pub sampling: Option<Sampling>,
     /// The clock shows only the time of day. No capture holds such a source.
     #[serde(skip)]
     pub date_is_unknown: bool,

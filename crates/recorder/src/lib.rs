@@ -47,6 +47,7 @@ pub struct Options {
     pub max_cost: f64,
     /// The most statements to tell apart at one time.
     pub statements: usize,
+    pub stacks: Option<StackOptions>,
     /// A `tasks` of 0 is taken from the server's settings.
     pub probes: ProbeOptions,
 }
@@ -63,8 +64,27 @@ impl Default for Options {
             connect: None,
             max_cost: 10.0,
             statements: 50_000,
+            stacks: None,
             probes: ProbeOptions::default(),
         }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct StackOptions {
+    /// For each CPU.
+    pub hertz: u32,
+    /// Also sample the stacks of sleeps.
+    pub sleeps: bool,
+    /// Ask debuginfod's servers for the names that stripped files lack.
+    pub debuginfod: bool,
+    /// Nothing but stacks is wanted. Without `sleeps`, the scheduler is then not followed, which is far cheaper.
+    pub alone: bool,
+}
+
+impl Default for StackOptions {
+    fn default() -> Self {
+        Self { hertz: 99, sleeps: false, debuginfod: false, alone: false }
     }
 }
 

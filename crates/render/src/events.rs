@@ -12,6 +12,7 @@ use crate::escape::Printable;
 use crate::units::{count, seconds, shortened};
 
 const LONGEST_STATEMENT: usize = 400;
+const EVENT_COLUMN: usize = 34;
 const MOST_SESSIONS: usize = 100_000;
 
 pub struct EventText {
@@ -264,6 +265,11 @@ impl EventText {
         let style = paint(style(&line.what));
         write!(out, "{began} {pid:>7} {took:>8}  {:indent$}{style}", "", indent = 2 * line.depth)?;
         describe(out, line)?;
-        writeln!(out, "{style:#}")
+        writeln!(out, "{style:#}")?;
+        let Some(frames) = line.stack else { return Ok(()) };
+        let names = frames.iter().rev().map(|frame| &frame.name[..]);
+        let names = Vec::from_iter(names.chain((line.stack_is_cut == Some(true)).then_some("…")));
+        let indent = EVENT_COLUMN + 2 * line.depth + 2;
+        writeln!(out, "{:indent$}{faint}stack: {}{faint:#}", "", Printable(&names.join(" < ")))
     }
 }

@@ -1,12 +1,16 @@
 //! Symbols and constants of an ELF program, stripped or not. Addresses are those in the file.
 
 mod functions;
+mod kernel;
+mod module;
 mod references;
 mod sites;
 mod table;
 
 use std::{collections::HashMap, fs::File, path::Path};
 
+pub use kernel::KernelNames;
+pub use module::{Caller, DebugSearch, Function, Module, Registers, Rule};
 use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
 pub use references::Reference;
 pub use table::{Place, Symbol};
@@ -17,7 +21,13 @@ const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("its program is not a 64-bit ELF file that can be read ({0})")]
-pub struct Error(#[from] object::Error);
+pub struct Error(String);
+
+impl From<object::Error> for Error {
+    fn from(error: object::Error) -> Self {
+        Self(error.to_string())
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 struct Extent {

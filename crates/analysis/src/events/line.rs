@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use serde::{Serialize, Serializer};
-use waitscope_model::{Access, Act, BlockAddress, Event, Operation, Reaping, Served, Session, Statement};
+use waitscope_model::{
+    Access, Act, BlockAddress, Event, Frame, Operation, Reaping, Served, Session, Statement,
+};
 
 use crate::statements::statement_id;
 use crate::{RowName, Seconds, WallTime};
@@ -55,6 +57,10 @@ impl Serialize for Id {
     }
 }
 
+fn names<S: Serializer>(frames: &Option<&[Frame]>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(frames.unwrap_or_default().iter().map(|frame| &frame.name))
+}
+
 #[derive(Debug, Serialize)]
 pub struct Line<'a> {
     pub id: u64,
@@ -69,6 +75,11 @@ pub struct Line<'a> {
     pub wait: Option<&'a str>,
     #[serde(flatten)]
     pub what: What<'a>,
+    /// Outermost first.
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "names")]
+    pub stack: Option<&'a [Frame]>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stack_is_cut: Option<bool>,
     #[serde(skip)]
     pub who: Option<&'a Session>,
 }

@@ -213,6 +213,8 @@ impl Tree<'_> {
             statement: statement.map(|it| line::Id(it.fingerprint)),
             wait: wait.map(|it| &it.name[..]),
             what,
+            stack: event.stack.as_ref().map(|stack| &stack.frames[..]),
+            stack_is_cut: event.stack.as_ref().map(|stack| stack.is_cut),
             who: session,
         }
     }

@@ -134,7 +134,12 @@ fn a_statement_has_what_was_counted_and_no_more() {
 #[test]
 fn spans_samples_and_losses_add_neither_time_nor_range() {
     let mut recording = Recording::new(live_source());
-    recording.push(Record::Sample(Sample { at: START, subject: subject(0, 0, 0), stack: StackId(1) }));
+    recording.push(Record::Sample(Sample {
+        at: START,
+        subject: subject(0, 0, 0),
+        stack: StackId(1),
+        ..Sample::default()
+    }));
     assert!(recording.report().warnings[0].contains("no totals"));
 
     recording.time(key(Call, subject(0, 0, 0), OnCpu), 500).second(60).loss(

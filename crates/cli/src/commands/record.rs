@@ -10,7 +10,7 @@ use anyhow::Result;
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser, value_parser};
 use waitscope_host::Host;
 use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{Ending, Hook, Level, Options, ProbeOptions, Recording, Summary};
+use waitscope_recorder::{Ending, Hook, Level, Options, ProbeOptions, Recording, StackOptions, Summary};
 use waitscope_render::printable;
 
 use crate::{
@@ -57,7 +57,23 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value = "text")]
     format: PlainFormat,
     #[command(flatten)]
+    stacks: Stacks,
+    #[command(flatten)]
     tuning: Tuning,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Stacks")]
+struct Stacks {
+    /// Also sample stacks, on and off the CPU, for `waitscope cpu` and for layers in the report's CPU row
+    #[arg(long)]
+    stacks: bool,
+    /// Samples a second on each CPU
+    #[arg(long, value_name = "HZ", requires = "stacks", default_value_t = StackOptions::default().hertz, value_parser = value_parser!(u32).range(1..=999))]
+    frequency: u32,
+    /// Ask the servers in DEBUGINFOD_URLS for the names that stripped files lack
+    #[arg(long, requires = "stacks")]
+    debuginfod: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -108,8 +124,20 @@ fn hook(name: &str) -> Result<Hook, String> {
 }
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
-    let Arguments { output: path, pid, duration, detail, literals, slow, connect, max_cost, format, tuning } =
-        arguments;
+    let Arguments {
+        output: path,
+        pid,
+        duration,
+        detail,
+        literals,
+        slow,
+        connect,
+        max_cost,
+        format,
+        tuning,
+        ..
+    } = arguments;
+    let Stacks { stacks, frequency, debuginfod } = arguments.stacks;
     let output = Output::new(Some(&path))?;
     if output == Output::Standard && io::stdout().is_terminal() {
         return Err(
@@ -138,6 +166,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         connect,
         max_cost: max_cost.unwrap_or(usual_cost),
         statements: tuning.max_statements,
+        stacks: stacks.then_some(StackOptions { hertz: frequency, sleeps: true, debuginfod, alone: false }),
         probes,
     };
     let interrupt = Interrupt::catch(&[])?;

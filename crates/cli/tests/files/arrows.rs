@@ -15,7 +15,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("symbols", &[]),
     ("engines", &["host", "sqltext", "symbols"]),
     ("capture", &["host", "symbols"]),
-    ("recorder", &["capture", "engines", "host", "sql", "sqltext", "format"]),
+    ("recorder", &["capture", "engines", "host", "sql", "sqltext", "format", "symbols"]),
     ("import", &["format", "engines", "sqltext"]),
     ("analysis", &[]),
     ("render", &["analysis"]),

@@ -102,12 +102,16 @@ pub fn samples_only() -> Recording {
         .session(session(1, "app", "web"))
         .statement(statement(1, "UPDATE stock SET quantity = $1"))
         .label(1, "Lock", "transactionid", WaitKind::Lock)
-        .push(Entity::Stack(Stack { id: StackId(1), frames: vec!["main".into(), "ExecUpdate".into()] }));
+        .push(Entity::Stack(Stack {
+            id: StackId(1),
+            frames: vec!["main".into(), "ExecUpdate".into()],
+            ..Stack::default()
+        }));
     for tick in 0..20 {
         let (subject, state) =
             if tick < 15 { (subject(1, 1, 0), Some(OnCpu)) } else { (subject(1, 1, 1), None) };
         recording.now = interval(tick * PERIOD, (tick + 1) * PERIOD);
-        let sample = Sample { at: recording.now.start, subject, stack: StackId(1) };
+        let sample = Sample { at: recording.now.start, subject, stack: StackId(1), ..Sample::default() };
         let sampled = TotalKey { accuracy: Accuracy::Sampled, ..key(Call, subject, state) };
         recording.push(Record::Sample(sample)).time(sampled, PERIOD as i64);
     }

@@ -27,6 +27,10 @@ const PATH_BYTES: usize = 512;
 pub(crate) struct MariaDb;
 
 impl Engine for MariaDb {
+    fn layers(&self) -> (&'static str, &'static str) {
+        ("MariaDB", include_str!("layers.txt"))
+    }
+
     fn names_its_processes(&self, name: &str) -> bool {
         matches!(name, "mariadbd" | "mysqld")
     }

@@ -32,6 +32,10 @@ const UNPROVEN: &str = "Live Oracle tracing has not yet been run against a real 
 pub(crate) struct Oracle;
 
 impl Engine for Oracle {
+    fn layers(&self) -> (&'static str, &'static str) {
+        (super::ENGINE, include_str!("layers.txt"))
+    }
+
     fn names_its_processes(&self, name: &str) -> bool {
         name == "oracle" || name.contains("_pmon_")
     }

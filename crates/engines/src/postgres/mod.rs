@@ -28,6 +28,10 @@ use crate::{
 pub(crate) struct Postgres;
 
 impl Engine for Postgres {
+    fn layers(&self) -> (&'static str, &'static str) {
+        ("PostgreSQL", include_str!("layers.txt"))
+    }
+
     fn names_its_processes(&self, name: &str) -> bool {
         matches!(name, "postgres" | "postmaster")
     }

@@ -149,7 +149,11 @@ fn entities() -> Vec<Record> {
         Entity::Label(Label { id: LabelId(id), name: format!("Event{id}"), class: "IO".into(), kind })
     });
     let causes = (0..).zip(ways()).map(|(id, steps)| Entity::Cause(Cause { id: CauseId(id), steps }));
-    let stack = Entity::Stack(Stack { id: StackId(4), frames: vec!["main".into(), "ExecScan".into()] });
+    let stack = Entity::Stack(Stack {
+        id: StackId(4),
+        frames: vec!["main".into(), "ExecScan".into()],
+        ..Stack::default()
+    });
     [session, statement].into_iter().chain(labels).chain(causes).chain([stack]).map(Record::from).collect()
 }
 
@@ -236,7 +240,14 @@ fn events() -> Vec<Record> {
                 }],
             }))
         });
-    spans.chain([Record::Sample(Sample { at: START + 5, subject: SUBJECT, stack: StackId(4) })]).collect()
+    spans
+        .chain([Record::Sample(Sample {
+            at: START + 5,
+            subject: SUBJECT,
+            stack: StackId(4),
+            ..Sample::default()
+        })])
+        .collect()
 }
 
 fn losses() -> Vec<Record> {
