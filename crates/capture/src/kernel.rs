@@ -132,7 +132,7 @@ pub(crate) fn page_bytes() -> u32 {
     nix::unistd::sysconf(nix::unistd::SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u32
 }
 
-fn own(fd: i32) -> io::Result<OwnedFd> {
+pub(crate) fn own(fd: i32) -> io::Result<OwnedFd> {
     if fd < 0 {
         return Err(io::Error::last_os_error());
     }
@@ -171,23 +171,6 @@ pub(crate) fn statistics(object: &Object) -> Statistics {
         sum.skipped_runs += info.recursion_misses;
     }
     sum
-}
-
-/// A timer that fires on `cpu` at `frequency` a second. It needs no hardware counters.
-pub(crate) fn open_cpu_clock(cpu: u32, frequency: u64) -> io::Result<OwnedFd> {
-    let mut attributes = libbpf_sys::perf_event_attr {
-        type_: libbpf_sys::PERF_TYPE_SOFTWARE,
-        size: size_of::<libbpf_sys::perf_event_attr>() as u32,
-        config: libbpf_sys::PERF_COUNT_SW_CPU_CLOCK.into(),
-        ..Default::default()
-    };
-    attributes.__bindgen_anon_1.sample_period = waitscope_model::SECOND / frequency;
-    attributes.set_exclude_idle(1);
-    let (any_process, no_group) = (-1, -1);
-    let flags = libc::c_ulong::from(libbpf_sys::PERF_FLAG_FD_CLOEXEC);
-    // SAFETY: `attributes` is initialised, states its own size, and outlives the call.
-    own(unsafe { libc::syscall(libc::SYS_perf_event_open, &attributes, any_process, cpu, no_group, flags) }
-        as i32)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! The eBPF probes and their loader. They know no database: an engine gives them a plan.
 
 mod baseline;
+mod clocks;
 mod disks;
 mod error;
 mod events;
@@ -11,6 +12,7 @@ mod marks;
 mod perf_buffers;
 mod plain;
 mod rings;
+mod stacks;
 mod tasks;
 mod traps;
 mod witness;
@@ -21,5 +23,6 @@ pub use error::Error;
 pub use events::*;
 pub use kernel::{Stopwatch, check_host};
 pub use loader::has_fallen_back;
+pub use stacks::{StackBytes, StackCopy, StackNews};
 pub use tasks::*;
 pub use witness::witness;

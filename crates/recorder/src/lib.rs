@@ -12,6 +12,7 @@ mod priority;
 mod recording;
 mod server;
 mod sink;
+mod stacks;
 mod tracing;
 
 use std::{io, time::Duration};
@@ -96,6 +97,8 @@ pub enum Error {
     Discovery(#[from] waitscope_engines::Error),
     #[error("cannot use --connect: {0}. Correct it, or leave it out: tracing needs no login")]
     Connect(String),
+    #[error("cannot take stacks: {0}")]
+    Stacks(String),
     /// A filter that nothing on this host could match, with the valid choices.
     #[error("{0}")]
     Filter(String),

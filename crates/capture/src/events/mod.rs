@@ -15,7 +15,7 @@ use libbpf_rs::{MapCore, MapFlags};
 pub use observed::{Bio, Call, Extent, Observed, Occasion, Seen, Submission};
 use waitscope_host::Host;
 use waitscope_model::{
-    Nanos,
+    Interval, Nanos,
     probe::{Action, Field, Mark, Plan, Position, Site},
 };
 
@@ -27,6 +27,7 @@ use crate::{
     marks,
     plain::Plain,
     rings::Rings,
+    stacks::{Piece, StackNews, Unfinished},
     tasks::types::count,
     traps,
 };
@@ -48,6 +49,7 @@ pub struct EventProbes {
     has_moved: [u8; 8],
     /// Of an identity's fields. A text has none.
     field_sizes: Vec<Option<u8>>,
+    stacks: Unfinished,
 }
 
 /// Where a thread stands now.
@@ -101,6 +103,7 @@ impl EventProbes {
         plan: Option<&Plan>,
         ring_bytes: Option<u32>,
         times_cpu: bool,
+        takes_stacks: bool,
     ) -> Result<Self, Error> {
         let cpus = host.online_cpus().step("list its CPUs")?;
         let share = (ALL_RINGS / cpus.len().max(1) as u32).clamp(2 << 20, 8 << 20);
@@ -109,12 +112,14 @@ impl EventProbes {
             plan: plan.map(encode).unwrap_or_default(),
             // A server's children start other programs, which the plan does not fit.
             follows_children: marked.map_or(plan.is_none(), |it| it.family.has_children).into(),
+            takes_stacks: takes_stacks.into(),
             cares: calls::cares(),
         };
         let has_rings = kernel::has_struct("io_rw");
         let older = "io_uring_submit_sqe";
         let uses = |program: &str| match program {
             "on_switch" => times_cpu,
+            "on_stack" => takes_stacks,
             "on_ring_submission" => has_rings && kernel::has_tracepoint("io_uring_submit_req"),
             "on_older_ring_submission" => {
                 has_rings && kernel::has_tracepoint(older) && !kernel::has_arguments(older, 3)
@@ -130,7 +135,7 @@ impl EventProbes {
         )?;
         let fields = plan.iter().flat_map(|plan| &plan.identity);
         let field_sizes = fields.map(|field| (!field.text).then_some(field.size)).collect();
-        Ok(Self { loaded, has_moved: [0; 8], field_sizes })
+        Ok(Self { loaded, has_moved: [0; 8], field_sizes, stacks: Unfinished::default() })
     }
 
     /// Without a `pid`, every process that runs the file takes the probe's trap.
@@ -197,8 +202,16 @@ impl EventProbes {
 
     /// Hands on every event up to `until`, which must be past, in order of time.
     pub fn drain(&mut self, until: Nanos, mut receive: impl FnMut(Observed)) {
-        self.loaded.rings.drain(until, |bytes| {
-            observed::decode(bytes, &self.field_sizes).into_iter().for_each(&mut receive)
+        self.loaded.rings.drain(until, |bytes| match self.stacks.take(bytes) {
+            Piece::Foreign => observed::decode(bytes, &self.field_sizes).into_iter().for_each(&mut receive),
+            Piece::Ends(StackNews::Taken(stack)) => receive(Observed {
+                during: Interval::new(stack.at, stack.at),
+                pid: stack.pid,
+                tid: stack.tid,
+                lost: 0,
+                what: Seen::Stack(stack),
+            }),
+            _ => {}
         });
     }
 
@@ -206,6 +219,10 @@ impl EventProbes {
     pub fn lost(&self) -> (u64, u64) {
         let lost = |which| self.loaded.count(which) + self.loaded.skipped_runs();
         (lost(count::COUNT_DROPPED), lost(count::COUNT_DROPPED_OF_NO_THREAD))
+    }
+
+    pub fn lost_stacks(&self) -> u64 {
+        self.loaded.count(count::COUNT_STACKS_DROPPED)
     }
 
     pub fn run_time(&self) -> Nanos {

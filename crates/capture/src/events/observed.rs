@@ -132,6 +132,8 @@ pub enum Seen<'a> {
         failed: Option<bool>,
     },
     Exit,
+    /// That of the thread's next system call or read of a clock.
+    Stack(Box<crate::StackCopy>),
     /// The rest come from marks. This is a whole wait.
     Wait {
         word: u32,

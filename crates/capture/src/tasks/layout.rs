@@ -76,7 +76,7 @@ fn push_wait(cells: &mut Vec<Cell>, work: Work, sums: &types::wait_sums) {
     push_cell(cells, work, sums.wait, State::Blocked, sums.blocked_ns, sums.blocks.into());
 }
 
-pub(super) fn decode_activity(code: u8) -> Activity {
+pub(crate) fn decode_activity(code: u8) -> Activity {
     match activity(code.into()) {
         activity::ACTIVITY_NO_STATUS => Activity::NoStatus,
         activity::ACTIVITY_BLIND => Activity::Blind,

@@ -16,18 +16,16 @@ mod sleeps;
 
 c_types!("tasks");
 
-use std::{
-    os::fd::{AsRawFd, IntoRawFd},
-    time::Duration,
-};
+use std::time::Duration;
 
 use adopt::Inspection;
 pub use adopt::{Adopted, read_identity};
 pub use layout::IDENTITY_FIELDS;
+pub(crate) use layout::decode_activity;
 use layout::{Lists, Plain};
 use libbpf_rs::{Link, MapCore, MapFlags, MapHandle};
 pub use observation::*;
-pub use options::{Hook, Options};
+pub use options::{Hook, Options, StackSampling};
 pub use queues::Queues;
 pub use sleeps::*;
 use types::{count, limit, task_flag};
@@ -39,10 +37,13 @@ use waitscope_model::{
 
 use crate::{
     Error,
+    clocks::{self, Clock},
     error::Step,
     kernel, listing,
     loader::{Loaded, Setup, c_types, code},
-    marks, traps,
+    marks,
+    stacks::{Piece, Unfinished},
+    traps,
 };
 
 const SAMPLES_A_SECOND: u64 = limit::SAMPLES_A_SECOND.0 as u64;
@@ -50,6 +51,11 @@ const ADOPTION_TRIES: usize = 5;
 
 pub struct Probes {
     samplers: Vec<Link>,
+    stack_samplers: Vec<Link>,
+    /// Those count the PMU's cycles, and not the software clock.
+    pub has_pmu: bool,
+    samples_sleeps: bool,
+    stacks: Unfinished,
     marks: Vec<Link>,
     host: Host,
     loaded: Loaded,
@@ -70,10 +76,12 @@ impl Probes {
         let settings = types::settings {
             send_syscall: libc::SYS_sendto,
             wait_slots: options.wait_slots.unwrap_or(u32::MAX).clamp(1, limit::WAIT_SLOTS.0 - 1).into(),
+            only_stacks: options.has_only_stacks().into(),
             syscall_places: sleeps::syscall_places(),
             file_operations: sleeps::file_operations(),
         };
         let has_send = !options.sends_by_syscall && kernel::has_send_hook();
+        let samples_sleeps = options.stacks.is_some_and(|it| it.sleeps);
         let uses = |program: &str| match program {
             "on_send" => options.uses(Hook::Send) && has_send,
             "on_syscall_exit" => options.uses(Hook::Send) && !has_send,
@@ -81,6 +89,11 @@ impl Probes {
             "on_waking" => options.uses(Hook::Waking),
             "on_fork" => options.uses(Hook::Fork),
             "on_issue" | "on_completion" => options.uses(Hook::Block),
+            "on_sample" => options.uses(Hook::Sample),
+            "on_exit" => !options.has_only_stacks(),
+            "on_stack_exit" => options.has_only_stacks(),
+            "on_stack_tick" => options.stacks.is_some(),
+            "on_stack_switch" | "on_stack_waking" => samples_sleeps,
             _ => !marks::is_spare(program, kind.marks.as_ref()),
         };
         let (sizes, ring_bytes) = (&[("tasks", options.tasks.max(1))], options.ring_bytes(cpus.len()));
@@ -88,14 +101,15 @@ impl Probes {
         let loaded =
             Loaded::new(host, &Setup { code, settings: settings.bytes(), sizes, ring_bytes, uses: &uses })?;
         let stopwatch = (!loaded.is_fallback).then(kernel::Stopwatch::start).transpose()?;
-        let mut samplers = Vec::new();
-        for &cpu in cpus.iter().filter(|_| options.uses(Hook::Sample)) {
-            let clock = kernel::open_cpu_clock(cpu, SAMPLES_A_SECOND).step("open a CPU clock")?;
-            samplers.push(
-                loaded.program("on_sample").attach_perf_event(clock.as_raw_fd()).step("start sampling")?,
-            );
-            // The link closes it.
-            let _ = clock.into_raw_fd();
+        let sample = |program, clock, hertz| clocks::attach(&loaded.program(program), &cpus, clock, hertz);
+        let samplers =
+            options.uses(Hook::Sample).then(|| sample("on_sample", Clock::Software, SAMPLES_A_SECOND));
+        let samplers = samplers.transpose()?.unwrap_or_default();
+        let (mut stack_samplers, mut has_pmu) = (Vec::new(), false);
+        if let Some(StackSampling { hertz, .. }) = options.stacks {
+            let on_pmu = sample("on_stack_tick", Clock::Cycles, hertz.into());
+            has_pmu = on_pmu.is_ok();
+            stack_samplers = on_pmu.or_else(|_| sample("on_stack_tick", Clock::Software, hertz.into()))?;
         }
         let plans = vec![Plan::default(); limit::PLANS.0 as usize];
         Ok(Self {
@@ -103,6 +117,10 @@ impl Probes {
             controls: types::controls::default(),
             loaded,
             samplers,
+            stack_samplers,
+            has_pmu,
+            samples_sleeps,
+            stacks: Unfinished::default(),
             marks: Vec::new(),
             host: host.clone(),
             plans,
@@ -151,6 +169,8 @@ impl Probes {
         let task = TaskId { pid: process.pid, birth: monotonic_now() };
         let store = |seen: &Inspection, flags| {
             let mut state = seen.task_state(plan, task.birth);
+            // The recorder reads the stack of a sleep that has begun already.
+            state.sleep_is_sampled = self.samples_sleeps.into();
             state.plan = self.latest_plan as u32;
             state.flags = if follow_children { task_flag::TASK_FOLLOW_CHILDREN.0 as u8 } else { 0 };
             self.tasks.update(&task.pid.to_ne_bytes(), state.bytes(), flags)
@@ -195,6 +215,13 @@ impl Probes {
         }
     }
 
+    /// The wait word of the sleep that a task is in, unless that is between calls.
+    pub fn open_wait(&self, pid: u32) -> Option<u32> {
+        self.task(pid)
+            .filter(|task| task.sleep_open != 0 && task.sleep_is_sampled != 0)
+            .map(|it| it.sleep.wait)
+    }
+
     pub fn follows(&self, pid: u32) -> bool {
         self.task(pid).is_some()
     }
@@ -217,9 +244,13 @@ impl Probes {
 
     /// Hands on every event up to `until`, which must be past, in order of time.
     pub fn drain(&mut self, until: Nanos, mut receive: impl FnMut(&Event)) {
-        self.loaded.rings.drain(until, |bytes| {
-            let event = layout::decode(bytes, &self.plans, &mut self.lists);
-            receive(&event.expect("the probes and this program were built from one header"));
+        self.loaded.rings.drain(until, |bytes| match self.stacks.take(bytes) {
+            Piece::Kept => {}
+            Piece::Ends(news) => receive(&Event::Stack(news)),
+            Piece::Foreign => {
+                let event = layout::decode(bytes, &self.plans, &mut self.lists);
+                receive(&event.expect("the probes and this program were built from one header"));
+            }
         });
     }
 
@@ -259,19 +290,26 @@ impl Probes {
         self.samplers.clear();
     }
 
+    /// Gives whether it was taking any.
+    pub fn shed_stacks(&mut self) -> bool {
+        self.control(|controls| controls.stacks_shed = 1);
+        !std::mem::take(&mut self.stack_samplers).is_empty()
+    }
+
     /// How long the probes have run in all.
     pub fn run_time(&self) -> Nanos {
         self.loaded.run_time()
     }
 
     /// All that was lost since attaching.
-    pub fn losses(&self) -> [(LossKind, u64); 4] {
+    pub fn losses(&self) -> [(LossKind, u64); 5] {
         let (of, skipped) = (|which| self.loaded.count(which), self.loaded.skipped_runs());
         [
             (LossKind::WaitTableFull, of(count::COUNT_WAIT_TABLE_FULL)),
             (LossKind::TaskTableFull, of(count::COUNT_TASK_TABLE_FULL) + self.unadopted),
             (LossKind::ProbeMissed, of(count::COUNT_MISSED) + skipped),
             (LossKind::UnreadableMemory, of(count::COUNT_UNREADABLE)),
+            (LossKind::SamplesDropped, of(count::COUNT_STACKS_DROPPED)),
         ]
     }
 

@@ -61,6 +61,7 @@ pub enum Event<'a> {
     Definition(Definition<'a>),
     /// The text of a hard parse.
     Parse(&'a [u8]),
+    Stack(crate::StackNews),
 }
 
 /// A task's time since its previous report, and what it has been doing.

@@ -150,6 +150,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         wait_slots: tuning.wait_slots,
         sends_by_syscall: tuning.sends_by_syscall,
         without: tuning.without_probe,
+        stacks: None,
     };
     let (level, usual_cost) = match detail {
         Detail::Light => (Level::Light, Options::default().max_cost),

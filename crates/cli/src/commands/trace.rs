@@ -80,6 +80,12 @@ struct Live {
     /// Show each statement with its literals, unless it may hold a password
     #[arg(long)]
     literals: bool,
+    /// Show the functions that made each system call and read of the clock, innermost first
+    #[arg(long)]
+    stack: bool,
+    /// Ask the servers in DEBUGINFOD_URLS for the names that stripped files lack
+    #[arg(long, requires = "stack")]
+    debuginfod: bool,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
     #[arg(long, value_name = "CONNINFO")]
     connect: Option<String>,
@@ -147,6 +153,8 @@ pub fn run(
         logical: !live.no_logical && (layers.is_empty() || layers.contains(&Layer::Logical)),
         clock: live.clock || layers.contains(&Layer::Clock),
         literals: live.literals,
+        stacks: live.stack,
+        debuginfod: live.debuginfod,
         connect: live.connect,
         ring_bytes: live.buffer_size.map(|kibibytes| kibibytes << 10),
     };
@@ -201,6 +209,12 @@ fn watch(mut printer: Printer, options: &TraceOptions, duration: Option<Duration
     )?;
     if let Err(mismatch) = printer.events.check_filters() {
         say(format_args!("warning: {mismatch}"));
+    }
+    if summary.lost_stacks > 0 {
+        say(format_args!(
+            "warning: Stacks that came faster than they could be read: {}. Choose a --session, or a larger --buffer-size.",
+            count(summary.lost_stacks as f64)
+        ));
     }
     say(format_args!(
         "waitscope: {}traced {}. Events shown: {}. Events lost: {}.",

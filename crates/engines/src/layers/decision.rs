@@ -19,7 +19,7 @@ pub fn decide(frames: &[Frame]) -> LayerPath {
 fn absorbs(outer: Layer, inner: Layer) -> bool {
     let is_plumbing = matches!(inner, Memory | Locks | Clock | Scheduler);
     match outer {
-        BlockChecking => true,
+        BlockChecking => !matches!(inner, Scheduler | Network),
         Network => is_plumbing || inner == KernelIo,
         KernelIo | Memory | Locks | Scheduler | Clock => is_plumbing,
         _ => false,
@@ -29,11 +29,12 @@ fn absorbs(outer: Layer, inner: Layer) -> bool {
 /// The inner one is a part of the outer one's cost: without that, it would not have run.
 fn owns(outer: Layer, inner: Layer) -> bool {
     match outer {
-        // The bytes would have been fetched and sent all the same.
-        Encryption => !matches!(inner, Network | Execute | Parse),
-        Compression => !matches!(inner, Network | Execute | Parse | Encryption),
+        // Interrupts and other processes would have come, and bytes been sent and fetched, all the same.
+        _ if matches!(inner, Scheduler | Network) => false,
+        Encryption => !matches!(inner, Execute | Parse),
+        Compression => !matches!(inner, Execute | Parse | Encryption),
         Parse => !matches!(inner, Encryption | Compression),
-        Log => matches!(inner, Log | Memory | Locks | Clock | Scheduler | KernelIo),
+        Log => matches!(inner, Log | Memory | Locks | Clock | KernelIo),
         _ => false,
     }
 }

@@ -77,7 +77,7 @@ mod tests {
     #[test]
     fn checking_beneath_decryption_is_encryptions_cost() {
         let scan = "main opiodr opifch2 qertbFetch kdsttgr kcbgtcr kcbzib";
-        let of = |rest| path("Oracle", &format!("{scan} {rest}"));
+        let of = |rest: String| path("Oracle", &format!("{scan} {rest}"));
         let checking = "kcbchk_ctx ktbdbchk kdgchk kd4chk kdb4chk1";
         for beneath in ["kdr4chk", "kdrrea2", "libc.so.6/msort_with_tmp", "kghalf"] {
             assert_eq!(
@@ -93,7 +93,7 @@ mod tests {
 
     #[test]
     fn a_layer_owns_only_what_it_causes() {
-        let of = |stack| path("PostgreSQL", stack);
+        let of = |stack: String| path("PostgreSQL", &stack);
         let tls = "PostgresMain ReadyForQuery secure_write libssl.so.3/SSL_write";
         assert_eq!(of(format!("{tls} libcrypto.so.3/libcrypto.so.3+0x1000")), (Encryption, None));
         assert_eq!(

@@ -9,6 +9,7 @@ mod handles;
 mod identities;
 mod labels;
 mod ledger;
+mod samples;
 mod seconds;
 mod sessions;
 mod statements;
@@ -22,6 +23,7 @@ pub use labels::Labels;
 use labels::{ASLEEP, AWAITING_CONNECTIONS};
 pub use ledger::{Ledger, Owner, Time};
 use rustc_hash::FxHashMap;
+pub use samples::Samples;
 pub use sessions::{Connection, Sessions};
 use statements::Placeholder;
 pub use statements::Statements;
@@ -43,6 +45,7 @@ pub struct Accounts {
     /// By the host's pid.
     tasks: FxHashMap<u32, Task>,
     workers: Workers,
+    pub samples: Option<Samples>,
     only_pid: Option<u32>,
     /// The one session that is wanted has left its thread.
     only_has_left: bool,
@@ -72,6 +75,7 @@ impl Accounts {
             books,
             tasks: FxHashMap::default(),
             workers: Workers::default(),
+            samples: None,
             only_pid,
             only_has_left: false,
             main_pid: 0,
@@ -171,6 +175,7 @@ impl Accounts {
             Event::Report(report) => self.report(report),
             Event::Definition(definition) => causes.define(definition, &**instance, statements),
             Event::Parse(text) => instance.note_parse(text),
+            Event::Stack(news) => self.take_stack(news),
         }
     }
 
@@ -196,10 +201,12 @@ impl Accounts {
         let Some(task) = self.tasks.get_mut(&pid) else { return };
         task.sequence = report.sequence;
         task.timeline.settle(report.cells, report.end, &mut self.piece);
+        let mut served = None;
         if task.duty == Some(Duty::Client) {
             let was_untracked = task.untracked;
             let mixed = report.carried_calls > 0 || self.shed || self.books.lacks_statements();
             let (statement, uncounted) = task.serve(report, &self.piece, mixed, &mut self.books);
+            served = Some(statement);
             self.uncounted_calls += u64::from(uncounted);
             self.untracked_sessions += u64::from(task.untracked && !was_untracked);
             self.carried_calls += if self.shed { 0 } else { u64::from(report.carried_calls) };
@@ -210,6 +217,7 @@ impl Accounts {
             self.post_unattended(pid);
         }
         self.admit(pid);
+        self.file_samples(report, served);
         if report.reason == Reason::Exit {
             self.close(pid, report.end);
         }

@@ -54,6 +54,7 @@ impl Accounts {
     }
 
     pub fn write(&mut self, until: Nanos, writer: &mut impl Sink) -> io::Result<()> {
+        self.close_samples(until, writer)?;
         self.books.write(until, writer)?;
         self.books.statements.now = until;
         if self.books.statements.renew_ration() | self.books.statements.is_crowded() {

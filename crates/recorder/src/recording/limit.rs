@@ -17,6 +17,13 @@ impl Recording {
     ) -> Option<Ending> {
         let (action, ending) = match self.limit.judge(percent) {
             Verdict::Continue => return None,
+            Verdict::Shed if !self.has_only_stacks() && self.probes.shed_stacks() => {
+                self.limit.forgive();
+                (
+                    "stopped taking stacks, so that layers and functions are of the time before. A lower --frequency costs less",
+                    None,
+                )
+            }
             Verdict::Shed if self.detail.is_some() => {
                 self.limit.forgive();
                 self.is_shedding_detail = true;
@@ -40,6 +47,7 @@ impl Recording {
                     Err(_) => STOPPED,
                 }
             }
+            Verdict::Shed if self.has_only_stacks() => STOPPED,
             Verdict::Shed => {
                 self.probes.shed_statements();
                 self.accounts.shed_statements();

@@ -29,7 +29,14 @@ impl Recording {
             return false;
         }
         let adopted = self.probes.adopt(process, is_main, || self.accounts.instance().position(process));
-        adopted.inspect(|it| self.probes.announce(it, |event| self.accounts.adopt(event, is_main))).is_some()
+        let Some(adopted) = adopted else { return false };
+        self.probes.announce(&adopted, |event| self.accounts.adopt(event, is_main));
+        if self.stacks.is_some_and(|it| it.sleeps)
+            && let Some(wait) = self.probes.open_wait(process.pid)
+        {
+            self.accounts.take_sleeper(process, wait);
+        }
+        true
     }
 
     pub(super) fn watch_server(&mut self, notify: &mut impl FnMut(Notice)) -> Option<Ending> {
@@ -50,6 +57,9 @@ impl Recording {
             Ok(Target { about, instance, .. }) => {
                 self.accounts.replace_instance(instance);
                 self.about = about;
+                if let Some(samples) = &mut self.accounts.samples {
+                    samples.unwinder.follow(self.about.main_pid);
+                }
                 self.adopt_server();
                 if let Err(error) = self.renew_detail() {
                     self.note(

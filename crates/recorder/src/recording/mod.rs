@@ -2,16 +2,16 @@
 
 mod limit;
 mod members;
+mod stacks;
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
-use waitscope_capture::{Hook, Probes, check_host};
+use waitscope_capture::{Hook, Probes, StackSampling, check_host};
 use waitscope_engines::{About, Target, select, select_any};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{
-    Counter, Interval, Loss, LossKind, MILLISECOND, Metric, Nanos, Record, SECOND, Source, Subject,
-    WaitCounts,
+    Counter, Interval, Loss, LossKind, Metric, Nanos, Record, SECOND, Source, Subject, Total, WaitCounts,
 };
 
 use crate::{
@@ -23,11 +23,10 @@ use crate::{
     heap,
     priority::Priority,
     server::{self, Outage},
+    sink::OnlyStacks,
     tracing::{Scope, Tracer},
 };
 
-/// The longest that a request to stop, or the server's exit, goes unnoticed.
-const LONGEST_NAP: Nanos = 100 * MILLISECOND;
 const FEWEST_TASKS: u32 = 4096;
 const MOST_TASKS: u32 = 1 << 18;
 
@@ -37,6 +36,7 @@ pub struct Recording {
     only_pid: Option<u32>,
     probes: Probes,
     level: Level,
+    stacks: Option<StackSampling>,
     /// `None` at the light level, also once the cost limit has come down to that.
     detail: Option<Detail>,
     /// The run time and dropped events of the detail's earlier probes.
@@ -50,7 +50,7 @@ pub struct Recording {
     /// Probe and recorder time when the latest second was written.
     spent: [Nanos; 2],
     /// Adopting a busy process can miss an event, before the recording has begun.
-    lost_before: [u64; 4],
+    lost_before: [u64; 5],
     lost: BTreeMap<LossKind, u64>,
     notes: Vec<Loss>,
 }
@@ -70,10 +70,13 @@ impl Recording {
         if sizes.tasks == 0 {
             sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
         }
+        sizes.stacks = options.stacks.map(stacks::sampling);
         let mut probes = Probes::attach(&host, &sizes, instance.plan())?;
         probes.use_plan(instance.plan())?;
         let left_out = |hook| format!("The {hook:?} probe was switched off, so figures may be wrong.");
         let mut notes: Vec<_> = sizes.without.iter().map(left_out).collect();
+        let samples = options.stacks.map(|it| stacks::samples(&host, &about, it, &probes)).transpose()?;
+        notes.extend(samples.iter().flat_map(|samples| samples.unwinder.notes()));
         let mut detail = None;
         if options.level != Level::Light {
             let scope = Scope {
@@ -98,6 +101,7 @@ impl Recording {
             note: Some(note),
         };
         let mut accounts = Accounts::new(instance, only_pid, options, causes);
+        accounts.samples = samples;
         if sizes.without.contains(&Hook::Calls) {
             probes.shed_statements();
             accounts.shed_statements();
@@ -110,10 +114,11 @@ impl Recording {
             duration: options.duration,
             outage: None,
             spent: [0; 2],
-            lost_before: [0; 4],
+            lost_before: [0; 5],
             lost: BTreeMap::new(),
             notes: notes.into_iter().map(incomplete).collect(),
             level: options.level,
+            stacks: sizes.stacks,
             detail,
             former_detail: (0, 0),
             is_shedding_detail: false,
@@ -142,6 +147,18 @@ impl Recording {
     }
 
     pub fn run_into(
+        self,
+        writer: impl Sink,
+        should_stop: impl Fn() -> bool,
+        notify: impl FnMut(Notice),
+    ) -> Result<Summary, Error> {
+        match self.has_only_stacks() {
+            true => self.record(OnlyStacks(writer), should_stop, notify),
+            false => self.record(writer, should_stop, notify),
+        }
+    }
+
+    fn record(
         mut self,
         mut writer: impl Sink,
         should_stop: impl Fn() -> bool,
@@ -178,7 +195,7 @@ impl Recording {
             let next = self.outage.as_ref().map_or(Nanos::MAX, |outage| outage.next_search);
             let nap = next.min(written + SECOND).min(deadline).saturating_sub(monotonic_now());
             if !should_stop() {
-                self.probes.wait(Duration::from_nanos(nap.min(LONGEST_NAP)));
+                self.probes.wait(Duration::from_nanos(nap.min(self.longest_nap())));
             }
             self.drain(false);
             ending = ending.or_else(|| self.watch_server(&mut notify));
@@ -223,6 +240,7 @@ impl Recording {
         let source =
             server::source(&self.host, &self.about, format!("live, {}{only}", self.level.name()), start);
         let counts_all = self.detail.is_some() || server::times_waits(self.accounts.instance());
+        let source = Source { sampling: self.sampling(), ..source };
         if counts_all { Source { wait_counts: WaitCounts::All, ..source } } else { source }
     }
 
@@ -256,7 +274,7 @@ impl Recording {
             self.accounts.end_at(until);
         }
         // In this order, every report that a snapshot has already left behind is drained.
-        let snapshots = self.probes.snapshots(until)?;
+        let snapshots = if self.has_only_stacks() { Vec::new() } else { self.probes.snapshots(until)? };
         self.drain(last || self.is_shedding_detail);
         for snapshot in &snapshots {
             // A task that has not reported for so long is asleep, and cannot be waited for.
@@ -291,6 +309,9 @@ impl Recording {
         writer: &mut impl Sink,
     ) -> std::io::Result<(u64, f64)> {
         self.accounts.write(interval.end, writer)?;
+        if self.has_only_stacks() {
+            writer.write(Record::Total(Total { interval, ..Total::default() }))?;
+        }
         if let Some(detail) = &mut self.detail {
             detail.write(Interval::new(start, interval.end), writer)?;
         }

@@ -1,11 +1,11 @@
 //! One thread's events, from the probes' word to finished trees, in order.
 
-use std::{borrow::Cow, collections::VecDeque, mem, rc::Rc};
+use std::{borrow::Cow, collections::VecDeque, mem, rc::Rc, sync::Arc};
 
 use waitscope_capture::{Call, Occasion, Submission};
 use waitscope_model::{
     Act, AsyncIo, BlockAddress, Event, Execution, Interval, LabelId, Nanos, Operation, Reaped, Reaping,
-    SECOND, StatementId, Subject,
+    SECOND, Stack, StatementId, Subject,
 };
 
 use super::{
@@ -33,6 +33,8 @@ pub struct Lane {
     /// The start of a system call that was shown while it lasted.
     pub shown_open: Nanos,
     pub latest_get: Option<BlockAddress>,
+    /// That of its next system call or read of a clock.
+    pub stack: Option<Arc<Stack>>,
     statement: Option<StatementId>,
     /// The wait that it is in, and its first system call's name.
     wait: Option<(LabelId, Option<Cow<'static, str>>)>,
@@ -57,6 +59,7 @@ impl Lane {
             is_gone: false,
             shown_open: 0,
             latest_get: None,
+            stack: None,
             statement: None,
             wait: None,
             steps,
@@ -94,7 +97,9 @@ impl Lane {
     /// Takes what is no system call.
     pub fn add(&mut self, during: Interval, label: Option<LabelId>, act: Act, role: Role) {
         let role = if self.enters_wait(label, None) && role == Role::Plain { Role::BeginsWait } else { role };
-        self.steps.push_back(Step::new(Event::new(during, self.subject(label), act), role));
+        let stack = self.stack.take_if(|_| matches!(act, Act::Clock(_)));
+        self.steps
+            .push_back(Step::new(Event { stack, ..Event::new(during, self.subject(label), act) }, role));
     }
 
     /// No hook sees a wait end. But one does not make its first system call again.
@@ -177,7 +182,12 @@ impl Lane {
         };
         self.statement.take_if(|_| role == Role::Idles);
         let event = Event::new(during, self.subject(label), Act::SystemCall(call));
-        self.steps.push_back(Step { event, role, claims, orders });
+        self.steps.push_back(Step {
+            event: Event { stack: self.stack.take(), ..event },
+            role,
+            claims,
+            orders,
+        });
         self.statement.take_if(|_| role == Role::Replies);
         label.is_some() && (begins_wait || is_first)
     }
@@ -185,7 +195,11 @@ impl Lane {
     /// Shows the system call that it is still in.
     pub fn open_call(&mut self, during: Interval, seen: Call, label: Option<LabelId>, file: Option<&File>) {
         let call = waitscope_model::SystemCall { file: file.map(|file| file.name.clone()), ..seen.call };
-        let event = Event { open: true, ..Event::new(during, self.subject(label), Act::SystemCall(call)) };
+        let event = Event {
+            open: true,
+            stack: self.stack.clone(),
+            ..Event::new(during, self.subject(label), Act::SystemCall(call))
+        };
         self.steps.push_back(Step::new(event, Role::Plain));
         self.shown_open = during.start;
     }
@@ -245,7 +259,7 @@ impl Lane {
     /// What was dropped may have been any half of a pair, so nothing is joined across it.
     pub fn gap(&mut self, until: Nanos, events: u64) {
         (self.claims, self.submitted, self.reaped, self.unreaped) = Default::default();
-        self.statement = None;
+        (self.statement, self.stack) = (None, None);
         self.add(Interval::new(self.heard.end.min(until), until), None, Act::Gap(events), Role::Plain);
     }
 

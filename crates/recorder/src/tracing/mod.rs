@@ -12,7 +12,7 @@ mod summary;
 mod trace;
 mod wait_cpu;
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use blocks::Blocks;
 use files::Files;
@@ -29,12 +29,12 @@ use waitscope_engines::{Duty, Identity, Instance};
 use waitscope_format::EntityRef;
 use waitscope_host::{Host, monotonic_now};
 use waitscope_model::{
-    Access, Act, Event, Execution, Interval, LabelId, LogicalIo, Nanos, Record, SECOND, Subject, WaitKind,
-    probe::FieldValue,
+    Access, Act, Event, Execution, Interval, LabelId, LogicalIo, Nanos, Record, SECOND, StackId, Subject,
+    WaitKind, probe::FieldValue,
 };
 use waitscope_sqltext::{Dialect, without_secrets};
 
-use crate::{Error, causes::Relations};
+use crate::{Error, causes::Relations, stacks::Unwinder};
 
 /// That of the login that asks for the names of relations.
 const OWN_APPLICATION: &str = "waitscope";
@@ -68,6 +68,7 @@ struct Threads {
     files: Files,
     blocks: Blocks,
     unknown_files: Vec<u64>,
+    unwinder: Option<Unwinder>,
 }
 
 impl Tracer {
@@ -99,12 +100,25 @@ impl Tracer {
         instance: Option<&dyn Instance>,
         names: Names,
     ) -> Result<(Self, Vec<String>), Error> {
-        let mut probes =
-            EventProbes::attach(host, instance.map(Instance::plan), scope.ring_bytes, scope.times_cpu)?;
+        let mut probes = EventProbes::attach(
+            host,
+            instance.map(Instance::plan),
+            scope.ring_bytes,
+            scope.times_cpu,
+            scope.stacks,
+        )?;
         let files = Files::new(host.process(scope.main_pid), scope.directory.as_deref());
         let (lanes, parting, unknown_files) = Default::default();
-        let mut threads =
-            Threads { scope, lanes, parting, names, files, blocks: Blocks::new(host.clone()), unknown_files };
+        let mut threads = Threads {
+            scope,
+            lanes,
+            parting,
+            names,
+            files,
+            blocks: Blocks::new(host.clone()),
+            unknown_files,
+            unwinder: None,
+        };
         let notes = threads.follow_all(host, &mut probes, instance)?;
         let now = monotonic_now();
         Ok((Self { probes, threads, swept: now, marked: 0, forgotten: Vec::new() }, notes))
@@ -249,7 +263,7 @@ impl Threads {
             Seen::Identity { program, ref fields } => self.identify(pid, tid, program, fields, instance),
             _ => {}
         }
-        let Self { scope, lanes, parting, names, files, blocks, unknown_files } = self;
+        let Self { scope, lanes, parting, names, files, blocks, unknown_files, unwinder } = self;
         if !lanes.contains_key(&tid) && lost > 0 {
             let lane = lanes.entry(tid).or_insert(Lane::new(names.sessions.open(tid), at));
             lane.is_wanted = scope.sessions.is_empty();
@@ -330,6 +344,12 @@ impl Threads {
             Seen::Reaping { key, result, how } => lane.reap(at, key, result, how),
             Seen::Bio(bio, occasion) => {
                 blocks.enter(bio, at, false).into_iter().for_each(|claim| lane.claim(claim, occasion, at))
+            }
+            Seen::Stack(copy) => {
+                lane.stack = unwinder.as_mut().filter(|_| lane.is_wanted).map(|unwinder| {
+                    let unwound = unwinder.unwind(&copy);
+                    Arc::new(unwinder.stack(StackId::default(), &unwound))
+                })
             }
             Seen::Exit => parting.extend(lanes.remove(&tid).map(Lane::ended)),
             other => {

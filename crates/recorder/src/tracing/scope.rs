@@ -24,6 +24,7 @@ pub struct Scope {
     pub clock: bool,
     pub literals: bool,
     pub times_cpu: bool,
+    pub stacks: bool,
     pub ring_bytes: Option<u32>,
 }
 

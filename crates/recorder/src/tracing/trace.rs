@@ -8,7 +8,7 @@ use waitscope_host::{Host, monotonic_now};
 use waitscope_model::{Interval, MILLISECOND, Nanos, Record, SECOND, Total};
 
 use super::{Scope, Summary, Tracer};
-use crate::{Error, heap, priority::Priority, server};
+use crate::{Error, heap, priority::Priority, server, stacks::Unwinder};
 
 /// An event is stamped just before it can be read.
 const LAG: Nanos = 2 * MILLISECOND;
@@ -22,6 +22,9 @@ pub struct TraceOptions {
     pub logical: bool,
     pub clock: bool,
     pub literals: bool,
+    /// Take the stack of each system call and read of a clock.
+    pub stacks: bool,
+    pub debuginfod: bool,
     pub connect: Option<String>,
     pub ring_bytes: Option<u32>,
 }
@@ -30,6 +33,7 @@ pub struct TraceOptions {
 pub struct TraceSummary {
     pub duration: Nanos,
     pub lost_events: u64,
+    pub lost_stacks: u64,
     /// All that it followed have ended.
     pub has_ended: bool,
 }
@@ -77,11 +81,14 @@ impl Trace {
             clock: options.clock,
             literals: options.literals,
             times_cpu: false,
+            stacks: options.stacks,
             ring_bytes: options.ring_bytes,
         };
         let is_whole = scope.sessions.is_empty();
-        let start = monotonic_now();
+        let unwinder = options.stacks.then(|| Unwinder::new(host, &about, options.debuginfod, false));
+        let (unwinder, start) = (unwinder.transpose()?, monotonic_now());
         let (mut tracer, mut notes) = Tracer::attach(host, scope, instance.as_deref(), catalog)?;
+        tracer.threads.unwinder = unwinder;
         if let Some(instance) = &instance {
             notes.extend(instance.notes());
             let is_logical = options.logical && server::has_logical_io(&**instance);
@@ -125,6 +132,7 @@ impl Trace {
                 return Ok(TraceSummary {
                     duration: now - began,
                     lost_events: self.tracer.probes.lost().0,
+                    lost_stacks: self.tracer.probes.lost_stacks(),
                     has_ended,
                 });
             }

@@ -4,6 +4,7 @@
 #include "async.h"
 #include "block.h"
 #include "database.h"
+#include "stacks.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -29,6 +30,13 @@ static __always_inline u64 voluntary_switches(void)
 static __always_inline u32 care_of(u64 number)
 {
     return number < CALLS ? settings.cares[at_most(number, CALLS - 1)] : CARE_NONE;
+}
+
+// It runs before on_enter, so that its own time is no part of the call's.
+ON("sys_enter", on_stack)
+{
+    if (current_thread())
+        send_stack(args, bpf_ktime_get_ns(), (struct stack_note){});
 }
 
 // A call's `values` are its first four arguments, and then what its care adds.
@@ -213,11 +221,14 @@ PROBE("uprobe", on_change, struct pt_regs)
 }
 
 // `number` is the clock, or -1 for the time of day.
-static __always_inline void note_clock(context_t context, u32 clock)
+static __always_inline void note_clock(void *hook, u32 clock)
 {
+    context_t context = CONTEXT(hook);
     struct thread *thread = current_thread();
     if (!thread)
         return;
+    if (settings.takes_stacks)
+        send_stack(hook, bpf_ktime_get_ns(), (struct stack_note){});
     settle_lookup(context, thread);
     look_for_statement(context, thread);
     struct framed framed;
@@ -231,10 +242,10 @@ static __always_inline void note_clock(context_t context, u32 clock)
 
 PROBE("uprobe", on_clock, struct pt_regs)
 {
-    note_clock(CONTEXT(args), function_argument(args, 3));
+    note_clock(args, function_argument(args, 3));
 }
 
 PROBE("uprobe", on_time_of_day, struct pt_regs)
 {
-    note_clock(CONTEXT(args), -1);
+    note_clock(args, -1);
 }

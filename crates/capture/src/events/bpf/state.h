@@ -118,6 +118,7 @@ struct plan {
 struct settings {
     struct plan plan;
     u64 follows_children; // of children
+    u64 takes_stacks;
     u8 cares[CALLS];
 };
 

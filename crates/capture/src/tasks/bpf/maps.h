@@ -7,7 +7,8 @@
 
 struct settings {
     long send_syscall;
-    u64 wait_slots; // the one after these takes the overflow
+    u64 wait_slots;  // the one after these takes the overflow
+    u64 only_stacks; // the scheduler is not followed
     u8 syscall_places[SYSCALLS];
     u8 file_operations[SYSCALLS];
 };
@@ -16,6 +17,7 @@ SETTINGS("settings") struct settings settings = {};
 
 struct controls {
     u64 statements_shed;
+    u64 stacks_shed;
     u64 definitions_epoch; // a change has every definition told again
     u64 latest_plan;
     struct plan plans[PLANS];

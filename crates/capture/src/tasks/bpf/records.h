@@ -227,8 +227,9 @@ struct task_state {
     u32 own_pid;
     u32 role;
     u32 plan;
-    u16 throttled;  // by a CPU quota, when it last became runnable
-    u16 sleep_open; // `sleep` describes the present one
+    u16 throttled; // by a CPU quota, when it last became runnable
+    u8 sleep_open; // `sleep` describes the present one
+    u8 sleep_is_sampled;
     struct sums sums;
     u64 file_system; // of the present sleep's file
     u64 wait_mark;   // the same for the sleeps of one wait, or 0 where they cannot be told

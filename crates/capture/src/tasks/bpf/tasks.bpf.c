@@ -7,6 +7,7 @@
 #else
 #include "calls.h"
 #endif
+#include "stacks.h"
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -33,6 +34,9 @@ struct {
     enum slot_kind slot_kind;
     enum calling calling;
     enum file_operation file_operation;
+    struct stack_head stack_head;
+    enum stack_limit stack_limit;
+    enum stack_tag stack_tag;
 } shared_types;
 
 static __always_inline bool begin_visit(struct visit *visit, context_t context, struct task_state *task,
@@ -185,3 +189,5 @@ ON("sched_process_exit", on_exit)
     }
     end_change(visit.task);
 }
+
+#include "stack_hooks.h"

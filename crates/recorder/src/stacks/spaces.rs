@@ -1,0 +1,142 @@
+//! Which file each process has at an address.
+
+use std::{cell::OnceCell, rc::Rc};
+
+use rustc_hash::FxHashMap;
+use waitscope_host::{CodeMapping, Host, Process, monotonic_now};
+use waitscope_model::{MILLISECOND, Nanos, SECOND};
+use waitscope_symbols::{DebugSearch, Module};
+
+use super::{Thread, code::Code};
+
+const VDSO: &str = "[vdso]";
+/// By then a library may have made way for another.
+const STALE_AFTER: Nanos = 30 * SECOND;
+/// An address may lie in nothing at all, and must not have the list read for every sample.
+const LEAST_PAUSE: Nanos = 200 * MILLISECOND;
+
+struct Space {
+    process: Process,
+    stack_start: u64,
+    listed: Nanos,
+    /// The latest listing was for an address that it did not have either.
+    was_in_vain: bool,
+    mappings: Vec<(CodeMapping, OnceCell<Rc<Code>>)>,
+}
+
+impl Space {
+    fn list(process: Process, stack_start: u64) -> Option<Self> {
+        let listed = monotonic_now();
+        let mappings = process.code_mappings().ok().filter(|it| !it.is_empty())?;
+        let mappings = mappings.into_iter().map(|mapping| (mapping, OnceCell::new())).collect();
+        // Otherwise it has started another program since.
+        let is_same = process.stack_start() == Some(stack_start);
+        is_same.then_some(Self { process, stack_start, listed, was_in_vain: false, mappings })
+    }
+
+    fn at(&self, address: u64) -> Option<&(CodeMapping, OnceCell<Rc<Code>>)> {
+        let at = self.mappings.partition_point(|(mapping, _)| mapping.end <= address);
+        self.mappings.get(at).filter(|(mapping, _)| mapping.start <= address)
+    }
+}
+
+/// Each is read once for all processes, and stays open, so that it outlives them and its inode is not reused.
+struct Files {
+    host: Host,
+    search: DebugSearch,
+    known: FxHashMap<((u32, u32), u64, Option<String>), Rc<Code>>,
+}
+
+impl Files {
+    /// `None` if the process no longer has it.
+    fn open(&mut self, process: &Process, mapping: &CodeMapping) -> Option<Rc<Code>> {
+        let key = (mapping.device, mapping.inode, (mapping.inode == 0).then(|| mapping.path.clone()));
+        if let Some(code) = self.known.get(&key) {
+            return Some(Rc::clone(code));
+        }
+        let (name, path) = (mapping.file_name(), process.mapped_file(mapping));
+        let module = match mapping.inode {
+            0 => (name == VDSO).then(|| self.vdso()).flatten(),
+            _ if path.metadata().is_err() => return None,
+            _ => Module::open(&path, name, &self.search).ok(),
+        };
+        Some(Rc::clone(self.known.entry(key).or_insert(Rc::new(Code::new(name, module)))))
+    }
+
+    /// All processes have the same.
+    fn vdso(&self) -> Option<Module> {
+        let own = self.host.process(std::process::id());
+        let CodeMapping { start, end, .. } =
+            own.code_mappings().ok()?.into_iter().find(|it| it.path == VDSO)?;
+        Module::of_bytes(&own.memory().ok()?.bytes(start, (end - start) as usize)?, VDSO, &self.search).ok()
+    }
+
+    fn at(&mut self, space: &Space, address: u64) -> Option<(Rc<Code>, u64)> {
+        let (mapping, code) = space.at(address)?;
+        let code = match code.get() {
+            Some(code) => code,
+            None => self.open(&space.process, mapping).map(|opened| code.get_or_init(|| opened))?,
+        };
+        Some((Rc::clone(code), address - mapping.start + mapping.offset))
+    }
+}
+
+pub struct Spaces {
+    files: Files,
+    /// The main process's, which its children start with.
+    main: Option<Space>,
+    by_pid: FxHashMap<u32, Space>,
+    swept: Nanos,
+    too_late_at: Option<Nanos>,
+}
+
+impl Spaces {
+    pub fn new(host: &Host, search: DebugSearch) -> Self {
+        let files = Files { host: host.clone(), search, known: FxHashMap::default() };
+        Self { files, main: None, by_pid: FxHashMap::default(), swept: 0, too_late_at: None }
+    }
+
+    /// Reading a large program, or downloading names, would hold up a recording that has begun.
+    pub fn open_main(&mut self, main_pid: u32, with_libraries: bool) {
+        let process = self.files.host.process(main_pid);
+        let entry = process.entry_address().ok();
+        self.main = process.stack_start().and_then(|start| Space::list(process, start));
+        let Some(main) = &self.main else { return };
+        let libraries = main.mappings.iter().filter(|_| with_libraries).map(|(mapping, _)| mapping.start);
+        entry.into_iter().chain(libraries).for_each(|address| drop(self.files.at(main, address)));
+    }
+
+    pub fn is_too_late(&self, now: Nanos) -> bool {
+        self.too_late_at.is_some_and(|at| now < at + STALE_AFTER)
+    }
+
+    /// Gives the file, and the offset in it.
+    pub fn find(&mut self, thread: Thread, address: u64) -> Option<(Rc<Code>, u64)> {
+        let inherited = self.main.as_ref().filter(|main| main.stack_start == thread.stack_start);
+        if let Some(found) = inherited.and_then(|main| self.files.at(main, address)) {
+            return Some(found);
+        }
+        let Thread { pid, tid, stack_start, at } = thread;
+        if at > self.swept + STALE_AFTER {
+            self.swept = at;
+            self.by_pid.retain(|_, space| space.listed + STALE_AFTER > at);
+        }
+        let may_do = |space: &Space| {
+            let is_recent = at < space.listed + if space.was_in_vain { LEAST_PAUSE } else { 0 };
+            space.stack_start == stack_start && (is_recent || space.at(address).is_some())
+        };
+        if !self.by_pid.get(&pid).is_some_and(may_do) {
+            let Some(space) = Space::list(self.files.host.process(tid), stack_start) else {
+                self.too_late_at = Some(at);
+                return None;
+            };
+            self.by_pid.insert(pid, Space { was_in_vain: space.at(address).is_none(), ..space });
+        }
+        let space = self.by_pid.get_mut(&pid)?;
+        // The thread that it was listed through may have ended.
+        if space.process.pid != tid {
+            space.process = self.files.host.process(tid);
+        }
+        self.files.at(space, address)
+    }
+}
