@@ -7,6 +7,7 @@ use waitscope_model::{
 };
 
 use crate::coverage::Shift;
+use crate::cpu::StackTable;
 use crate::profile::{CellKey, Names, RowKind, RowName, Slot};
 use crate::units::shortened;
 use crate::{Filter, IndexMap, IndexSet};
@@ -63,6 +64,7 @@ pub(crate) struct Catalog {
     pub nests: IndexSet<Vec<StatementName>>,
     pub roles: IndexSet<String>,
     pub names: Names,
+    pub stacks: StackTable,
     connections: IndexSet<(usize, u32)>,
 }
 
@@ -96,7 +98,7 @@ impl Catalog {
             Entity::Cause(cause) => {
                 self.sources[source].causes.insert(cause.id, self.names.causes.add(cause.steps));
             }
-            Entity::Stack(_) => {}
+            Entity::Stack(stack) => self.stacks.add(source, &stack),
         }
     }
 

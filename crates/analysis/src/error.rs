@@ -41,6 +41,20 @@ pub enum Error {
     #[error("{0} holds no single events. Record with --detail full, or name no file to watch live")]
     NoEvents(String),
 
+    #[error("{0} holds no stacks. Record with `waitscope record --stacks`, or name no file to sample live")]
+    NoStacks(String),
+
+    #[error(
+        "{0} holds no stacks of sleeps. Leave --off-cpu out, or use it on a capture made with `waitscope record \
+         --stacks`, or live"
+    )]
+    NoSleeps(String),
+
+    #[error(
+        "the inputs' samples cannot be added together: one has {first}, and another {second}. Name one at a time"
+    )]
+    MixedSamples { first: String, second: String },
+
     #[error("the input holds no {0}")]
     NoLatencies(&'static str),
 

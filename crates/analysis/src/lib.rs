@@ -6,6 +6,7 @@
 mod blocking;
 mod catalog;
 mod coverage;
+pub mod cpu;
 mod details;
 pub mod disks;
 mod error;

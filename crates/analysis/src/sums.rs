@@ -8,6 +8,7 @@ use waitscope_model::{Breakdown, Counter, Detail, Dimension, Fact, Histogram, Me
 use crate::blocking::Episodes;
 use crate::catalog::{Catalog, Who, is_trace};
 use crate::coverage::{Coverage, Range, Stretch};
+use crate::cpu::SampleSums;
 use crate::details::{Details, Io, Statistics};
 use crate::heat::Heat;
 use crate::profile::{Cell, Profile};
@@ -73,6 +74,7 @@ pub(crate) struct Sums {
     pub session_ranges: FxHashMap<usize, Range>,
     pub timeline: Option<Builder>,
     pub heat: Option<Heat>,
+    pub samples: SampleSums,
     /// A record reached well across an edge of the time filter.
     pub blurred: bool,
     pub passing_losses: Losses,

@@ -15,7 +15,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{demo, disk, heatmap, record, report, snap, top, trace};
+use commands::{cpu, demo, disk, heatmap, record, report, snap, top, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -35,6 +35,7 @@ enum Command {
     Report(report::Arguments),
     Top(top::Arguments),
     Heatmap(Box<heatmap::Arguments>),
+    Cpu(Box<cpu::Arguments>),
     Trace(trace::Arguments),
     Disk(disk::Arguments),
     Snap(Box<snap::Arguments>),
@@ -47,6 +48,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::Top(arguments) => top::run(arguments),
         Command::Heatmap(arguments) => heatmap::run(*arguments),
+        Command::Cpu(arguments) => cpu::run(*arguments),
         Command::Trace(arguments) => trace::run(arguments),
         Command::Disk(arguments) => disk::run(arguments),
         Command::Snap(arguments) => snap::run(*arguments),

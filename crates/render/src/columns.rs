@@ -194,11 +194,14 @@ pub(crate) fn session_item(session: &SessionReport) -> Value {
 }
 
 pub(crate) fn process_name(session: &SessionReport) -> String {
-    match (session.pid, session.host_pid) {
-        (Some(sid), _) if session.serial.is_some() => format!("{sid}.{}", session.serial.unwrap_or(0)),
-        (Some(pid), Some(host_pid)) if pid != host_pid => format!("{pid} (host {host_pid})"),
-        (Some(pid), _) => pid.to_string(),
-        (None, Some(host_pid)) => format!("(host {host_pid})"),
-        (None, None) => session.role.clone(),
-    }
+    pid_name(session.pid, session.serial, session.host_pid).unwrap_or_else(|| session.role.clone())
+}
+
+pub(crate) fn pid_name(pid: Option<u32>, serial: Option<u32>, host_pid: Option<u32>) -> Option<String> {
+    Some(match (pid, serial, host_pid) {
+        (Some(sid), Some(serial), _) => format!("{sid}.{serial}"),
+        (Some(pid), _, Some(host_pid)) if pid != host_pid => format!("{pid} (host {host_pid})"),
+        (Some(pid), ..) => pid.to_string(),
+        (None, _, host_pid) => format!("(host {})", host_pid?),
+    })
 }

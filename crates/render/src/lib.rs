@@ -3,6 +3,7 @@
 //! of `top`.
 
 mod columns;
+pub mod cpu;
 mod escape;
 mod events;
 mod header;

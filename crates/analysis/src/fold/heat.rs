@@ -15,11 +15,13 @@ impl Fold {
     /// A live heat map runs for days, so it keeps only the entities that its filter asks about.
     pub(super) fn needs(&self, entity: &Entity) -> bool {
         match entity {
+            Entity::Stack(_) => self.purpose == Purpose::Stacks,
             _ if self.purpose.ends_in_report() => true,
+            Entity::Session(_) | Entity::Statement(_) if self.purpose == Purpose::Stacks => true,
             Entity::Label(_) => true,
             Entity::Session(_) => !self.filter.takes_session(None, &[]),
             Entity::Statement(_) => !self.filter.statements.is_empty(),
-            Entity::Cause(_) | Entity::Stack(_) => false,
+            Entity::Cause(_) => false,
         }
     }
 

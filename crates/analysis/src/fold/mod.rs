@@ -4,6 +4,7 @@ mod digest;
 mod finish;
 mod focus;
 mod heat;
+mod stacks;
 
 use std::sync::{Arc, OnceLock};
 
@@ -13,6 +14,7 @@ use waitscope_model::{Breakdown, Dimension, Fact, Interval, Metric, Need, Record
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
+use crate::cpu::{self, CpuOptions};
 use crate::heat::{Heat, HeatOptions};
 use crate::sums::{Place, Sums};
 use crate::timeline::Builder;
@@ -29,6 +31,7 @@ enum Purpose {
     /// A second's DB time by row, and its latencies.
     Digest,
     HeatMap,
+    Stacks,
 }
 
 impl Purpose {
@@ -43,6 +46,7 @@ pub struct Fold {
     purpose: Purpose,
     wants_timeline: bool,
     wants_heat: Option<HeatOptions>,
+    wants_stacks: CpuOptions,
     /// Counts files from one.
     input: usize,
     /// Where the records now arriving come from.
@@ -68,6 +72,7 @@ impl Fold {
             purpose: Purpose::Report,
             wants_timeline: timeline,
             wants_heat: timeline.then(HeatOptions::for_report),
+            wants_stacks: CpuOptions::default(),
             input: 1,
             stretch: None,
             epoch: None,
@@ -151,6 +156,9 @@ impl Fold {
     }
 
     fn begin(&mut self, source: Source) -> Result<(), Error> {
+        if self.purpose == Purpose::Stacks {
+            cpu::check_source(&source, self.sources().first().copied(), &self.wants_stacks)?;
+        }
         self.filter.check_dimensions(&source)?;
         let start = Shift::of(&source).instant(source.start);
         if self.epoch.is_none() {
@@ -231,7 +239,9 @@ impl Fold {
         }
 
         self.add_heat(record, stretch, range);
-        if !self.purpose.ends_in_report() {
+        if self.purpose == Purpose::Stacks {
+            return self.add_to_stacks(record, stretch, range);
+        } else if !self.purpose.ends_in_report() {
             return self.add_to_digest(record, stretch);
         }
 

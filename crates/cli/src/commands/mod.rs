@@ -1,3 +1,4 @@
+pub mod cpu;
 pub mod demo;
 pub mod disk;
 pub mod heatmap;

@@ -1,0 +1,9 @@
+//! A profile of stacks as text, as folded stacks, and as a page with a flame graph.
+
+mod columns;
+mod folded;
+mod text;
+mod words;
+
+pub use folded::folded;
+pub use text::{TextOptions, text};
