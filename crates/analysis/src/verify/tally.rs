@@ -8,8 +8,9 @@ use crate::{IndexMap, Seconds};
 /// Of each kind.
 const MOST_LISTED: u64 = 5;
 const TOLERANCE_PERCENT: Time = 5;
-/// A probe is not hit at the instant at which Oracle reads its clock.
-const PROBE_TIME: Time = 5 * MICROSECOND;
+/// A probe is hit a trap later than Oracle reads its clock. In a virtual machine, a trap takes about 10 µs on
+/// cold caches and a tenth of that on warm ones, and a wait often has one of each.
+const PROBE_TIME: Time = 20 * MICROSECOND;
 /// One interrupt can take this long.
 const LEAST_TOLERANCE: Time = 100 * MICROSECOND;
 

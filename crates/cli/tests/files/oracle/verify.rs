@@ -205,8 +205,8 @@ fn time_may_be_off_by_5_percent_and_errors_do_not_cancel() {
     // One late probe is listed, and is no failure.
     assert_eq!(agrees(|at, it| it.start += if at == 21 { 3000 } else { 0 }), (true, 1));
     // The replies take 2 µs.
-    assert_eq!(agrees(|_, it| it.end += 3), (true, 0));
-    assert_eq!(agrees(|_, it| it.end += 7), (false, 0));
+    assert_eq!(agrees(|_, it| it.end += 18), (true, 0));
+    assert_eq!(agrees(|_, it| it.end += 22), (false, 0));
 }
 
 #[test]
