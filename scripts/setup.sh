@@ -152,14 +152,39 @@ make_servers_folder() {
     [ -d "$SERVERS" ] || as_root install --directory --mode=755 --owner="$(id -u)" "$SERVERS"
 }
 
+# Debian has this plugin only in the package that starts a service, so that package is only unpacked.
+set_up_mariadb_keys() {
+    local plugin=usr/lib/mysql/plugin/file_key_management.so folder=$SERVERS/mariadb-plugins version download
+    [ ! -e "/$plugin" ] || return 0
+    version=$(dpkg-query --show --showformat='${Version}' mariadb-server-core 2>/dev/null) || return 0
+    [ ! -e "$folder/$version" ] || return 0
+    say "unpacking MariaDB's file_key_management in $folder"
+    make_servers_folder
+    refresh_packages
+    download=$(mktemp --directory)
+    if (cd "$download" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "mariadb-server=$version"); then
+        dpkg-deb --extract "$download"/*.deb "$download/files"
+        rm -rf "$folder"
+        (umask 022 && install -D --mode=644 --target-directory="$folder" "$download/files/$plugin")
+        touch "$folder/$version"
+    else
+        say "mariadb-server $version cannot be downloaded, so the test of encrypted tables cannot run"
+    fi
+    rm -r "$download"
+}
+
 set_up_live_tests() {
     set_up_postgres
     set_up_mariadb
+    set_up_mariadb_keys
     need openssl openssl openssl
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs
     need fio fio fio
     need tmux tmux tmux
+    need perf linux-perf perf || true
+    need xz xz-utils xz
+    need curl curl curl
     set_up_guests bookworm
     # The RHEL family has this only in EPEL. Without it, one test is skipped.
     need bindfs bindfs bindfs || true
@@ -183,6 +208,7 @@ set_up_peers() {
     set_up_postgres
     need fio fio fio
     need strace strace strace
+    need perf linux-perf perf
     need tmux tmux tmux
     [ -x /usr/sbin/runqlat ] || has bpf-runqlat || install_packages libbpf-tools libbpf-tools
 }

@@ -14,6 +14,7 @@ mod recording;
 #[path = "../../tests/live/rig/mod.rs"]
 mod rig;
 mod scale;
+mod stacks;
 mod throughput;
 mod top;
 
@@ -37,7 +38,7 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 15] = [
+const PARTS: [Part; 16] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
@@ -50,6 +51,7 @@ const PARTS: [Part; 15] = [
     ("day", day::report),
     ("disk", events::disk_beside_biolatency),
     ("trace", events::trace_beside_strace),
+    ("cpu", stacks::beside_perf),
     ("throughput", throughput::loss),
     ("mariadb", marks::of_mariadb),
     ("oracle", marks::of_the_oracle_stand_in),

@@ -8,6 +8,7 @@ mod any_program;
 mod attach;
 mod calls;
 mod causes;
+mod decode;
 mod demo;
 mod disks;
 mod events;
@@ -29,6 +30,7 @@ mod refusals;
 mod rig;
 mod scheduler;
 mod snap;
+mod stacks;
 mod statements;
 mod top;
 mod waits;
@@ -109,6 +111,8 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     failures::too_high_a_cost_sheds_and_then_stops,
     refusals::name_the_cause_and_write_nothing,
     refusals::a_capture_is_private_to_the_user_who_ran_sudo,
+    decode::postgres_pages_agree_with_pageinspect_and_pg_checksums,
+    decode::innodb_tables_are_told_encrypted_or_clear_in_every_format,
     demo::shows_its_load_and_cleans_up,
     demo::cleans_up_on_ctrl_c,
     demo::plants_the_fault_that_is_named,
@@ -166,12 +170,22 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     mariadb::a_thread_pool_has_states_and_says_what_is_missing,
     live_views::top_and_heatmap_show_oracles_and_mariadbs_waits,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
+    stacks::pgcrypto_is_encryption_and_a_scan_is_not,
+    stacks::workers_procedures_and_brief_sessions_have_their_statements,
+    stacks::mariadbs_threads_have_layers_and_statements,
+    stacks::oracles_samples_have_their_session_statement_and_wait,
+    stacks::nearly_all_reach_main,
+    stacks::come_from_every_kind_of_symbols_and_are_never_a_neighbours,
+    stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
+    stacks::a_trace_has_the_stack_of_each_system_call_and_clock_read,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
     events::a_multi_block_read_is_split_in_the_block_layer,
     events::io_workers_that_are_left_out_are_named,
     events::io_uring_has_nine_in_flight_and_its_wait_is_no_latency,
+    stacks::nearly_all_reach_main_in_a_stripped_copy,
+    stacks::the_top_five_agree_with_perfs,
 ];
 
 /// The same tests must pass with these flags.
@@ -191,6 +205,7 @@ const WITH_EVERY_FALLBACK: &[(&str, Test)] = tests![
     events::a_single_block_read_is_nested_from_statement_to_device,
     patterns::events_that_find_no_room_are_counted_and_marked,
     disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
+    stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
     oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
 ];
 

@@ -67,15 +67,16 @@ impl Frames {
         id
     }
 
-    /// Both are innermost first. The stack of a sleep is taken inside a probe, whose frames are left out.
+    /// Both are innermost first. Of a sleep, the frames of the probe and the scheduler are left out, as in `/proc`.
     pub fn of_kernel(&mut self, addresses: &[u64], is_sleep: bool) -> Vec<FrameId> {
         let mut frames = Vec::with_capacity(64);
         // All but the first are return addresses.
         let within =
             addresses.iter().enumerate().map(|(at, address)| address.saturating_sub((at > 0).into()));
         frames.extend(within.map(|address| self.at_kernel_address(address)));
-        let is_scheduler = |id: &FrameId| is_sleep && self.get(*id).name.starts_with("__schedule");
-        frames.drain(..frames.iter().position(is_scheduler).map_or(0, |at| at + 1));
+        let is_scheduler =
+            |id: &FrameId| is_sleep && self.get(*id).name.trim_start_matches('_').starts_with("schedule");
+        frames.drain(..frames.iter().rposition(is_scheduler).map_or(0, |at| at + 1));
         frames.dedup_by(|a, b| a == b && *self.get(*a).name == *Frame::UNKNOWN);
         frames
     }

@@ -42,6 +42,12 @@ PROBE("perf_event", on_stack_tick, void)
     note.wait = task->marked.standing.waits[0];
     note.activity = activity_of(&task->marked);
 #endif
+    // A call begins when its request wakes the task. Without the scheduler, going to sleep cannot be told
+    // from that.
+    struct state_sums *sums = task->sums.accounts;
+    bool was_woken = sums[ACCOUNT_IDLE].blocked_ns | sums[ACCOUNT_IDLE_IN_TRANSACTION].blocked_ns;
+    if (note.activity >= ACTIVITY_IDLE && (was_woken || settings.only_stacks))
+        note.activity = ACTIVITY_UNKNOWN;
     send_stack(args, now, note);
 }
 

@@ -7,6 +7,7 @@ pub mod oracle;
 pub mod programs;
 pub mod recorder;
 pub mod report;
+pub mod stacks;
 pub mod tmux;
 
 use std::{

@@ -184,7 +184,7 @@ impl Accounts {
         match cost {
             Cost::Cpu(weight) => samples.done.push(Sample { weight, ..sample }),
             Cost::Sleeps(sleeps) => {
-                drop(samples.asleep.insert(tid, (Sample { is_blocked: true, ..sample }, sleeps)))
+                _ = samples.asleep.insert(tid, (Sample { is_blocked: true, ..sample }, sleeps))
             }
         }
     }
