@@ -13,13 +13,15 @@ use std::{
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use waitscope_analysis::units::plural;
-use waitscope_import::{Cause, Error, Import, LatencyOptions, Options, Resolution, TkprofSummary, Watch};
+use waitscope_import::{
+    Cause, Error, Import, LatencyOptions, Options, Resolution, StackOptions, TkprofSummary, Watch,
+};
 use waitscope_model::{Focus, Record};
 
 use crate::exit::Usage;
 
 /// A shorter run shows no progress bar.
-const PATIENCE: Duration = Duration::from_millis(300);
+pub const PATIENCE: Duration = Duration::from_millis(300);
 /// The bytes between two looks at the clock.
 const STEP: u64 = 64 << 10;
 const MOST_SKIPS_NAMED: usize = 5;
@@ -34,6 +36,8 @@ pub struct Inputs {
     pub latency: Option<LatencyOptions>,
     pub paused: Option<Box<dyn Fn() + Send + Sync>>,
     pub single_waits: bool,
+    /// Set to read stacks, with the event that was asked for.
+    pub stacks: Option<Option<String>>,
 }
 
 pub enum Piece {
@@ -71,6 +75,7 @@ impl Inputs {
             latency: None,
             paused: None,
             single_waits: false,
+            stacks: None,
         })
     }
 
@@ -103,7 +108,9 @@ impl Inputs {
             focus,
             paused,
             latency: self.latency,
+            calls: None,
             single_waits: self.single_waits,
+            stacks: self.stacks.as_ref().map(|event| StackOptions { event: event.as_deref() }),
         };
         import.tkprof = self.tkprof.take();
         let mut refused = Vec::new();
@@ -151,7 +158,7 @@ fn skipped(mut reasons: Vec<String>) -> Vec<String> {
 }
 
 /// It is drawn only on a terminal. A pipe has no size.
-fn new_bar(size: u64) -> ProgressBar {
+pub fn new_bar(size: u64) -> ProgressBar {
     let template = if size > 0 { "Reading {wide_bar} {bytes} of {total_bytes}" } else { "Reading: {bytes}" };
     ProgressBar::new(size)
         .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()))

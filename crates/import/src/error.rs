@@ -34,6 +34,25 @@ pub enum Cause {
         .0.as_ref().map_or(String::new(), |detail| format!("{detail}. "))
     )]
     NoHistogram(Option<String>),
+    #[error(
+        "{}. Give a capture made by `waitscope record --stacks`, the output of `perf script` or `perf report --stdio`, \
+         or folded stacks",
+        .0.map_or("it holds no stacks".to_owned(), |what| format!("it looks like {what}"))
+    )]
+    NoStacks(Option<&'static str>),
+    #[error(
+        "it has no calls as Intel Pin's debugtrace writes them{}. To trace a running program, give --pid",
+        .0.map_or(String::new(), |what| format!(", and looks like {what}"))
+    )]
+    NoCalls(Option<&'static str>),
+    /// It only ends the reading.
+    #[error("no more of it is wanted")]
+    Enough,
+    /// Why a file of stacks would give wrong figures, and the remedy.
+    #[error("{0}")]
+    Stacks(&'static str),
+    #[error("it has no samples of the event {asked}. {choices}")]
+    NoSuchEvent { asked: String, choices: String },
     #[error("it is {0}, and tkprof's layout is only for SQL traces. Choose another --format")]
     NotATrace(&'static str),
     #[error(
@@ -84,6 +103,7 @@ impl Cause {
             Self::Empty
                 | Self::Unrecognised { .. }
                 | Self::NoHistogram(_)
+                | Self::NoStacks(_)
                 | Self::NotATrace(_)
                 | Self::NoProfile
                 | Self::BrokenLines
@@ -98,6 +118,8 @@ impl Cause {
             Self::Empty
                 | Self::Unrecognised { .. }
                 | Self::NoHistogram(_)
+                | Self::NoStacks(_)
+                | Self::NoCalls(_)
                 | Self::Capture(waitscope_format::Error::NothingReadable)
         )
     }

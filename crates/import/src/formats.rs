@@ -6,7 +6,8 @@ use std::io::Read;
 use waitscope_model::Focus;
 
 use crate::{
-    Cause, LatencyOptions, Options, Sink, awr, capture, latency, pipe::Pipe, statements::Statements, trace,
+    Cause, LatencyOptions, Options, Sink, StackOptions, awr, capture, latency, pin, pipe::Pipe, stacks,
+    statements::Statements, trace,
 };
 
 /// How the caller follows and steers the reading.
@@ -22,11 +23,23 @@ pub struct Watch<'a> {
     pub latency: Option<LatencyOptions>,
     /// A SQL trace gives each of its waits as an event, and no sums.
     pub single_waits: bool,
+    /// With it, the stacks of other tools are read too, and of the other formats only captures.
+    pub stacks: Option<StackOptions<'a>>,
+    /// With it, only traces of function calls are read, and their calls go there.
+    pub calls: Option<pin::CallSink<'a>>,
 }
 
 impl Default for Watch<'_> {
     fn default() -> Self {
-        Self { progress: &|_| {}, focus: None, paused: None, latency: None, single_waits: false }
+        Self {
+            progress: &|_| {},
+            focus: None,
+            paused: None,
+            latency: None,
+            single_waits: false,
+            stacks: None,
+            calls: None,
+        }
     }
 }
 
@@ -51,8 +64,26 @@ impl Watch<'_> {
         self.paused.inspect(|tell| tell());
     }
 
+    /// Whether stacks are wanted, and this format has none.
+    pub(crate) fn has_no_use_for(&self, format: &Format) -> bool {
+        self.stacks.is_some()
+            && format.name != CAPTURE
+            && stacks::FORMATS.iter().all(|it| it.name != format.name)
+    }
+
     pub(crate) fn format_of(&self, head: &[u8]) -> Option<&'static Format> {
-        FORMATS.iter().chain(self.latency.map(|_| &LATENCY)).find(|format| (format.recognises)(head))
+        if self.calls.is_some() {
+            return Some(&pin::FORMAT).filter(|format| (format.recognises)(head));
+        }
+        // A paste of perf's may quote a trace too.
+        let (capture, others) = FORMATS.split_at(1);
+        let stacks = stacks::FORMATS.iter().filter(|_| self.stacks.is_some());
+        capture
+            .iter()
+            .chain(stacks)
+            .chain(others)
+            .chain(self.latency.map(|_| &LATENCY))
+            .find(|format| (format.recognises)(head))
     }
 }
 
@@ -72,10 +103,11 @@ pub struct Format {
     pub read: fn(Input, &mut Job) -> Result<(), Cause>,
 }
 
+const CAPTURE: &str = "a capture";
 pub const TRACE: &str = "a SQL trace";
 
 const FORMATS: &[Format] = &[
-    Format { name: "a capture", recognises: waitscope_format::is_capture, read: capture::read },
+    Format { name: CAPTURE, recognises: waitscope_format::is_capture, read: capture::read },
     Format { name: TRACE, recognises: trace::recognises, read: trace::read },
     Format { name: "an AWR or Statspack report", recognises: awr::recognises, read: awr::read },
 ];

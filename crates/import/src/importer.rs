@@ -108,6 +108,10 @@ impl<'a> Importer<'a> {
             let looks_like = lookalikes::looks_like(&head);
             Err(place.error(match self.watch.latency {
                 Some(_) => Cause::NoHistogram(looks_like.map(|what| format!("It looks like {what}"))),
+                None if self.watch.calls.is_some() => {
+                    Cause::NoCalls(Watch::default().format_of(&head).map(|it| it.name).or(looks_like))
+                }
+                None if self.watch.stacks.is_some() => Cause::NoStacks(looks_like),
                 None => Cause::Unrecognised { looks_like },
             }))
         }
@@ -140,6 +144,8 @@ impl<'a> Importer<'a> {
     ) -> Result<(), Cause> {
         if self.tkprof.is_some() && format.name != TRACE {
             return Err(Cause::NotATrace(format.name));
+        } else if self.watch.has_no_use_for(format) {
+            return Err(Cause::NoStacks(Some(lookalikes::if_system_calls(head).unwrap_or(format.name))));
         }
         let Self { options, watch, statements, first_calls, tkprof, sink, instant, .. } = self;
         let sink = &mut |mut record: Record| {

@@ -2,6 +2,7 @@
 
 mod archive;
 mod awr;
+pub mod blocks;
 mod capture;
 mod compression;
 mod error;
@@ -11,7 +12,9 @@ mod importer;
 mod latency;
 mod lookalikes;
 mod mail;
+mod pin;
 mod pipe;
+mod stacks;
 mod statements;
 mod text;
 mod trace;
@@ -25,6 +28,7 @@ pub use error::{Cause, Error};
 pub use folder::{Listing, list};
 pub use formats::Watch;
 pub use latency::{Counts, LatencyOptions};
+pub use stacks::StackOptions;
 pub use trace::Summary as TkprofSummary;
 pub use waitscope_format::Resolution;
 use waitscope_model::Record;

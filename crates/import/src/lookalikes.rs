@@ -1,10 +1,10 @@
 //! Names the files that are given by mistake.
 
-use crate::text::decoded;
+use crate::{pin, stacks, text::decoded};
 
 const SIGNATURES: &[(&[u8], &str)] = &[
     (b"\x7fELF", "a program or a core dump"),
-    (b"PERFILE2", "a perf.data file"),
+    (b"PERFILE2", "a perf.data file, which `perf script -i FILE | waitscope cpu -` shows"),
     (b"PGDMP", "a pg_dump archive"),
     (b"SQLite format 3", "a SQLite database"),
     (b"%PDF", "a PDF document"),
@@ -49,6 +49,12 @@ const PHRASES: &[(&[&str], &str)] = &[
         &[" : count distribution", "|@@", "value |-----"],
         "latency histograms from a tracing tool, which `waitscope heatmap` draws",
     ),
+    (
+        &["(Oracle state)"],
+        "stacks from Luca Canali's profilers, which mix running with sleeping, and which FlameGraph's stackcollapse-stap.pl folds",
+    ),
+    (&["FUNCTION:NAME", "unix`"], "the output of DTrace, whose stacks FlameGraph's stackcollapse.pl folds"),
+    (&["-- Session Snapper"], "the output of Snapper, whose figures `waitscope snap` takes"),
     (&["LAT(ms)", " MS QUERY", "event#=", "opiprs"], "events or stacks from a tracing tool"),
     (&["Performance counter stats for"], "the output of perf stat"),
     (&["# Overhead", "# Samples:"], "the text of perf report"),
@@ -61,11 +67,13 @@ const OPTIMIZER: &[&str] = &[
     "SINGLE TABLE ACCESS PATH",
 ];
 
+const STRACE: &str = "the output of strace";
+
 /// What each of most lines has to be like.
 type Shape = (fn(&str) -> bool, &'static str);
 
 const SHAPES: &[Shape] = &[
-    (is_system_call, "the output of strace"),
+    (is_system_call, STRACE),
     (
         |line| line.split(',').count() >= 4 && line.split(',').all(|it| it.trim().parse::<u64>().is_ok()),
         "a log of fio",
@@ -114,7 +122,8 @@ pub fn looks_like(head: &[u8]) -> Option<&'static str> {
     let is_text =
         head.iter().all(|&byte| !byte.is_ascii_control() || byte.is_ascii_whitespace() || byte == 0x1b);
     is_text.then(|| {
-        text_name(head).unwrap_or(match head.trim_ascii_start() {
+        let known = [&pin::FORMAT].into_iter().chain(stacks::FORMATS).find(|it| (it.recognises)(head));
+        known.map(|format| format.name).or_else(|| text_name(head)).unwrap_or(match head.trim_ascii_start() {
             [b'<', ..] => "HTML or XML",
             [b'{', ..] => "JSON",
             _ => "text",
@@ -135,6 +144,11 @@ pub fn other_trace(head: &[u8]) -> &'static str {
     } else {
         "an Oracle trace file with no calls or waits in it. They are written once SQL trace (event 10046) is on"
     }
+}
+
+/// Of a process that wrote a SQL trace, they hold that trace's lines.
+pub fn if_system_calls(head: &[u8]) -> Option<&'static str> {
+    text_name(head).filter(|&name| name == STRACE)
 }
 
 pub fn is_tar(head: &[u8]) -> bool {

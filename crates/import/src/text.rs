@@ -98,6 +98,16 @@ pub fn plain(line: &[u8]) -> Vec<u8> {
     text.chars().filter_map(undo).collect::<String>().into_bytes()
 }
 
+/// As [`plain`], and without a terminal's colours.
+pub fn without_codes(line: &[u8]) -> String {
+    let plain = decoded(&plain(line));
+    let mut pieces = plain.split('\x1b');
+    let first = pieces.next();
+    let after_codes =
+        pieces.filter_map(|piece| Some(piece.split_once(|it: char| it.is_ascii_alphabetic())?.1));
+    first.into_iter().chain(after_codes).collect()
+}
+
 /// The rest of the line after a number such as `12 `, `12:`, `12.` or `12 |`, and that number.
 pub fn after_line_number(line: &[u8]) -> Option<(u64, &[u8])> {
     let line = line.trim_ascii_start();

@@ -43,12 +43,7 @@ pub enum Counts {
 
 /// Without what a paste, a mail or a terminal added.
 fn tidy(line: &[u8]) -> String {
-    let plain = text::decoded(&text::plain(line));
-    let mut pieces = plain.split('\x1b');
-    let after_code =
-        |piece: &str| piece.split_once(|it: char| it.is_ascii_alphabetic()).map(|it| it.1.to_owned());
-    let line: String =
-        pieces.next().map(str::to_owned).into_iter().chain(pieces.filter_map(after_code)).collect();
+    let line = text::without_codes(line);
     let mut rest = line.trim();
     while let Some(unquoted) = rest
         .strip_prefix("> ")
