@@ -84,6 +84,10 @@ impl Catalog {
             labels: FxHashMap::default(),
             leaders: Vec::new(),
         };
+        if let Some((_, first)) = self.sources.first() {
+            self.names.has_unsampled_source |=
+                first.source.sampling.is_none() || entry.source.sampling.is_none();
+        }
         self.sources.insert_full(entry.source.id, entry).0
     }
 

@@ -61,7 +61,7 @@ pub struct RoleReport {
 
 #[derive(Default)]
 pub(crate) struct SessionSums {
-    profile: Profile,
+    pub profile: Profile,
     idle: Profile,
     in_transaction: i128,
     pub counters: Counters,

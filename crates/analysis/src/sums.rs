@@ -152,6 +152,16 @@ impl Sums {
                 timeline.add(owner, place.range, Measure::Counter(counter.metric), cell);
             }
         };
+        if let Metric::CpuSamples(path) = counter.metric {
+            let (statement, connection) =
+                (place.who.statement, place.who.session.map(|at| catalog.sessions[at].connection));
+            self.profile.add_samples(path, counter.value);
+            self.statements.entry(statement).or_default().profile.add_samples(path, counter.value);
+            self.connections.entry(connection).or_default().profile.add_samples(path, counter.value);
+            return [Owner::Instance, Owner::Statement(statement), Owner::Session(connection)]
+                .into_iter()
+                .for_each(chart);
+        }
         if place.who.statement.is_some() {
             self.statements.entry(place.who.statement).or_default().counters.add(counter);
             chart(Owner::Statement(place.who.statement));

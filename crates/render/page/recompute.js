@@ -19,11 +19,17 @@ function sumSeries(timeline, series, span) {
   const cells = new Map();
   /** @type {Record<string, number>} */
   const counters = {};
+  /** @type {Map<number, [SampleQuantity, number]>} */
+  const samples = new Map();
   for (const [bucket, index, amount, flags = 0, waits] of series.points) {
     if (bucket < span.first || bucket > span.last) continue;
     const quantity = timeline.quantities[index];
     if ("metric" in quantity) {
       counters[quantity.metric] = (counters[quantity.metric] ?? 0) + amount;
+      continue;
+    }
+    if ("layer" in quantity) {
+      samples.set(index, [quantity, (samples.get(index)?.[1] ?? 0) + amount]);
       continue;
     }
     const cell = cells.get(index) ?? { quantity, nanos: 0, flags: 0, waits: null };
@@ -32,7 +38,41 @@ function sumSeries(timeline, series, span) {
     if (waits !== undefined) cell.waits = (cell.waits ?? 0) + waits;
     cells.set(index, cell);
   }
-  return { cells: [...cells.values()], counters };
+  const inOrder = [...samples].sort((a, b) => a[0] - b[0]).map(([, sum]) => sum);
+  return { cells: divideByLayer([...cells.values()], inOrder), counters };
+}
+
+/**
+ * @param {Cell[]} cells
+ * @param {[SampleQuantity, number][]} samples
+ * @returns {Cell[]}
+ */
+function divideByLayer(cells, samples) {
+  const running = during(cells, "Call").filter(
+    ({ quantity }) => quantity.row.kind === "cpu" && quantity.path[0][1],
+  );
+  const own = running.find((cell) => !cell.quantity.path[1][1]);
+  if (!own) return cells;
+  const [nanos, count] = [sumOf(running.map((cell) => cell.nanos)), sumOf(samples.map((it) => it[1]))];
+  const weights = samples.map(([quantity, amount]) =>
+    Math.max((amount / count) * nanos - (quantity.is_shortage ? nanos - own.nanos : 0), 0),
+  );
+  const all = sumOf(weights);
+  if (!(all > 0)) return cells;
+  let [reached, given] = [0, 0];
+  const shares = samples.map(([{ layer }], at) => {
+    const start = given;
+    reached += weights[at];
+    given = reached < all ? Math.trunc(own.nanos * (reached / all)) : own.nanos;
+    const quantity = { ...own.quantity, path: [own.quantity.path[0], ...layer] };
+    return {
+      quantity,
+      nanos: given - start,
+      flags: own.flags | CAUSE_ESTIMATED,
+      waits: at ? null : own.waits,
+    };
+  });
+  return [...cells.filter((cell) => cell !== own), ...shares];
 }
 
 /**

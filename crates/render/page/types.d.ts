@@ -121,6 +121,12 @@ interface TimeQuantity {
   asleep: boolean;
 }
 
+/** A count of samples, which divide the time on the CPU. */
+interface SampleQuantity {
+  layer: [name: string, known: boolean][];
+  is_shortage: boolean;
+}
+
 interface Edge {
   offset_s: number;
   time: string | null;
@@ -131,7 +137,7 @@ interface Timeline {
   bucket_s: number;
   covered_s: number[];
   edges: Edge[];
-  quantities: (TimeQuantity | { metric: string })[];
+  quantities: (TimeQuantity | SampleQuantity | { metric: string })[];
 }
 
 /** Buckets, both ends included. */

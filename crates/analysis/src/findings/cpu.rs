@@ -68,13 +68,17 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let busy = running.share_of(facts.report.duration_s).zip(facts.report.cpus);
     let has_room = busy.is_some_and(|(busy, cpus)| busy < f64::from(cpus) / 2.0);
     let busy = busy.map(|(busy, cpus)| format!("It kept {} of {cpus} CPUs busy.", three_digits(busy)));
+    let layers = group.listing("By layer, from samples", |slice| Some(slice.layer?.layer.name().to_owned()));
+    // Those have findings of their own.
+    let apart: Vec<_> = facts.layers.iter().map(|it| it.layer.name()).collect();
+    let apart = (!apart.is_empty()).then(|| format!("These figures leave out: {}.", apart.join("; ")));
     let Some(at) = group.largest(|slice| slice.heavy) else {
         return Draft {
             kind: "cpu",
             gravity: if has_room { Gravity::Harmless } else { Gravity::Ordinary },
             text: format!("Running on the CPU took {}{}.", group.amount(facts), group.mostly_in(facts)),
             culprit: None,
-            evidence: busy.into_iter().collect(),
+            evidence: [busy, layers, apart].into_iter().flatten().collect(),
             next: "Start with the statements that use the most: run them less often, or prepare them."
                 .to_owned(),
         };
@@ -92,6 +96,8 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
             format!("Executions: {}, each with {}{summed}.", count(executions as f64), time(each))
         }),
         busy,
+        layers,
+        apart,
         (others.0 * 50 > group.time().0)
             .then(|| format!("Other statements queued {} behind it, by inference.", time(others))),
     ];

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use waitscope_model::{Party, Step};
 
-use super::{cpu, group::quoted, habits, outliers, slice::Slice};
+use super::{cpu, group::quoted, habits, layers, outliers, slice::Slice};
 use crate::catalog::Catalog;
 use crate::details::Details;
 use crate::profile::{Names, Profile};
@@ -18,6 +18,7 @@ pub(crate) struct Facts<'a> {
     pub(super) details: &'a Details,
     pub(super) tails: Vec<outliers::Tail<'a>>,
     pub(super) lacks_cpu: bool,
+    pub(super) layers: Vec<layers::Notable>,
     /// All DB time, a standby's lock waits, and a trace's time between calls.
     pub(super) slices: Vec<Slice<'a>>,
     /// From a source that measures its statements apart from its DB time.
@@ -35,12 +36,14 @@ pub(super) fn head_id(party: &Party) -> HeadId<'_> {
     (party.pid, party.prepared.as_deref())
 }
 
+/// A statement too short to have been sampled is divided by layer as the `whole` is.
 fn slices<'a>(
     profile: &'a Profile,
+    whole: &Profile,
     statement: Option<usize>,
     names: &'a Names,
-) -> impl Iterator<Item = Slice<'a>> {
-    profile.cells().map(move |(key, cell)| Slice {
+) -> impl Iterator<Item = Slice<'a>> + use<'a> {
+    profile.pieces(names, whole).into_iter().map(move |(key, cell, layer)| Slice {
         row: names.row_name(key.row),
         state: key.slot.state,
         steps: names.causes.steps(key.slot.cause),
@@ -49,6 +52,7 @@ fn slices<'a>(
         statement,
         heavy: None,
         habit: None,
+        layer,
         is_replay: false,
     })
 }
@@ -59,8 +63,13 @@ impl<'a> Facts<'a> {
         let tails = outliers::tails(details, names);
         let of_statement = |(at, statement): (usize, &'a crate::StatementReport)| {
             let Owner::Statement(position) = statement.owner else { return None };
-            let mut own =
-                slices(&sums.statements.get(&position)?.profile, position.and(Some(at)), names).collect();
+            let mut own = slices(
+                &sums.statements.get(&position)?.profile,
+                &sums.profile,
+                position.and(Some(at)),
+                names,
+            )
+            .collect();
             if let Some(details) = position.and_then(|position| sums.statement_details.get(&position)) {
                 habits::mark(
                     &mut own,
@@ -78,12 +87,12 @@ impl<'a> Facts<'a> {
         let (mut all, separate_statements) = match report.statements_sum_to_db_time {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
             false => {
-                let mut all = slices(&sums.profile, None, names).collect();
+                let mut all = slices(&sums.profile, &sums.profile, None, names).collect();
                 habits::mark(&mut all, None, None, details, &[], true);
                 (all, Some(by_statement))
             }
         };
-        let replay: Vec<_> = slices(&sums.replay, None, names).collect();
+        let replay: Vec<_> = slices(&sums.replay, &sums.replay, None, names).collect();
         for wait in replay.iter().filter(|slice| slice.is_lock_wait()) {
             // It is the reader that is in the way, whatever slows the reader down.
             let rest = wait.head().map_or(0, |(_, rest)| rest.len().saturating_sub(1));
@@ -91,7 +100,8 @@ impl<'a> Facts<'a> {
         }
 
         let mut latencies = FxHashMap::<_, (i128, i128)>::default();
-        for slice in [&sums.profile, &sums.background].into_iter().flat_map(|it| slices(it, None, names)) {
+        for slice in [&sums.profile, &sums.background].into_iter().flat_map(|it| slices(it, it, None, names))
+        {
             if let (Some(place), Some(reads), None, None) =
                 (slice.place(), slice.reads(), slice.head(), slice.throttle())
             {
@@ -105,7 +115,7 @@ impl<'a> Facts<'a> {
                 slice.nanos;
         }
         let lacks_cpu = sums.lacks_cpu(catalog);
-        Self {
+        let facts = Self {
             report,
             names,
             sums,
@@ -117,7 +127,9 @@ impl<'a> Facts<'a> {
             replay,
             latencies,
             heads,
-        }
+            layers: Vec::new(),
+        };
+        Self { layers: layers::notable(&facts), ..facts }
     }
 
     /// By its position in the report's list.

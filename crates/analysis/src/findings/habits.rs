@@ -112,6 +112,7 @@ pub(super) fn mark<'a>(
             statement,
             heavy: None,
             habit: Some(habit),
+            layer: None,
             is_replay: false,
         };
         slices.extend((nanos != 0).then_some(slice));

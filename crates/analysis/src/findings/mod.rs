@@ -11,6 +11,7 @@ mod disk;
 mod facts;
 mod group;
 mod habits;
+mod layers;
 mod lock;
 mod memory;
 mod other;
@@ -82,10 +83,12 @@ struct Rule {
     describe: fn(&Group, &Facts) -> Draft,
 }
 
-const RULES: [Rule; 16] = [
+const RULES: [Rule; 18] = [
     client::ROW_BY_ROW,
     client::THINKING,
     parse::RULE,
+    layers::ENCRYPTION,
+    layers::PARSE,
     outliers::RULE,
     memory::RULE,
     cpu_queue::QUOTA,

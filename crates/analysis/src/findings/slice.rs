@@ -1,6 +1,6 @@
 //! Time of one statement, row and cause, and what rules ask about it.
 
-use waitscope_model::{Party, Stage, State, Step};
+use waitscope_model::{LayerPath, Party, Stage, State, Step};
 
 use super::habits::Habit;
 use crate::{RowKind, RowName};
@@ -16,6 +16,8 @@ pub(super) struct Slice<'a> {
     pub statement: Option<usize>,
     pub heavy: Option<usize>,
     pub habit: Option<Habit>,
+    /// Of time on the CPU, by samples of stacks.
+    pub layer: Option<LayerPath>,
     /// It is a standby's replay that waited for a lock, which is no DB time.
     pub is_replay: bool,
 }

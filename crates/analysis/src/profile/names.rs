@@ -64,6 +64,8 @@ type LabelRow = Option<Option<u32>>;
 pub(crate) struct Names {
     rows: IndexMap<(String, String), RowName>,
     pub causes: Causes,
+    /// Of several sources, one has no stacks, so the samples of the others say too little of their sum.
+    pub has_unsampled_source: bool,
     decided: FxHashMap<(Work, LabelRow, Option<State>), u32>,
 }
 

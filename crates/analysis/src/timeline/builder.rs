@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use waitscope_model::SECOND;
+use waitscope_model::{Metric, SECOND};
 
 use super::series::{Bucket, Budget, Measure, Sums, prune};
 use super::{Edge, Owner, Point, Quantity, Series, Timeline};
 use crate::coverage::{Instant, Range};
-use crate::profile::{Cell, Names};
+use crate::profile::{Cell, Names, SHORTAGE, layer_parts};
 use crate::window::Epoch;
 use crate::{Seconds, TimeSpec};
 
@@ -168,6 +168,9 @@ fn quantity(measure: Measure, names: &Names) -> Quantity {
             path: key.slot.path(names),
             asleep: key.is_asleep(names),
         },
+        Measure::Counter(Metric::CpuSamples(path)) if !names.has_unsampled_source => {
+            Quantity::Samples { layer: layer_parts(path), is_shortage: path == SHORTAGE }
+        }
         Measure::Counter(metric) => Quantity::Counter { metric },
     }
 }

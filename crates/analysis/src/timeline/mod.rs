@@ -58,6 +58,13 @@ pub enum Quantity {
         /// Not busy time, for a background role.
         asleep: bool,
     },
+    /// A count of samples, which divide the time on the CPU.
+    Samples {
+        /// The parts that they make below `on CPU`.
+        layer: [(String, bool); 2],
+        /// They are also of the time that has a shortage of memory for its cause.
+        is_shortage: bool,
+    },
     Counter {
         metric: Metric,
     },

@@ -89,6 +89,7 @@ pub(super) fn statements(screen: &mut Screen, report: &Report, top: usize) -> io
         }
         write_details(screen, facts(STATEMENT_FACTS, &items[position]))?;
         profile::write_items(screen, 4, &profile_table, &profiles[position])?;
+        write_details(screen, profile::layers(&statement.profile).into_iter())?;
         // A statement that hardly counts is not worth a screen.
         if position == 0 || statement.seconds.share_of(report.db_time_s) >= Some(0.02) {
             sheets::of_statement(statement, report, true)
@@ -118,6 +119,7 @@ pub(super) fn sessions(screen: &mut Screen, report: &Report, top: usize) -> io::
         screen.item(2, &table, item, PLAIN)?;
         let summary = profile::summary(&session.profile, session.db_time_s);
         write_details(screen, summary.into_iter().chain(facts(SESSION_FACTS, item)))?;
+        write_details(screen, profile::layers(&session.profile).into_iter())?;
     }
     write_rest(screen, "more session", rest.iter().map(|it| it.db_time_s), report.db_time_s)
 }

@@ -4,6 +4,7 @@ use std::io;
 
 use serde_json::{Value, json};
 use waitscope_analysis::{Part, Row, RowKind, Seconds};
+use waitscope_model::Layer;
 
 use super::findings::one_line;
 use super::layout::WIDTH;
@@ -18,6 +19,7 @@ const NOTABLE_SHARE: f64 = 0.01;
 const OPENED_SHARE: f64 = 0.05;
 const MOST_PARTS: usize = 4;
 const MOST_MAIN_ROWS: usize = 4;
+const MOST_LAYERS: usize = 3;
 
 /// The items to show and the rest. A last one takes no more room than saying that it was left out.
 pub(super) fn split<T>(items: &[T], most: usize) -> (&[T], &[T]) {
@@ -111,6 +113,23 @@ pub(super) fn write(screen: &mut Screen, rows: &[Row], whole: Seconds, most: usi
     let table = Table::fit(PROFILE, items.iter(), WIDTH - 2);
     screen.header(2, &table)?;
     write_items(screen, 2, &table, &items)
+}
+
+/// The main layers of the time on the CPU, such as "On CPU: ~80.0% execute, ~15.0% memory".
+pub(super) fn layers(rows: &[Row]) -> Option<String> {
+    let running = rows.iter().find(|row| row.kind == RowKind::Cpu)?.parts.first()?;
+    let is_layer = |part: &Part| Layer::ALL.iter().any(|layer| layer.name() == part.name);
+    let main = |parts: &'_ [Part], most| -> Vec<(String, Part)> {
+        let shares = parts.iter().filter_map(|part| Some((part.seconds.share_of(running.seconds)?, part)));
+        let notable = shares.filter(|it| it.0 >= OPENED_SHARE).take(most);
+        notable.map(|(size, part)| (format!("~{} {}", share(size), part.name), part.clone())).collect()
+    };
+    let with_parts = |(words, layer): (String, Part)| {
+        let parts: Vec<_> = main(&layer.parts, 2).into_iter().map(|it| it.0).collect();
+        if parts.len() < 2 { words } else { format!("{words} ({})", parts.join(", ")) }
+    };
+    let words: Vec<_> = main(&running.parts, MOST_LAYERS).into_iter().map(with_parts).collect();
+    running.parts.iter().any(is_layer).then(|| format!("On CPU: {}", words.join(", ")))
 }
 
 /// Adds the class where the name alone is ambiguous, as PostgreSQL's `WALWrite` is.
