@@ -227,9 +227,15 @@ pub fn html(report: &Report, out: &mut dyn Write) -> io::Result<()> {
     write_head("waitscope report", STYLE, SCRIPT, out)?;
     let figures: String =
         report.heat_maps.iter().map(|map| heat::figure(map, Maxima::default(), MOST_HEAT_COLUMNS)).collect();
-    write!(out, r#"{}<script type="application/json" id="data">"#, BODY.replacen(HEAT_MARK, &figures, 1))?;
+    out.write_all(BODY.replacen(HEAT_MARK, &figures, 1).as_bytes())?;
+    write_data(&page(report), SCRIPT, out)
+}
+
+/// The data, the script that reads it, and the end of the page.
+pub(crate) fn write_data(data: &impl Serialize, script: &str, out: &mut dyn Write) -> io::Result<()> {
+    write!(out, r#"<script type="application/json" id="data">"#)?;
     // Without a `<`, nothing in the data can end its element or open a comment.
     let unwanted = |character| matches!(character, '<' | '>' | '&') || is_unprintable(character);
-    write_json(out, unwanted, |out| serde_json::to_writer(out, &page(report)))?;
-    writeln!(out, "</script>\n<script>{SCRIPT}</script>\n</body>\n</html>")
+    write_json(out, unwanted, |out| serde_json::to_writer(out, data))?;
+    writeln!(out, "</script>\n<script>{script}</script>\n</body>\n</html>")
 }

@@ -39,6 +39,7 @@ pub struct Flame {
     /// It holds the function that was asked for, if one was.
     pub has_function: bool,
     pub weight: f64,
+    pub count: Option<u64>,
 }
 
 impl Selection<'_> {
@@ -59,6 +60,7 @@ impl Selection<'_> {
                 has_function: function
                     .is_none_or(|asked| table.chain(cell.stack).frames.iter().any(|it| asked.contains(it))),
                 weight: amount.weight,
+                count: amount.count,
             })
             .collect();
         let wait_names = waits.into_iter().map(|row| self.catalog.names.row_name(row));

@@ -70,12 +70,12 @@ pub struct Figures {
 
 impl CpuProfile {
     pub(crate) fn new(
-        catalog: &mut Catalog,
+        catalog: &Catalog,
         mut sums: SampleSums,
         options: &CpuOptions,
         mut setting: Setting,
     ) -> Result<Self, Error> {
-        let sleeps_are_scaled = sums.scale_sleeps(&mut catalog.stacks);
+        let sleeps_are_scaled = sums.scale_sleeps();
         let samplings: Vec<_> =
             catalog.sources.values().filter_map(|it| it.source.sampling.as_ref()).collect();
         let is_time = samplings.iter().all(|it| it.unit == Weight::Nanos);
@@ -95,10 +95,10 @@ impl CpuProfile {
             setting,
             off_cpu: options.off_cpu,
             estimated: true,
-            samples: whole
-                .amount
-                .count
-                .or(sums.printed_samples.filter(|_| selection.takes_printed_figures())),
+            samples: sums
+                .printed_samples
+                .filter(|_| selection.takes_printed_figures())
+                .or(whole.amount.count),
             seconds: whole.seconds(whole.amount.weight),
             weight: whole.amount.weight.round(),
             whole_stacks: whole_stacks(&chains, whole.amount),

@@ -33,7 +33,7 @@ pub(crate) struct Chain {
     /// Positions of functions, outermost first. There is at least one.
     pub frames: Box<[u32]>,
     pub is_cut: bool,
-    /// `None` where no function is known.
+    /// `None` where too few of its functions are known.
     pub layer: Option<LayerPath>,
 }
 
@@ -58,10 +58,13 @@ impl StackTable {
     pub fn add(&mut self, source: usize, stack: &Stack) {
         let position = match &stack.frames[..] {
             [] => self.stand_in(Frame::UNKNOWN),
-            [only] if &*only.name == Frame::HIDDEN => self.stand_in(Frame::HIDDEN),
             frames => {
+                // The hidden frames may well have had a layer.
+                let is_unknown =
+                    stack.layer.layer == Layer::Other && frames.iter().any(|it| &*it.name == Frame::HIDDEN);
                 let frames = frames.iter().map(|frame| self.function_of(frame)).collect();
-                let chain = Chain { frames, is_cut: stack.is_cut, layer: Some(stack.layer) };
+                let chain =
+                    Chain { frames, is_cut: stack.is_cut, layer: (!is_unknown).then_some(stack.layer) };
                 let has_room = self.frames < MOST_FRAMES || self.chains.contains(&chain);
                 let chain = if has_room { chain } else { self.without_callers(&chain) };
                 self.insert(chain)

@@ -5,7 +5,7 @@ use std::ops::AddAssign;
 use rustc_hash::FxHashMap;
 use waitscope_model::{LayerPath, Sample};
 
-use super::{StackTable, WorkKind};
+use super::WorkKind;
 use crate::IndexMap;
 use crate::catalog::{Catalog, Who};
 
@@ -67,51 +67,65 @@ pub(crate) struct SampleSums {
     /// By function.
     pub printed_totals: FxHashMap<u32, f64>,
     pub printed_samples: Option<u64>,
-    /// Exact nanoseconds.
-    blocked: IndexMap<Activity, i128>,
+    /// Exact blocked time, as if none of it had been sampled.
+    blocked: IndexMap<StackCell, Amount>,
+    blocked_sessions: IndexMap<SessionCell, Amount>,
+}
+
+fn by_activity(cells: &IndexMap<StackCell, Amount>) -> FxHashMap<Activity, f64> {
+    let mut sums = FxHashMap::<Activity, f64>::default();
+    cells.iter().for_each(|(cell, amount)| *sums.entry(cell.activity).or_default() += amount.weight);
+    sums.retain(|_, weight| *weight > 0.0);
+    sums
 }
 
 impl SampleSums {
-    pub fn add(&mut self, catalog: &mut Catalog, activity: Activity, who: Who, sample: &Sample) {
+    fn cells(
+        &mut self,
+        catalog: &Catalog,
+        activity: Activity,
+        who: Who,
+        stack: u32,
+    ) -> (StackCell, SessionCell) {
         let session = who.session.map(|at| &catalog.sessions[at]);
         let (role, connection) = (session.map(|it| it.role), session.map(|it| it.connection));
         self.latest_sessions.extend(connection.zip(who.session));
+        let layer = catalog.stacks.chain(stack).layer;
+        (
+            StackCell { activity, stack, statement: who.statement, role },
+            SessionCell { activity, layer, connection },
+        )
+    }
+
+    pub fn add(&mut self, catalog: &mut Catalog, activity: Activity, who: Who, sample: &Sample) {
         let stack = catalog.stacks.position(activity.source, sample.stack);
-        let mut cell = StackCell { activity, stack, statement: who.statement, role };
+        let (mut cell, session) = self.cells(catalog, activity, who, stack);
         if self.stacks.len() >= MOST_CELLS && !self.stacks.contains_key(&cell) {
             cell.stack = catalog.stacks.shortened(stack);
         }
         let amount = Amount { weight: sample.weight as f64, count: sample.count };
         *self.stacks.entry(cell).or_default() += amount;
-        let layer = catalog.stacks.chain(stack).layer;
-        *self.sessions.entry(SessionCell { activity, layer, connection }).or_default() += amount;
+        *self.sessions.entry(session).or_default() += amount;
     }
 
-    pub fn add_blocked(&mut self, activity: Activity, nanos: i64) {
-        *self.blocked.entry(activity).or_default() += i128::from(nanos);
+    pub fn add_blocked(&mut self, catalog: &mut Catalog, activity: Activity, who: Who, nanos: i64) {
+        let stack = catalog.stacks.not_sampled();
+        let (cell, session) = self.cells(catalog, activity, who, stack);
+        self.blocked.entry(cell).or_default().weight += nanos as f64;
+        self.blocked_sessions.entry(session).or_default().weight += nanos as f64;
     }
 
     /// Makes each wait event's sleeps sum to its exact total, where there is one. Gives whether there was any.
-    pub fn scale_sleeps(&mut self, table: &mut StackTable) -> bool {
-        let mut sampled = FxHashMap::<Activity, f64>::default();
-        for (cell, amount) in &self.stacks {
-            *sampled.entry(cell.activity).or_default() += amount.weight;
-        }
-        self.blocked.retain(|_, nanos| *nanos > 0);
-        let scale = |activity: &Activity, amount: &mut Amount| {
-            if let Some(&exact) = self.blocked.get(activity).filter(|_| amount.weight > 0.0) {
-                amount.weight *= exact as f64 / sampled[activity];
-            }
-        };
-        self.stacks.iter_mut().for_each(|(cell, amount)| scale(&cell.activity, amount));
-        self.sessions.iter_mut().for_each(|(cell, amount)| scale(&cell.activity, amount));
-        for (&activity, &exact) in &self.blocked {
-            if sampled.get(&activity).is_none_or(|&weight| weight == 0.0) {
-                let (stack, amount) = (table.not_sampled(), Amount { weight: exact as f64, count: Some(0) });
-                self.stacks.insert(StackCell { activity, stack, statement: None, role: None }, amount);
-                self.sessions.insert(SessionCell { activity, layer: None, connection: None }, amount);
-            }
-        }
-        !self.blocked.is_empty()
+    pub fn scale_sleeps(&mut self) -> bool {
+        let (sampled, exact) = (by_activity(&self.stacks), by_activity(&self.blocked));
+        let factor =
+            |activity| exact.get(&activity).zip(sampled.get(&activity)).map_or(1.0, |(all, seen)| all / seen);
+        self.stacks.iter_mut().for_each(|(cell, amount)| amount.weight *= factor(cell.activity));
+        self.sessions.iter_mut().for_each(|(cell, amount)| amount.weight *= factor(cell.activity));
+        self.stacks.extend(self.blocked.drain(..).filter(|(cell, _)| !sampled.contains_key(&cell.activity)));
+        self.sessions.extend(
+            self.blocked_sessions.drain(..).filter(|(cell, _)| !sampled.contains_key(&cell.activity)),
+        );
+        !exact.is_empty()
     }
 }

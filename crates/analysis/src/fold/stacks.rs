@@ -31,8 +31,8 @@ impl Fold {
                 if (total.key.state, total.key.breakdown) == (Some(State::Blocked), Breakdown::Main)
                     && has_sleeps() =>
             {
-                if let Some((activity, _)) = place(total.key.subject, total.key.work, true) {
-                    sums.samples.add_blocked(activity, total.nanos);
+                if let Some((activity, who)) = place(total.key.subject, total.key.work, true) {
+                    sums.samples.add_blocked(catalog, activity, who, total.nanos);
                 }
             }
             Record::Counter(counter) => match counter.metric {
@@ -66,6 +66,6 @@ impl Fold {
             cost: self.sums.cost(&self.catalog, warnings::lost_events(&losses)),
             losses,
         };
-        CpuProfile::new(&mut self.catalog, self.sums.samples, &self.wants_stacks, setting)
+        CpuProfile::new(&self.catalog, self.sums.samples, &self.wants_stacks, setting)
     }
 }

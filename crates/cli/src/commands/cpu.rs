@@ -14,7 +14,7 @@ use waitscope_analysis::{
     Filter, Fold,
     cpu::{CpuOptions, CpuProfile, WorkKind},
 };
-use waitscope_import::Resolution;
+use waitscope_import::{Cause, Resolution};
 use waitscope_model::Layer;
 use waitscope_recorder::{Options, StackOptions};
 use waitscope_render::cpu::TextOptions;
@@ -66,6 +66,8 @@ pub struct Arguments {
 enum Format {
     Text,
     Json,
+    /// One page with a flame graph
+    Html,
     /// A line for each stack, for other flame graph tools
     Folded,
 }
@@ -87,6 +89,9 @@ struct Subject {
     /// Which time to show [default: db, or all if there is no DB time]
     #[arg(long, value_enum, value_name = "KIND")]
     work: Option<Work>,
+    /// Of the events in a file of perf's, the one to sum [default: a clock or cycles, or else the first]
+    #[arg(long, value_name = "NAME", value_parser = Name::new(), requires = "files")]
+    event: Option<String>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -109,7 +114,7 @@ struct Live {
     #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
     duration: Option<Duration>,
     /// Samples a second on each CPU
-    #[arg(long, value_name = "HERTZ", default_value_t = StackOptions::default().hertz, value_parser = value_parser!(u32).range(1..=10_000), conflicts_with = "files")]
+    #[arg(long, value_name = "HERTZ", default_value_t = StackOptions::default().hertz, value_parser = value_parser!(u32).range(1..=999), conflicts_with = "files")]
     frequency: u32,
     /// Fetch missing names of functions from the servers in DEBUGINFOD_URLS
     #[arg(long, conflicts_with = "files")]
@@ -152,6 +157,7 @@ impl Subject {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, format, output, top, subject, live, filters } = arguments;
     let format = format.unwrap_or(match output.as_ref().and_then(|path| path.extension()?.to_str()) {
+        Some("html" | "htm") => Format::Html,
         Some("json") => Format::Json,
         Some("folded") => Format::Folded,
         _ => Format::Text,
@@ -166,10 +172,16 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         sample(live, subject.off_cpu, &mut fold)?
     } else {
         let (mut inputs, focus) = (Inputs::find(&files)?, fold.focus());
-        inputs.read(Resolution::Segments, has_times.then_some(&focus), false, |piece| match piece {
-            Piece::Record(record) => fold.add(record),
-            Piece::EndOfFile => fold.next_input(),
-        })?;
+        inputs.stacks = Some(subject.event);
+        inputs
+            .read(Resolution::Segments, has_times.then_some(&focus), false, |piece| match piece {
+                Piece::Record(record) => fold.add(record),
+                Piece::EndOfFile => fold.next_input(),
+            })
+            .map_err(|error| match error.cause {
+                Cause::NoSuchEvent { .. } => Usage(error.to_string()).into(),
+                _ => anyhow::Error::from(error),
+            })?;
         (Outcome::Done, inputs.warnings)
     };
     let mut profile = fold.finish_stacks().map_err(view::refusal)?;
@@ -211,6 +223,7 @@ fn show(profile: &CpuProfile, format: Format, top: usize, output: &Output) -> Re
     output.write(|out| match format {
         Format::Text => waitscope_render::cpu::text(profile, &options, out),
         Format::Json => waitscope_render::json(profile, out),
+        Format::Html => waitscope_render::cpu::html(profile, out),
         Format::Folded => waitscope_render::cpu::folded(profile, out),
     })
 }

@@ -2,8 +2,10 @@
 
 mod columns;
 mod folded;
+mod html;
 mod text;
 mod words;
 
 pub use folded::folded;
+pub use html::html;
 pub use text::{TextOptions, text};

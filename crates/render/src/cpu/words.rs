@@ -1,6 +1,7 @@
 //! The sentences that the terminal and the page share.
 
 use waitscope_analysis::cpu::{Clock, CpuProfile, WorkKind};
+use waitscope_model::Layer;
 
 use crate::header;
 use crate::units::{count, plural, seconds, share};
@@ -77,10 +78,18 @@ pub(super) fn method(profile: &CpuProfile) -> String {
 pub(super) fn notes(profile: &CpuProfile) -> Vec<String> {
     let has_hidden = profile.flames.functions.iter().any(|(function, _)| function.is_hidden());
     let is_few = profile.samples.is_some_and(|samples| (1..FEW_SAMPLES).contains(&samples));
+    let has = |layer: Layer| profile.layers.iter().any(|it| it.name == layer.name());
     let notes = [
         (true, "Every figure is an estimate from samples."),
         (is_few, "These are few, so shares may be off by ten points or more."),
-        (has_hidden, "[...] is what the input leaves out, as perf does under its threshold."),
+        (
+            has_hidden,
+            "[...] is what the input leaves out, as perf does under its threshold, and layers go by the frames that it shows.",
+        ),
+        (
+            !profile.has_callers && has(Layer::Encryption) && has(Layer::BlockChecking),
+            "Blocks may be checked because they were decrypted, which only call chains show.",
+        ),
     ];
     let sentences: Vec<_> = notes.into_iter().filter(|it| it.0).map(|it| it.1).collect();
     [sentences.join(" ")].into_iter().chain(profile.setting.cost.as_ref().map(header::cost)).collect()

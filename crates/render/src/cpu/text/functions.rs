@@ -4,6 +4,7 @@ use std::io;
 
 use serde_json::{Value, json};
 use waitscope_analysis::cpu::{FunctionShare, Neighbour, Neighbours};
+use waitscope_model::Frame;
 
 use super::{Writer, columns};
 use crate::text::screen::{FAINT, PLAIN};
@@ -30,10 +31,20 @@ impl Writer<'_> {
         let has_total = function.total_share.is_some() || self.profile.has_callers;
         item["total"] = json!(has_total.then(|| total(function.total_share, function.least_total_share)));
         item["layer"] = json!(layer);
+        item["self_share"] = json!(function.self_share.filter(|_| !self.profile.off_cpu));
         item
     }
 
     pub(super) fn functions(&mut self) -> io::Result<()> {
+        if !self.profile.off_cpu {
+            self.functions_by_self()?;
+        }
+        let has_totals =
+            self.profile.has_callers || self.profile.functions.iter().any(|it| it.total_share.is_some());
+        if has_totals { self.functions_by_total() } else { Ok(()) }
+    }
+
+    fn functions_by_self(&mut self) -> io::Result<()> {
         let all = &self.profile.functions;
         let running = || all.iter().filter(|it| it.self_share > Some(0.0));
         let layer = |function: &FunctionShare| match (function.layer, function.part) {
@@ -43,12 +54,17 @@ impl Writer<'_> {
         };
         let items: Vec<_> = running().take(self.top).map(|it| self.function_item(it, layer(it))).collect();
         self.table("Functions by their own time", columns::BY_SELF, &items)?;
-        self.rest("function", running().filter_map(|it| it.self_share))?;
-        if !self.profile.has_callers && all.iter().all(|it| it.total_share.is_none()) {
-            return Ok(());
-        }
+        self.rest("function", running().filter_map(|it| it.self_share))
+    }
 
-        let mut by_total: Vec<_> = all.iter().collect();
+    fn functions_by_total(&mut self) -> io::Result<()> {
+        let off_cpu = self.profile.off_cpu;
+        // Two names stand for many functions, and every sleep ends in the same few of the kernel's.
+        let is_telling = |it: &&FunctionShare| {
+            let ends_every_sleep = off_cpu && it.module.as_deref() == Some(Frame::KERNEL);
+            !(ends_every_sleep || [Frame::HIDDEN, Frame::UNKNOWN].contains(&&it.name[..]))
+        };
+        let mut by_total: Vec<_> = self.profile.functions.iter().filter(is_telling).collect();
         by_total.sort_by(|a, b| b.least_total_share.total_cmp(&a.least_total_share));
         let is_trunk = |it: &&FunctionShare| {
             it.least_total_share >= TRUNK_SHARE && it.self_share.is_none_or(|own| own < TRUNK_SELF_SHARE)
@@ -56,7 +72,12 @@ impl Writer<'_> {
         let (trunk, others): (Vec<_>, Vec<_>) = by_total.into_iter().partition(is_trunk);
         let item = |it: &&FunctionShare| self.function_item(it, it.own_layer.map(str::to_owned));
         let items: Vec<_> = others.iter().take(self.top).map(item).collect();
-        self.table("Functions with all that they call", columns::BY_TOTAL, &items)?;
+        let title = if off_cpu {
+            "Functions that were waiting, outside the kernel"
+        } else {
+            "Functions with all that they call"
+        };
+        self.table(title, columns::BY_TOTAL, &items)?;
         if trunk.is_empty() || items.is_empty() {
             return Ok(());
         }
@@ -65,7 +86,9 @@ impl Writer<'_> {
     }
 
     pub(super) fn neighbours(&mut self, function: &Neighbours) -> io::Result<()> {
-        let time = |time: Option<f64>| time.map(|it| format!(" (~{})", seconds(it))).unwrap_or_default();
+        let time = |time: Option<f64>| {
+            time.filter(|&it| it > 0.0).map(|it| format!(" (~{})", seconds(it))).unwrap_or_default()
+        };
         let own =
             function.self_share.map(|own| format!("{}{} itself, and ", share(own), time(function.self_s)));
         let all = total(function.total_share, function.least_total_share) + &time(function.total_s);

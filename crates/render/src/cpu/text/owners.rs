@@ -4,7 +4,7 @@ use std::io;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use waitscope_analysis::cpu::{LayerShare, RoleShare, SessionShare, WorkKind};
+use waitscope_analysis::cpu::{FunctionShare, LayerShare, RoleShare, SessionShare, WorkKind};
 use waitscope_model::Frame;
 
 use super::functions::way;
@@ -62,7 +62,7 @@ impl Writer<'_> {
     /// Every sleep ends in the scheduler, so it is the program's frames that tell one from another.
     fn up_to_the_kernel<'a>(&self, stack: &'a [String]) -> &'a [String] {
         let is_in_program = |name: &String| {
-            let is_it = |it: &&waitscope_analysis::cpu::FunctionShare| it.name == *name;
+            let is_it = |it: &&FunctionShare| it.name == *name;
             self.profile.functions.iter().filter(is_it).all(|it| it.module.as_deref() != Some(Frame::KERNEL))
         };
         &stack[..stack.iter().rposition(is_in_program).map_or(stack.len(), |last| last + 1)]
@@ -74,7 +74,8 @@ impl Writer<'_> {
             self.roles("Kinds of process", roles, self.top)?;
             self.rest("kind", roles.iter().map(|it| it.figures.share))?;
         }
-        if sessions.len() == roles.len() && roles.len() > 1 {
+        // With one thread for each command, they would be the same lines.
+        if self.profile.work.is_empty() && sessions.len() == roles.len() && roles.len() > 1 {
             return Ok(());
         }
         let item = |session: &SessionShare| {
