@@ -3,7 +3,9 @@
 mod arrows;
 mod bad_input;
 mod contract;
+mod cpu;
 mod damage;
+mod decode;
 mod escaping;
 mod events;
 mod figures;
@@ -18,6 +20,8 @@ mod program;
 // Public, because these tests use only some of the builder.
 #[path = "../../../analysis/tests/fold/recording.rs"]
 pub mod recording;
+#[path = "../../../analysis/tests/fold/sampled.rs"]
+mod sampled;
 mod shown;
 mod snap;
 #[path = "../live/rig/tmux.rs"]

@@ -6,11 +6,13 @@ use std::path::Path;
 use waitscope_model::Dimension::{self, Time};
 
 use crate::contract;
+use crate::cpu::{self, profiles};
 use crate::events::lines;
 use crate::heat::printers;
 use crate::inputs::{self, capture};
 use crate::oracle::fixture;
 use crate::program::Folder;
+use crate::sampled::encrypted;
 use crate::shown::{self, Figure};
 
 struct Source {
@@ -34,6 +36,7 @@ fn sources() -> Vec<Source> {
         source("nested calls", capture(&inputs::nested_calls()), &[]),
         source("sums only", capture(&inputs::sums_only()), &[Time]),
         source("samples only", capture(&inputs::samples_only()), &[]),
+        source("stacks", capture(&encrypted("stock")), &[]),
         source("snap", include_bytes!("../../../../testdata/snap/sampled.wsc").into(), &[]),
         source("snap end", include_bytes!("../../../../testdata/snap/counted.wsc").into(), &[Time]),
         source("gzip", gzip(&capture(&inputs::four_sessions())), &[]),
@@ -187,7 +190,8 @@ fn the_intervals_of_top_add_up_to_the_report_or_the_source_is_refused() {
 
 #[test]
 fn a_heat_map_counts_the_same_in_every_format_or_the_source_is_refused() {
-    const WITHOUT_LATENCIES: [&str; 7] = [
+    const WITHOUT_LATENCIES: [&str; 8] = [
+        "stacks",
         "nested calls",
         "sums only",
         "samples only",
@@ -223,5 +227,46 @@ fn a_heat_map_counts_the_same_in_every_format_or_the_source_is_refused() {
         }
         fs::write(folder.path("records"), run("latencymap").result()).unwrap();
         assert_eq!(folder.run(&["heatmap", "--format=json", "records"]).json()["count"], count);
+    }
+}
+
+#[test]
+fn a_profile_of_stacks_weighs_the_same_in_every_format_or_the_source_is_refused() {
+    let tools =
+        profiles::all().map(|(name, text)| Source { name: name.into(), content: text.into(), lacks: &[] });
+    for source in &tools {
+        for view in ["report", "top", "heatmap", "trace", "disk"] {
+            Folder::with("input", &source.content)
+                .run(&[view, "input"])
+                .assert_refused(1, &[&source.name, "`waitscope cpu` reads"]);
+        }
+    }
+    for source in sources().into_iter().chain(tools) {
+        println!("{}", source.name);
+        let folder = Folder::with("input", &source.content);
+        let run = |format| folder.run(&["cpu", "--format", format, "input"]);
+        let json = run("json");
+        if !source.name.contains("stacks") && !source.name.starts_with("perf") && json.code != Some(0) {
+            json.assert_refused(if json.stderr.contains("looks like") { 1 } else { 2 }, &["record --stacks"]);
+            continue;
+        }
+        let profile = json.json();
+        if profile["weight"] == 0.0 {
+            assert!(run("text").result().contains("no samples"));
+            continue;
+        }
+        cpu::assert_adds_up(&profile);
+        let (text, html, folded) = (run("text"), run("html"), run("folded"));
+        contract::of_text(text.result());
+        contract::of_html(html.result());
+        for layer in profile["layers"].as_array().unwrap() {
+            let share = format!(" {:.1}%", layer["share"].as_f64().unwrap() * 100.0);
+            let is_it = |line: &str| {
+                line.trim_start().starts_with(layer["name"].as_str().unwrap()) && line.contains(&share)
+            };
+            assert!(text.result().lines().any(is_it), "{layer}");
+        }
+        fs::write(folder.path("folded"), folded.result()).unwrap();
+        assert_eq!(folder.run(&["cpu", "--format=json", "folded"]).json()["weight"], profile["weight"]);
     }
 }

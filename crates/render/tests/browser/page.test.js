@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { browser, column, drag, figure, jsonReport, openAll, screenshot, visit } from "./driver.js";
+import { checkFlames } from "./flames.js";
 
 /** @typedef {import("./driver.js").Tab} Tab */
 
@@ -198,6 +199,22 @@ const CASES = {
 
   "a report's heat map tells the values under the pointer": ["shop", assertHeatReading],
   "so does one on a page of its own": ["heat", assertHeatReading],
+
+  "a selection divides the CPU by layer as --from and --to do": [
+    "layers",
+    async (tab) => {
+      /** @type {(part: Part) => number[]} */
+      const allSeconds = (part) => [part.seconds, ...part.parts.flatMap(allSeconds)];
+      await drag(tab, 1, 3, 4);
+      await openAll(tab, "#profile");
+      assert.deepEqual(
+        await column(tab, "profile", "seconds"),
+        jsonReport("layers-selected").profile.flatMap(allSeconds),
+      );
+    },
+  ],
+
+  "a flame graph zooms, searches and chooses, with the figures of its JSON": ["flames", checkFlames],
 
   "sums without a timeline have no chart": [
     "sums",

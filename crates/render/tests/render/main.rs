@@ -3,6 +3,8 @@
 mod page;
 #[path = "../../../analysis/tests/fold/recording.rs"]
 mod recording;
+#[path = "../../../analysis/tests/fold/sampled.rs"]
+mod sampled;
 mod scenes;
 mod terminal;
 mod top;

@@ -4,8 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use waitscope_analysis::cpu::CpuOptions;
+use waitscope_analysis::{Filter, Fold};
+
 use crate::recording::{between, fold};
-use crate::{rendered, scenes};
+use crate::{rendered, sampled, scenes};
 
 fn find_program(names: &[&str]) -> Option<PathBuf> {
     let path = env::var_os("PATH")?;
@@ -40,11 +43,14 @@ fn the_page_works_in_chromium() {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("report-pages");
     fs::create_dir_all(&folder).unwrap();
     let (shop, crowd) = (scenes::shop(), scenes::crowd());
+    let sealed = sampled::encrypted(scenes::HOSTILE);
     for (name, report) in [
         ("shop", shop.report()),
         ("shop-selected", fold(&[&shop], between("50s", "1m30s")).unwrap()),
         ("crowd", crowd.report()),
         ("crowd-selected", fold(&[&crowd], between("0s", "20s")).unwrap()),
+        ("layers", sealed.report()),
+        ("layers-selected", fold(&[&sealed], between("1s", "4s")).unwrap()),
         ("trace", scenes::oracle("every-line.trc")),
         ("awr", scenes::oracle("awr-19c.txt")),
         ("sums", scenes::sums_only().report()),
@@ -52,6 +58,19 @@ fn the_page_works_in_chromium() {
     ] {
         fs::write(folder.join(format!("{name}.html")), rendered(&report, waitscope_render::html)).unwrap();
         fs::write(folder.join(format!("{name}.json")), rendered(&report, waitscope_render::json)).unwrap();
+    }
+    for (name, statement, off_cpu) in
+        [("flames", None, false), ("flames-scan", Some("sealed"), false), ("flames-off", None, true)]
+    {
+        let filter =
+            Filter { statements: statement.map(str::to_owned).into_iter().collect(), ..Filter::default() };
+        let mut fold = Fold::for_stacks(filter, CpuOptions { off_cpu, ..CpuOptions::default() });
+        sealed.records.iter().for_each(|record| fold.add(record.clone()));
+        let (profile, file) = (fold.finish_stacks().unwrap(), |ending| {
+            fs::File::create(folder.join(name).with_extension(ending)).unwrap()
+        });
+        waitscope_render::cpu::html(&profile, &mut file("html")).unwrap();
+        waitscope_render::json(&profile, &mut file("json")).unwrap();
     }
     let map = &shop.report().heat_maps[0];
     waitscope_render::heat::html(
