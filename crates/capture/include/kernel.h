@@ -166,6 +166,7 @@ struct io_kiocb {
 
 struct mm_struct {
     unsigned long brk;
+    unsigned long end_code;
     unsigned long start_stack;
     unsigned long arg_start;
     struct file *exe_file;

@@ -34,7 +34,8 @@ struct stack_head {
     struct stack_start start;
     struct stack_note note;
     u64 pid;
-    u64 stack_start; // of its process
+    u64 code_end; // of its process
+    u64 stack_start;
     u64 cpu_ns;
     u64 registers[SAVED_REGISTERS];
     u64 kernel[KERNEL_FRAMES]; // cut to those that there are
@@ -123,6 +124,7 @@ static __always_inline bool send_stack(void *hook, u64 at, struct stack_note not
             head->start.tag = STACK_HEAD;
             head->note = note;
             head->pid = ids >> 32;
+            head->code_end = BPF_CORE_READ(current, mm, end_code);
             head->stack_start = start;
             head->cpu_ns = MEMBER(current, se.sum_exec_runtime);
             bpf_probe_read_kernel(head->registers, sizeof(head->registers), registers);

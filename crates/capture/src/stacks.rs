@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, mem::offset_of};
 
+use waitscope_host::Layout;
 use waitscope_model::Nanos;
 
 use crate::{
@@ -46,8 +47,8 @@ pub struct StackCopy {
     pub at: Nanos,
     pub pid: u32,
     pub tid: u32,
-    /// Of its process, or 0 if that has given up its memory.
-    pub stack_start: u64,
+    /// `None` if it has given up its memory.
+    pub layout: Option<Layout>,
     /// The thread's CPU time so far, which may be a timer tick behind.
     pub cpu_time: Nanos,
     /// As DWARF numbers them.
@@ -127,7 +128,8 @@ fn decode(event: &[u8], bytes: StackBytes) -> Option<StackCopy> {
         at: head.start.at,
         pid: head.pid as u32,
         tid: head.start.tid as u32,
-        stack_start: head.stack_start,
+        layout: (head.stack_start != 0)
+            .then_some(Layout { code_end: head.code_end, stack_start: head.stack_start }),
         cpu_time: head.cpu_ns,
         registers: REGISTERS.map(|at| head.registers[at]),
         bytes,

@@ -18,6 +18,13 @@ pub struct CodeMapping {
     pub path: String,
 }
 
+/// Where a process's program was loaded. A child has the same until it starts another program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Layout {
+    pub code_end: u64,
+    pub stack_start: u64,
+}
+
 impl CodeMapping {
     pub fn file_name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()
@@ -60,10 +67,11 @@ impl Process {
         self.folder.join("root")
     }
 
-    /// Where its main thread's stack starts. A child has the same until it starts another program.
-    pub fn stack_start(&self) -> Option<u64> {
+    pub fn layout(&self) -> Option<Layout> {
         let line = fs::read(self.folder.join("stat")).ok()?;
-        String::from_utf8_lossy(&line).rsplit_once(") ")?.1.split(' ').nth(25)?.parse().ok()
+        let line = String::from_utf8_lossy(&line);
+        let mut fields = line.rsplit_once(") ")?.1.split(' ').skip(24).map(|field| field.parse().ok());
+        Some(Layout { code_end: fields.next()??, stack_start: fields.next()?? })
     }
 
     /// Its stack pointer and next instruction, if it sleeps.

@@ -26,7 +26,11 @@ const RECORDINGS: &[&str] = &[
     "disks::counts_and_latency_equal_fios_and_the_kernels",
     "oracle_waits::a_trace_has_gets_reads_parses_and_the_system_calls_in_each_wait",
     "oracle_causes::instances_are_told_apart_and_a_lock_leads_to_its_holder",
+    "functions::formats_and_dumps_show_a_block_go_in_and_come_out",
     "mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart",
+    "stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording",
+    "stacks::a_trace_has_the_stack_of_each_system_call_and_clock_read",
+    "stacks::mariadbs_threads_have_layers_and_statements",
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {

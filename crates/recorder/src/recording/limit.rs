@@ -17,7 +17,9 @@ impl Recording {
     ) -> Option<Ending> {
         let (action, ending) = match self.limit.judge(percent) {
             Verdict::Continue => return None,
-            Verdict::Shed if !self.has_only_stacks() && self.probes.shed_stacks() => {
+            // There is nothing to give up but what was asked for.
+            Verdict::Shed if self.stacks.is_some_and(|it| it.alone) => STOPPED,
+            Verdict::Shed if self.probes.shed_stacks() => {
                 self.limit.forgive();
                 (
                     "stopped taking stacks, so that layers and functions are of the time before. A lower --frequency costs less",
@@ -47,7 +49,6 @@ impl Recording {
                     Err(_) => STOPPED,
                 }
             }
-            Verdict::Shed if self.has_only_stacks() => STOPPED,
             Verdict::Shed => {
                 self.probes.shed_statements();
                 self.accounts.shed_statements();

@@ -6,7 +6,7 @@ mod stacks;
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
-use waitscope_capture::{Hook, Probes, StackSampling, check_host};
+use waitscope_capture::{Hook, Probes, check_host};
 use waitscope_engines::{About, Target, select, select_any};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
@@ -15,7 +15,7 @@ use waitscope_model::{
 };
 
 use crate::{
-    Ending, Error, Level, Notice, Options, Sink, Summary,
+    Ending, Error, Level, Notice, Options, Sink, StackOptions, Summary,
     accounts::Accounts,
     causes::Causes,
     cost::{self, CostLimit},
@@ -36,7 +36,7 @@ pub struct Recording {
     only_pid: Option<u32>,
     probes: Probes,
     level: Level,
-    stacks: Option<StackSampling>,
+    stacks: Option<StackOptions>,
     /// `None` at the light level, also once the cost limit has come down to that.
     detail: Option<Detail>,
     /// The run time and dropped events of the detail's earlier probes.
@@ -118,7 +118,7 @@ impl Recording {
             lost: BTreeMap::new(),
             notes: notes.into_iter().map(incomplete).collect(),
             level: options.level,
-            stacks: sizes.stacks,
+            stacks: options.stacks,
             detail,
             former_detail: (0, 0),
             is_shedding_detail: false,
@@ -237,8 +237,8 @@ impl Recording {
 
     fn source(&self, start: Nanos) -> Source {
         let only = self.only_pid.map(|pid| format!(", only process {pid}")).unwrap_or_default();
-        let source =
-            server::source(&self.host, &self.about, format!("live, {}{only}", self.level.name()), start);
+        let level = if self.has_only_stacks() { "stacks" } else { self.level.name() };
+        let source = server::source(&self.host, &self.about, format!("live, {level}{only}"), start);
         let counts_all = self.detail.is_some() || server::times_waits(self.accounts.instance());
         let source = Source { sampling: self.sampling(), ..source };
         if counts_all { Source { wait_counts: WaitCounts::All, ..source } } else { source }

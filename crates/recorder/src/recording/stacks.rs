@@ -24,12 +24,12 @@ pub(super) fn samples(
 
 impl Recording {
     pub(super) fn has_only_stacks(&self) -> bool {
-        self.stacks.is_some_and(|it| it.only)
+        self.stacks.is_some_and(|it| sampling(it).only)
     }
 
     pub(super) fn sampling(&self) -> Option<Sampling> {
         let event = if self.probes.has_pmu { "cycles" } else { "cpu-clock" };
-        self.stacks.map(|StackSampling { hertz, sleeps, .. }| Sampling {
+        self.stacks.map(|StackOptions { hertz, sleeps, .. }| Sampling {
             event: Some(event.to_owned()),
             hertz: Some(hertz),
             unit: Weight::Nanos,

@@ -12,7 +12,7 @@ use frames::Frames;
 use spaces::Spaces;
 use waitscope_capture::StackCopy;
 use waitscope_engines::{About, layers};
-use waitscope_host::{Host, Process, monotonic_now};
+use waitscope_host::{Host, Layout, Process, monotonic_now};
 use waitscope_model::{Nanos, Stack, StackId};
 use waitscope_symbols::{Caller, DebugSearch, Registers};
 
@@ -39,7 +39,7 @@ pub struct Unwinder {
 struct Thread {
     pid: u32,
     tid: u32,
-    stack_start: u64,
+    layout: Layout,
     at: Nanos,
 }
 
@@ -80,22 +80,23 @@ impl Unwinder {
     }
 
     pub fn unwind(&mut self, copy: &StackCopy) -> Unwound {
-        let &StackCopy { pid, tid, stack_start, at, .. } = copy;
+        let &StackCopy { pid, tid, at, .. } = copy;
         let kernel = self.frames.of_kernel(&copy.kernel, copy.sleeps.is_some());
-        let (registers, thread) = (Registers(copy.registers.map(Some)), Thread { pid, tid, stack_start, at });
-        if stack_start == 0 || registers.stack() == Some(0) {
+        let registers = Registers(copy.registers.map(Some));
+        let Some(layout) = copy.layout.filter(|_| registers.stack() != Some(0)) else {
             // All of it is in the kernel.
             return Unwound { frames: kernel, is_cut: false };
-        }
+        };
+        let thread = Thread { pid, tid, layout, at };
         self.walk(kernel, thread, registers, &|address| copy.bytes.word(address))
     }
 
     /// For a thread that fell asleep before the probes began. It is not stopped, so it may wake meanwhile.
     pub fn unwind_sleeper(&mut self, process: &Process) -> Option<Unwound> {
         let (memory, place) = (process.memory().ok()?, process.sleeping_place()?);
-        let (pid, stack_start) = (process.leader()?, process.stack_start()?);
+        let (pid, layout) = (process.leader()?, process.layout()?);
         let kernel = process.kernel_stack().iter().map(|name| self.frames.in_kernel(name)).collect();
-        let thread = Thread { pid, tid: process.pid, stack_start, at: monotonic_now() };
+        let thread = Thread { pid, tid: process.pid, layout, at: monotonic_now() };
         let unwound =
             self.walk(kernel, thread, Registers::at(place.0, place.1), &|address| memory.u64(address));
         (process.sleeping_place() == Some(place)).then_some(unwound)

@@ -3,7 +3,7 @@
 use std::{cell::OnceCell, rc::Rc};
 
 use rustc_hash::FxHashMap;
-use waitscope_host::{CodeMapping, Host, Process, monotonic_now};
+use waitscope_host::{CodeMapping, Host, Layout, Process, monotonic_now};
 use waitscope_model::{MILLISECOND, Nanos, SECOND};
 use waitscope_symbols::{DebugSearch, Module};
 
@@ -17,7 +17,7 @@ const LEAST_PAUSE: Nanos = 200 * MILLISECOND;
 
 struct Space {
     process: Process,
-    stack_start: u64,
+    layout: Layout,
     listed: Nanos,
     /// The latest listing was for an address that it did not have either.
     was_in_vain: bool,
@@ -25,13 +25,13 @@ struct Space {
 }
 
 impl Space {
-    fn list(process: Process, stack_start: u64) -> Option<Self> {
+    fn list(process: Process, layout: Layout) -> Option<Self> {
         let listed = monotonic_now();
         let mappings = process.code_mappings().ok().filter(|it| !it.is_empty())?;
         let mappings = mappings.into_iter().map(|mapping| (mapping, OnceCell::new())).collect();
         // Otherwise it has started another program since.
-        let is_same = process.stack_start() == Some(stack_start);
-        is_same.then_some(Self { process, stack_start, listed, was_in_vain: false, mappings })
+        let is_same = process.layout() == Some(layout);
+        is_same.then_some(Self { process, layout, listed, was_in_vain: false, mappings })
     }
 
     fn at(&self, address: u64) -> Option<&(CodeMapping, OnceCell<Rc<Code>>)> {
@@ -100,7 +100,7 @@ impl Spaces {
     pub fn open_main(&mut self, main_pid: u32, with_libraries: bool) {
         let process = self.files.host.process(main_pid);
         let entry = process.entry_address().ok();
-        self.main = process.stack_start().and_then(|start| Space::list(process, start));
+        self.main = process.layout().and_then(|layout| Space::list(process, layout));
         let Some(main) = &self.main else { return };
         let libraries = main.mappings.iter().filter(|_| with_libraries).map(|(mapping, _)| mapping.start);
         entry.into_iter().chain(libraries).for_each(|address| drop(self.files.at(main, address)));
@@ -112,21 +112,26 @@ impl Spaces {
 
     /// Gives the file, and the offset in it.
     pub fn find(&mut self, thread: Thread, address: u64) -> Option<(Rc<Code>, u64)> {
-        let inherited = self.main.as_ref().filter(|main| main.stack_start == thread.stack_start);
-        if let Some(found) = inherited.and_then(|main| self.files.at(main, address)) {
-            return Some(found);
-        }
-        let Thread { pid, tid, stack_start, at } = thread;
+        let Thread { pid, tid, layout, at } = thread;
         if at > self.swept + STALE_AFTER {
             self.swept = at;
             self.by_pid.retain(|_, space| space.listed + STALE_AFTER > at);
+            if let Some(main) = self.main.as_mut().filter(|main| main.listed + STALE_AFTER < at)
+                && let Some(anew) = Space::list(main.process.clone(), main.layout)
+            {
+                *main = anew;
+            }
+        }
+        let inherited = self.main.as_ref().filter(|main| main.layout == layout);
+        if let Some(found) = inherited.and_then(|main| self.files.at(main, address)) {
+            return Some(found);
         }
         let may_do = |space: &Space| {
             let is_recent = at < space.listed + if space.was_in_vain { LEAST_PAUSE } else { 0 };
-            space.stack_start == stack_start && (is_recent || space.at(address).is_some())
+            space.layout == layout && (is_recent || space.at(address).is_some())
         };
         if !self.by_pid.get(&pid).is_some_and(may_do) {
-            let Some(space) = Space::list(self.files.host.process(tid), stack_start) else {
+            let Some(space) = Space::list(self.files.host.process(tid), layout) else {
                 self.too_late_at = Some(at);
                 return None;
             };

@@ -10,6 +10,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use waitscope_host::Host;
 use waitscope_lab::Cluster;
 use waitscope_sql::{Address, Connection};
 
@@ -40,6 +41,18 @@ impl Client {
         let began = Instant::now();
         self.connection.run(sql).with_context(|| sql.to_owned())?;
         Ok(seconds_since(began))
+    }
+
+    /// Runs it again and again, until its backend has used so much more CPU time.
+    pub fn burn(&mut self, sql: &str, seconds: f64) -> Result<()> {
+        let backend = Host::local().process(self.pid);
+        let used =
+            || backend.scheduler_totals().map(|it| it.cpu as f64 / 1e9).context("the backend has ended");
+        let end = used()? + seconds;
+        while used()? < end {
+            self.run(sql)?;
+        }
+        Ok(())
     }
 
     pub fn value<T: FromStr>(&mut self, sql: &str) -> Result<T> {

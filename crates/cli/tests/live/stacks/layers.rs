@@ -30,8 +30,8 @@ pub fn pgcrypto_is_encryption_and_a_scan_is_not(rig: &Rig) -> Result<()> {
     Client::of(&cluster)?.run(TABLE)?;
     let recorder = rig.record(&cluster, &STACKS)?;
     let (mut encrypting, mut scanning) = (Client::of(&cluster)?, Client::of(&cluster)?);
-    encrypting.run(ENCRYPTING)?;
-    scanning.run(SCANNING)?;
+    encrypting.burn(ENCRYPTING, 0.6)?;
+    scanning.burn(SCANNING, 0.2)?;
     let capture = recorder.stop()?;
     // The names must be in the capture.
     drop(cluster);

@@ -96,14 +96,7 @@ pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
     let mut perf = Running::start(perf.current_dir(folder.path()))?;
     perf.until_it_says("sampling")?;
     // By chance alone, shares of 2,000 samples each differ by about one point.
-    let used = |client: &Client| -> Result<u64> {
-        let line = fs::read_to_string(format!("/proc/{}/schedstat", client.pid))?;
-        Ok(line.split(' ').next().unwrap_or_default().parse()?)
-    };
-    let before = used(&client)?;
-    while used(&client)? - before < 2_000_000_000 {
-        client.run("SELECT m, sum(n), max(n::text) FROM t GROUP BY m")?;
-    }
+    client.burn("SELECT m, sum(n), max(n::text) FROM t GROUP BY m", 2.0)?;
     fs::write(folder.path().join("done"), "")?;
     perf.wait()?;
     let ours: Value = serde_json::from_str(&sampler.stop()?)?;

@@ -92,8 +92,13 @@ impl Accounts {
             StackNews::Woken { tid, at } => return samples.wake(tid, at, self.books.ledger.recorded),
             StackNews::Taken(ref copy) => copy,
         };
-        let taken = samples.take(copy);
         let task = self.tasks.get(&copy.tid);
+        if task.is_some_and(|it| {
+            it.duty == Some(Duty::Client) && !self.books.ledger.takes(it.connection.session.id)
+        }) {
+            return;
+        }
+        let taken = samples.take(copy);
         let is_known = task.is_some_and(|task| task.duty != Some(Duty::Client) || task.running().is_some());
         let is_idle = self.is_going_idle(&taken);
         match self
