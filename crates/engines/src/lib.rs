@@ -1,6 +1,7 @@
 //! What waitscope knows of each database: how to find its processes, where the probes should look,
 //! and what the bytes that they bring back mean.
 
+pub mod blocks;
 mod clock;
 mod discovery;
 mod facts;

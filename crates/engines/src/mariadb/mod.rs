@@ -3,6 +3,7 @@
 mod layout;
 mod locks;
 mod marks;
+pub(crate) mod page;
 mod waits;
 
 use std::os::unix::fs::MetadataExt;

@@ -2,6 +2,7 @@
 
 mod blocks;
 mod columns;
+pub(crate) mod data_block;
 mod events;
 mod instance;
 mod processes;

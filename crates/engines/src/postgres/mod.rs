@@ -4,6 +4,7 @@ mod activity;
 mod files;
 mod identity;
 mod locks;
+pub(crate) mod page;
 mod plan;
 mod protocol;
 mod versions;
