@@ -47,7 +47,7 @@ pub fn read_zip(importer: &mut Importer, input: &mut dyn Read, place: &Place) ->
 }
 
 /// An archive's directory is at its end, so reading one needs a file to seek in.
-fn spool(input: &mut dyn Read) -> io::Result<File> {
+pub fn spool(input: &mut dyn Read) -> io::Result<File> {
     let mut file = tempfile::tempfile()?;
     if io::copy(&mut input.take(MAX_SPOOLED), &mut file)? == MAX_SPOOLED {
         return Err(io::Error::other(format!("it is larger than {} GiB", MAX_SPOOLED >> 30)));
