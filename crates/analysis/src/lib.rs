@@ -5,6 +5,7 @@
 
 mod blocking;
 mod catalog;
+pub mod census;
 mod coverage;
 pub mod cpu;
 mod details;
@@ -14,6 +15,7 @@ pub mod events;
 mod filter;
 mod findings;
 mod fold;
+pub mod functions;
 pub mod heat;
 mod nesting;
 mod periods;

@@ -36,8 +36,10 @@ enum Command {
     Top(top::Arguments),
     Heatmap(Box<heatmap::Arguments>),
     Cpu(Box<cpu::Arguments>),
+    Functions(Box<commands::functions::Arguments>),
     Trace(trace::Arguments),
     Disk(disk::Arguments),
+    Decode(commands::decode::Arguments),
     Snap(Box<snap::Arguments>),
 }
 
@@ -49,8 +51,10 @@ fn main() -> ExitCode {
         Command::Top(arguments) => top::run(arguments),
         Command::Heatmap(arguments) => heatmap::run(*arguments),
         Command::Cpu(arguments) => cpu::run(*arguments),
+        Command::Functions(arguments) => commands::functions::run(*arguments),
         Command::Trace(arguments) => trace::run(arguments),
         Command::Disk(arguments) => disk::run(arguments),
+        Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Snap(arguments) => snap::run(*arguments),
     })
 }

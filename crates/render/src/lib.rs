@@ -2,6 +2,7 @@
 //! trace in the layout of tkprof, single events and block requests as they come, heat maps, and the screen
 //! of `top`.
 
+mod blocks;
 mod columns;
 pub mod cpu;
 mod escape;
@@ -20,9 +21,11 @@ use std::io::{self, Write};
 use serde::Serialize;
 use waitscope_analysis::units;
 
+pub use blocks::BlockWriter;
 pub use escape::{json_line, printable};
 pub use events::EventText;
 pub use html::html;
+pub use text::functions::{CallText, function_sums};
 pub use text::{DiskText, SnapText, TextOptions, text, verification};
 pub use tkprof::{SortKey, TkprofOptions, tkprof};
 

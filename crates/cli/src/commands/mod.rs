@@ -1,6 +1,8 @@
 pub mod cpu;
+pub mod decode;
 pub mod demo;
 pub mod disk;
+pub mod functions;
 pub mod heatmap;
 pub mod record;
 pub mod report;
