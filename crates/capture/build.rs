@@ -8,7 +8,7 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     // A newer instruction set would be refused by older kernels.
     let flags = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-mcpu=v2", "-Iinclude"];
-    for probe in ["tasks", "baseline", "events", "disks", "witness"] {
+    for probe in ["tasks", "baseline", "events", "disks", "witness", "functions"] {
         let builder = |form: &str, more: &[&str]| {
             let mut builder = SkeletonBuilder::new();
             builder

@@ -5,6 +5,7 @@ mod clocks;
 mod disks;
 mod error;
 mod events;
+pub mod functions;
 mod kernel;
 mod listing;
 mod loader;

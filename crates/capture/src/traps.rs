@@ -56,6 +56,11 @@ pub(crate) fn learn_price(host: &Host, is_stepped: bool) {
     PRICES[kind].get_or_init(|| measure(host, is_stepped).unwrap_or(USUAL_PRICES[kind]));
 }
 
+/// Of one, once it has been learnt.
+pub(crate) fn price(is_stepped: bool) -> Nanos {
+    PRICES[usize::from(is_stepped)].get().copied().unwrap_or(0)
+}
+
 /// Of all that the probes have counted.
 pub(crate) fn time(loaded: &Loaded) -> Nanos {
     let kinds = PRICES.iter().zip([count::COUNT_EMULATED_TRAPS, count::COUNT_STEPPED_TRAPS]);

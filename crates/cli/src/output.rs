@@ -4,11 +4,12 @@ use std::{
     env,
     fs::{self, File, Permissions},
     io::{self, BufWriter, ErrorKind, Write},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt, fchown},
+    os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt, fchown},
     path::{Path, PathBuf},
 };
 
 use anyhow::{Result, anyhow, bail};
+use nix::fcntl::OFlag;
 
 const PRIVATE: u32 = 0o600;
 
@@ -120,11 +121,29 @@ fn create(path: &Path) -> io::Result<File> {
     let file = File::options().write(true).create_new(true).mode(PRIVATE).open(path)?;
     // Some file systems have no modes or owners to set, and the data matters more.
     let _ = file.set_permissions(Permissions::from_mode(PRIVATE));
+    hand_over(&file);
+    Ok(file)
+}
+
+fn hand_over(file: &File) {
     if nix::unistd::geteuid().is_root() {
         let id = |name| env::var(name).ok()?.parse().ok();
-        let _ = fchown(&file, id("SUDO_UID"), id("SUDO_GID"));
+        let _ = fchown(file, id("SUDO_UID"), id("SUDO_GID"));
     }
-    Ok(file)
+}
+
+/// Makes a private folder, unless an empty one is there.
+pub fn empty_folder(path: &Path) -> Result<()> {
+    match fs::read_dir(path).map(|mut entries| entries.next()) {
+        Ok(None) => Ok(()),
+        Ok(Some(_)) => bail!("{} is not empty, and is left as it is. Choose a new folder", path.display()),
+        Err(_) => {
+            fs::DirBuilder::new().mode(0o700).create(path).map_err(|error| cannot_create(path, error))?;
+            let flags = OFlag::O_DIRECTORY | OFlag::O_NOFOLLOW;
+            hand_over(&File::options().read(true).custom_flags(flags.bits()).open(path)?);
+            Ok(())
+        }
+    }
 }
 
 fn cannot_create(path: &Path, error: io::Error) -> anyhow::Error {

@@ -115,10 +115,9 @@ impl FunctionPattern {
         self.module.as_ref().is_none_or(|pattern| stems.any(|stem| pattern.matches(stem)))
     }
 
-    /// The parameters of a C++ function may be left out, and so may `@plt`.
+    /// An ending such as `@plt` may be left out.
     pub fn takes_name(&self, name: &str) -> bool {
-        let bare = bare_name(name);
-        self.name.matches(bare) || self.name().contains(['(', '@']) && self.name.matches(name)
+        self.name.matches(name) || name.contains('@') && self.name.matches(bare_name(name))
     }
 
     /// A module that is not known may be any.
@@ -129,7 +128,8 @@ impl FunctionPattern {
     /// A few of `names` that may have been meant, the likeliest first.
     pub fn nearest<S: AsRef<str>>(&self, names: impl IntoIterator<Item = S>) -> Vec<String> {
         const MOST: usize = 5;
-        let wanted = bare_name(self.name()).replace(['*', '?'], "").to_lowercase();
+        let wanted =
+            self.name().split(['(', '@']).next().unwrap_or_default().replace(['*', '?'], "").to_lowercase();
         let distance = |name: &str| {
             let name = name.to_lowercase();
             let (longer_by, allowed) = (name.len().abs_diff(wanted.len()), 1 + wanted.len() / 4);
@@ -160,16 +160,8 @@ fn split_module(text: &str) -> (Option<&str>, &str) {
     }
 }
 
-/// Without `@plt`, or the parameters of a C++ function.
-pub fn bare_name(name: &str) -> &str {
-    let name = name.split('@').next().unwrap_or(name);
-    let Some(end) = name.rfind(')').filter(|&end| !name[end..].contains("::")) else { return name };
-    let mut depth = 0;
-    let opening = name[..=end].rfind(|character| {
-        depth += i32::from(character == ')') - i32::from(character == '(');
-        depth == 0
-    });
-    opening.filter(|&at| at > 0).map_or(name, |at| &name[..at])
+fn bare_name(name: &str) -> &str {
+    name.split('@').next().unwrap_or(name)
 }
 
 #[cfg(test)]
@@ -177,16 +169,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_pattern_takes_a_module_and_names_without_their_parameters() {
+    fn a_pattern_takes_a_module_and_a_name() {
         let takes = |pattern, module: &str, name: &str| {
             let (name, module) = (name.to_owned(), Some(module.to_owned()));
             FunctionPattern::new(pattern).takes(&FunctionName { name, module, address: None })
         };
         assert!(takes("libcrypto:EVP_*", "libcrypto.so.3", "EVP_DecryptUpdate"));
         assert!(!takes("libc:EVP_*", "libcrypto.so.3", "EVP_DecryptUpdate"));
-        assert!(takes("THD::reset", "mariadbd", "THD::reset(void (*)(int)) const"));
-        assert!(takes("maria*:THD::reset(int)", "mariadbd", "THD::reset(int)"));
-        assert!(!takes("*THD*", "mariadbd", "do_command(THD*, bool)"));
+        assert!(takes("THD::reset", "mariadbd", "THD::reset"));
+        assert!(takes("maria*:THD::reset", "mariadbd", "THD::reset"));
         assert!(takes("pread64", "oracle", "pread64@plt"));
         assert!(takes("*::helper", "a", "(anonymous namespace)::helper"));
     }

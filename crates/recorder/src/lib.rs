@@ -6,6 +6,7 @@ mod causes;
 mod cost;
 mod detail;
 mod disks;
+pub mod functions;
 mod heap;
 mod latencies;
 mod priority;

@@ -1,5 +1,6 @@
 //! Symbols and constants of an ELF program, stripped or not. Addresses are those in the file.
 
+mod flow;
 mod functions;
 mod kernel;
 mod module;
@@ -9,6 +10,7 @@ mod table;
 
 use std::{collections::HashMap, fs::File, path::Path};
 
+pub use flow::{Binary, Computation, Doubt, Exit, Import, Linkage, Outline, Stop, Target, Way};
 pub use kernel::KernelNames;
 pub use module::{Caller, DebugSearch, Function, Module, Registers, Rule};
 use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};

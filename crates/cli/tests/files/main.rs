@@ -10,6 +10,7 @@ mod escaping;
 mod events;
 mod figures;
 mod filters;
+mod functions;
 mod heat;
 mod inputs;
 mod long;

@@ -15,6 +15,7 @@ mod events;
 mod executions;
 mod failures;
 mod findings;
+mod functions;
 mod guests;
 mod heat;
 mod live_views;
@@ -169,6 +170,14 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart,
     mariadb::a_thread_pool_has_states_and_says_what_is_missing,
     live_views::top_and_heatmap_show_oracles_and_mariadbs_waits,
+    functions::recursion_tail_calls_loops_and_longjmp_nest_rightly,
+    functions::formats_and_dumps_show_a_block_go_in_and_come_out,
+    functions::under_finds_callees_to_a_depth_and_mistakes_are_refused,
+    functions::limits_stop_it_and_what_is_lost_is_counted,
+    functions::exceptions_pass_through_probed_frames,
+    functions::calls_are_counted_exactly_in_sessions_old_and_new,
+    functions::postgres_survives_10000_errors_and_our_own_kill,
+    functions::mariadb_survives_exceptions_in_failing_statements,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
     stacks::pgcrypto_is_encryption_and_a_scan_is_not,
     stacks::workers_procedures_and_brief_sessions_have_their_statements,
@@ -207,6 +216,7 @@ const WITH_EVERY_FALLBACK: &[(&str, Test)] = tests![
     disks::a_stall_is_shown_while_it_lasts_and_timed_within_10_percent,
     stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
     oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
+    functions::formats_and_dumps_show_a_block_go_in_and_come_out,
 ];
 
 /// The same tests must find a wrong figure with these flags, which shows that they can.

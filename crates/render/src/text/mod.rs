@@ -3,6 +3,7 @@
 mod calls;
 mod disks;
 pub(crate) mod findings;
+pub(crate) mod functions;
 pub(crate) mod layout;
 pub(crate) mod lists;
 mod profile;

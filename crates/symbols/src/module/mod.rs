@@ -2,6 +2,7 @@
 
 mod debug_files;
 mod frames;
+mod landing_pads;
 mod names;
 mod unwinding;
 

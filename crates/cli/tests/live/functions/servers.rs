@@ -1,0 +1,82 @@
+//! Real servers, on the paths by which their errors leave functions.
+
+use std::{fs, os::unix::fs::FileExt};
+
+use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
+use waitscope_host::Host;
+use waitscope_lab::MariaDb;
+
+use super::Tracer;
+use crate::rig::{Rig, check, clients::Client, equal, until};
+
+/// Whether its program's code is as in the file.
+fn is_untouched(pid: u32) -> Result<bool> {
+    let process = Host::local().process(pid);
+    let code = process.code_mappings()?.into_iter().next().context("it has no code")?;
+    let mut in_file = vec![0; (code.end - code.start) as usize];
+    fs::File::open(process.mapped_file(&code))?.read_exact_at(&mut in_file, code.offset)?;
+    Ok(process.memory()?.bytes(code.start, in_file.len()) == Some(in_file))
+}
+
+pub fn calls_are_counted_exactly_in_sessions_old_and_new(rig: &Rig) -> Result<()> {
+    let (cluster, other) = (rig.cluster(&[])?, rig.cluster(&[])?);
+    let (mut old, mut stranger) = (Client::of(&cluster)?, Client::of(&other)?);
+    let sql = |rows| format!("SELECT count(md5(n::text)) FROM generate_series(1, {rows}) n");
+    let whole = Tracer::start(cluster.pid(), "md5_text --summary")?;
+    let single = Tracer::start(old.pid, "md5_text pg_parse_query --show pg_parse_query=arg1:str")?;
+    old.run(&sql(1234))?;
+    Client::of(&cluster)?.run(&sql(1000))?;
+    stranger.run(&sql(50))?;
+    let (whole, single) = (whole.stop()?, single.stop()?);
+    whole.counts("md5_text", [2234, 2234, 0])?;
+    single.counts("md5_text", [1234, 1234, 0])?;
+    equal("the statement", &single.calls()[0]["arguments"][0]["value"], &sql(1234))
+}
+
+pub fn postgres_survives_10000_errors_and_our_own_kill(rig: &Rig) -> Result<()> {
+    const ERRORS: u64 = 10_000;
+    let cluster = rig.cluster(&["log_min_messages=fatal"])?;
+    let mut client = Client::of(&cluster)?;
+    let mut fail =
+        |times| (0..times).try_for_each(|_| check(client.run("SELECT 1 / 0").is_err(), "it divided by 0"));
+    let tracer = Tracer::start(cluster.pid(), "int4div pg_plan_query pg_parse_query --summary")?;
+    fail(ERRORS)?;
+    let traced = tracer.stop()?;
+    traced.counts("pg_parse_query", [ERRORS, ERRORS, 0])?;
+    traced.counts("pg_plan_query", [ERRORS, 0, ERRORS])?;
+    traced.counts("int4div", [ERRORS, 0, ERRORS])?;
+    equal("the lost events", &traced.0["cost"]["lost_events"], 0)?;
+
+    // It is killed while the session is inside a probed function.
+    let (pid, mut observer) = (client.pid, Client::of(&cluster)?);
+    let tracer = Tracer::start(pid, "--under pg_sleep --depth 1")?;
+    check(!is_untouched(pid)? && is_untouched(observer.pid)?, "the probes are not in just one session")?;
+    let sleeper = client.begin("SELECT pg_sleep(0.3)");
+    observer.until_waiting(pid, "Timeout")?;
+    tracer.process.signal(Signal::SIGKILL)?;
+    tracer.process.wait()?;
+    until("the probes are gone", || is_untouched(pid))?;
+    equal("the session's process", sleeper.end()?.0.value::<u32>("SELECT pg_backend_pid()")?, pid)
+}
+
+pub fn mariadb_survives_exceptions_in_failing_statements(_: &Rig) -> Result<()> {
+    const ERRORS: u64 = 1000;
+    let server = MariaDb::start(&[])?;
+    let mut session = server.connect_with(&["--force"])?;
+    session.run("CREATE TABLE t (name varchar(20))")?;
+    let tracer = Tracer::start(
+        server.pid(),
+        "mysql_insert Item_func_sformat::val_str libstdc++:__cxa_throw --summary",
+    )?;
+    // The library that formats throws, and the server catches that.
+    for _ in 0..10 {
+        let statements = "INSERT INTO t VALUES (SFORMAT('{:d}', 'text'));".repeat(ERRORS as usize / 10);
+        check(session.run(&statements).is_err(), "the statements did not fail")?;
+    }
+    let traced = tracer.stop()?;
+    traced.counts("mysql_insert", [ERRORS, ERRORS, 0])?;
+    traced.counts("Item_func_sformat::val_str", [ERRORS, ERRORS, 0])?;
+    traced.counts("__cxa_throw", [ERRORS, 0, ERRORS])?;
+    equal("the rows", session.value("SELECT count(*) FROM t")?.as_deref(), Some("0"))
+}
