@@ -5,6 +5,7 @@ use waitscope_model::{MILLISECOND, State, Step};
 use super::{
     Draft, Facts, Gravity, Rule,
     group::{Group, time},
+    layers,
     slice::Slice,
 };
 use crate::units::{count, three_digits};
@@ -64,23 +65,38 @@ pub(super) fn blame_heavy_statements<'a>(slices: Vec<Slice<'a>>, report: &Report
 }
 
 fn describe(group: &Group, facts: &Facts) -> Draft {
-    let running = group.time_where(runs);
+    // Layers with findings of their own are not in the group, but are evidence all the same.
+    let heavy = group.largest(|slice| slice.heavy);
+    let apart = Group(
+        facts
+            .slices
+            .iter()
+            .filter(|slice| slice.heavy == heavy && layers::is_notable(slice, facts))
+            .collect(),
+    );
+    let whole = Group([&group.0[..], &apart.0].concat());
+    let running = whole.time_where(runs);
     let busy = running.share_of(facts.report.duration_s).zip(facts.report.cpus);
     let has_room = busy.is_some_and(|(busy, cpus)| busy < f64::from(cpus) / 2.0);
     let busy = busy.map(|(busy, cpus)| format!("It kept {} of {cpus} CPUs busy.", three_digits(busy)));
-    let layers = group.listing("By layer, from samples", |slice| Some(slice.layer?.layer.name().to_owned()));
-    // Those have findings of their own.
-    let apart: Vec<_> = facts.layers.iter().map(|it| it.layer.name()).collect();
-    let apart = (!apart.is_empty()).then(|| format!("These figures leave out: {}.", apart.join("; ")));
-    let Some(at) = group.largest(|slice| slice.heavy) else {
+    let layers = whole.listing("By layer, from samples", |slice| Some(slice.layer?.layer.name().to_owned()));
+    let next = |usual: &str| match apart.largest(|slice| slice.layer) {
+        Some(path) if apart.time().0 * 2 > running.0 => {
+            format!("Most of the CPU went to the layer \"{}\", so start there.", path.layer.name())
+        }
+        _ => usual.to_owned(),
+    };
+    let apart = (apart.time().0 > 0).then(|| {
+        format!("Of the time on the CPU, {} counts under a layer's own finding.", time(apart.time()))
+    });
+    let Some(at) = heavy else {
         return Draft {
             kind: "cpu",
             gravity: if has_room { Gravity::Harmless } else { Gravity::Ordinary },
             text: format!("Running on the CPU took {}{}.", group.amount(facts), group.mostly_in(facts)),
             culprit: None,
             evidence: [busy, layers, apart].into_iter().flatten().collect(),
-            next: "Start with the statements that use the most: run them less often, or prepare them."
-                .to_owned(),
+            next: next("Start with the statements that use the most: run them less often, or prepare them."),
         };
     };
     let statement = &facts.report.statements[at];
@@ -104,9 +120,15 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     Draft {
         kind: "cpu",
         gravity: Gravity::Abnormal,
-        text: format!("One statement's use of the CPU cost {}: {}.", group.amount(facts), facts.statement(at)),
+        text: format!(
+            "One statement's use of the CPU cost {}: {}.",
+            group.amount(facts),
+            facts.statement(at)
+        ),
         culprit: Some(format!("statement {}", statement.id)),
         evidence: evidence.into_iter().flatten().collect(),
-        next: "Look at its plan with the rows that each step really handles, for a missing index or a bad estimate.".to_owned(),
+        next: next(
+            "Look at its plan with the rows that each step really handles, for a missing index or a bad estimate.",
+        ),
     }
 }

@@ -19,7 +19,7 @@ pub(super) const PARSE: Rule =
 /// A layer with a finding of its own.
 #[derive(Clone, Copy)]
 pub(super) struct Notable {
-    pub layer: Layer,
+    layer: Layer,
     share_of_cpu: f64,
     gravity: Gravity,
 }
@@ -40,8 +40,12 @@ pub(super) fn notable(facts: &Facts) -> Vec<Notable> {
     [Layer::Encryption, Layer::Parse].into_iter().filter_map(judge).collect()
 }
 
+pub(super) fn is_notable(slice: &Slice, facts: &Facts) -> bool {
+    slice.layer.is_some_and(|path| facts.layers.iter().any(|it| it.layer == path.layer))
+}
+
 fn claim(layer: Layer, slice: &Slice, facts: &Facts) -> Option<String> {
-    (slice.layer?.layer == layer && facts.layers.iter().any(|it| it.layer == layer)).then(String::new)
+    (slice.layer?.layer == layer && is_notable(slice, facts)).then(String::new)
 }
 
 fn draft(kind: &'static str, doing: &str, next: &str, group: &Group, facts: &Facts) -> Draft {
