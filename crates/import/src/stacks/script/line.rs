@@ -62,8 +62,10 @@ impl<'a> Header<'a> {
         let (before, at, period, mut next) = match words.iter().position(|word| time(word).is_some()) {
             Some(place) => {
                 // An address may be all digits too, but its function comes next.
+                let is_address =
+                    |word: &str| address(word).is_some() && word.contains(|it: char| it.is_ascii_digit());
                 let ends_number =
-                    |word: &&str| event(word).is_some() || address(word).is_some() && words.len() > place + 3;
+                    |word: &&str| event(word).is_some() || is_address(word) && words.len() > place + 3;
                 let period = number(place + 1).filter(|_| words.get(place + 2).is_none_or(ends_number));
                 (place, time(words[place]), period, place + 1 + usize::from(period.is_some()))
             }
