@@ -7,8 +7,9 @@ use libbpf_cargo::SkeletonBuilder;
 #[test]
 fn the_probes_compile_to_the_same_for_arm64() {
     let folder = tempfile::tempdir().unwrap();
-    for (probe, form) in
-        ["tasks", "events", "disks", "functions"].into_iter().flat_map(|it| [(it, "-UFALLBACK"), (it, "-DFALLBACK")])
+    for (probe, form) in ["tasks", "events", "disks", "functions"]
+        .into_iter()
+        .flat_map(|it| [(it, "-UFALLBACK"), (it, "-DFALLBACK")])
     {
         let [x86, arm] = ["x86", "arm64"].map(|processor| {
             let (object, target) = (folder.path().join("probe.o"), format!("-D__TARGET_ARCH_{processor}"));

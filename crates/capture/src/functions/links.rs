@@ -69,21 +69,23 @@ impl Keys {
         self.all.iter().any(|&key| self.program(key) == program)
     }
 
-    pub fn set(&self, loaded: &Loaded, plan: &Plan, links: &mut Vec<Link>) -> Result<(), Error> {
+    /// Gives each link with the keys of its sites.
+    pub fn set(&self, loaded: &Loaded, plan: &Plan) -> Result<Vec<(Link, Vec<u32>)>, Error> {
+        let mut links = Vec::new();
         let (pid, mut keys) = (plan.only_pid.map_or(-1, u32::cast_signed), self.all.iter().copied());
         for (path, sites) in &plan.files {
-            let own = sites.iter().map(|site| site.offset as usize).zip(keys.by_ref());
+            let own: Vec<_> = sites.iter().map(|site| site.offset as usize).zip(keys.by_ref()).collect();
             if self.are_cookies {
-                links.push(set_all(loaded, pid, path, own)?);
+                let link = set_all(loaded, pid, path, own.iter().copied())?;
+                links.push((link, own.into_iter().map(|(_, key)| key).collect()));
                 continue;
             }
             for (offset, key) in own {
-                links.push(
-                    loaded.program(&self.program(key)).attach_uprobe(false, pid, path, offset).step(STEP)?,
-                );
+                let link = loaded.program(&self.program(key)).attach_uprobe(false, pid, path, offset);
+                links.push((link.step(STEP)?, vec![key]));
             }
         }
-        Ok(())
+        Ok(links)
     }
 }
 
@@ -96,17 +98,4 @@ fn set_all(
     let (offsets, cookies) = sites.map(|(offset, key)| (offset, u64::from(key))).unzip();
     let options = UprobeMultiOpts { offsets, cookies, ..Default::default() };
     loaded.program("on_any_site").attach_uprobe_multi_with_opts(pid, path, "", options).step(STEP)
-}
-
-/// The kernel waits a while after each link. Some of those waits can overlap.
-pub fn take_off(mut links: Vec<Link>) {
-    const AT_ONCE: usize = 32;
-    let share = links.len().div_ceil(AT_ONCE);
-    std::thread::scope(|scope| {
-        while !links.is_empty() {
-            let own = links.split_off(links.len().saturating_sub(share));
-            // Without a thread, they are dropped here.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, move || drop(own));
-        }
-    });
 }

@@ -113,7 +113,8 @@ fn decode(mut bytes: &[u8]) -> Option<Event<'_>> {
 
 pub struct Probes {
     loaded: Loaded,
-    sites: Vec<Link>,
+    /// Each with the keys of its sites.
+    links: Vec<(Link, Vec<u32>)>,
 }
 
 fn load(host: &Host, plan: &Plan, keys: &Keys) -> Result<Loaded, Error> {
@@ -142,26 +143,34 @@ impl Probes {
     /// It tells nothing until it follows a process, and is switched on.
     pub fn attach(host: &Host, plan: &Plan) -> Result<Self, Error> {
         let all_sites = || plan.files.iter().flat_map(|(_, sites)| sites);
-        all_sites().for_each(|site| traps::learn_price(host, !site.stop.is_emulated));
+        // Most of each is the kernel's wait.
+        std::thread::scope(|scope| {
+            scope.spawn(|| traps::learn_price(host, false));
+            traps::learn_price(host, true);
+        });
         let mut keys = Keys::new(plan, sets_many_at_once())?;
         let mut loaded = load(host, plan, &keys)?;
         if loaded.is_fallback && keys.are_cookies {
             keys = Keys::new(plan, false)?;
             loaded = load(host, plan, &keys)?;
         }
-        let mut probes = Self { loaded, sites: Vec::new() };
+        let mut probes = Self { loaded, links: Vec::new() };
         for (&key, site) in keys.all.iter().zip(all_sites()) {
             probes.put("sites", key, site.encode().bytes())?;
         }
         for (number, function) in (1..).zip(&plan.functions) {
             probes.put("functions", number, function.encode().bytes())?;
         }
-        keys.set(&probes.loaded, plan, &mut probes.sites)?;
+        probes.links = keys.set(&probes.loaded, plan)?;
         Ok(probes)
     }
 
     fn put(&self, map: &str, key: u32, value: &[u8]) -> Result<(), Error> {
         self.loaded.map(map).update(&key.to_ne_bytes(), value, MapFlags::ANY).step("fill a map")
+    }
+
+    fn site(&self, key: u32) -> Option<types::site> {
+        types::site::take(&mut &self.loaded.map("sites").lookup(&key.to_ne_bytes(), MapFlags::ANY).ok()??[..])
     }
 
     /// With all its threads.
@@ -176,7 +185,12 @@ impl Probes {
     /// Leaves the program as it was. What has been told can still be drained.
     pub fn take_off(&mut self) {
         self.switch(false);
-        links::take_off(std::mem::take(&mut self.sites));
+        // The kernel waits a while after each link, and meanwhile the others go on trapping.
+        let mut links = std::mem::take(&mut self.links);
+        let hits =
+            |keys: &[u32]| keys.iter().filter_map(|&key| self.site(key)).map(|site| site.hits).sum::<u64>();
+        links.sort_by_cached_key(|(_, keys)| std::cmp::Reverse(hits(keys)));
+        links.into_iter().for_each(drop);
     }
 
     pub fn wait(&self, longest: Duration) {
@@ -203,9 +217,7 @@ impl Probes {
 
     /// How often each function's entry was reached, shown or not, and by any process.
     pub fn entries(&self) -> Vec<(usize, u64)> {
-        let map = self.loaded.map("sites");
-        let sites =
-            map.keys().filter_map(|key| types::site::take(&mut &map.lookup(&key, MapFlags::ANY).ok()??[..]));
+        let sites = self.links.iter().flat_map(|(_, keys)| keys).filter_map(|&key| self.site(key));
         sites.filter_map(|site| Some((site.enters.checked_sub(1)? as usize, site.hits))).collect()
     }
 

@@ -189,6 +189,10 @@ impl Site {
 }
 
 impl Plan {
+    pub fn site_count(&self) -> usize {
+        self.files.iter().map(|(_, sites)| sites.len()).sum()
+    }
+
     pub(super) fn settings(&self) -> types::settings {
         let marks = Marks { family: self.family.clone().unwrap_or_default(), ..Marks::default() };
         types::settings {

@@ -178,6 +178,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     functions::calls_are_counted_exactly_in_sessions_old_and_new,
     functions::postgres_survives_10000_errors_and_our_own_kill,
     functions::mariadb_survives_exceptions_in_failing_statements,
+    functions::oracles_sessions_join_by_name_and_another_instances_do_not,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
     stacks::pgcrypto_is_encryption_and_a_scan_is_not,
     stacks::workers_procedures_and_brief_sessions_have_their_statements,

@@ -1,10 +1,9 @@
 //! The program and the libraries that the processes have loaded, and how they are bound to each other.
 
-use std::{cell::OnceCell, collections::HashSet};
+use std::collections::HashSet;
 
 use waitscope_host::{CodeMapping, Process};
-use waitscope_model::FunctionPattern;
-use waitscope_symbols::{Binary, DebugSearch, Import, Target};
+use waitscope_symbols::{Binary, DebugSearch, Function, Import, Target};
 
 /// A function, by its library's position and its address in that file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -13,27 +12,11 @@ pub struct Key {
     pub start: u64,
 }
 
-pub struct Named {
-    pub name: String,
-    pub start: u64,
-    /// Where that is not its name.
-    symbol: Option<String>,
-    pub is_indirect: bool,
-}
-
-impl Named {
-    pub fn fits(&self, pattern: &FunctionPattern) -> bool {
-        let is_mangled = pattern.name().starts_with("_Z");
-        pattern.takes_name(self.symbol.as_ref().filter(|_| is_mangled).unwrap_or(&self.name))
-    }
-}
-
 pub struct Library {
     pub binary: Binary,
     /// One that has it, and where.
     process: Process,
     mapping: CodeMapping,
-    names: OnceCell<Vec<Named>>,
 }
 
 impl Library {
@@ -42,17 +25,8 @@ impl Library {
     }
 
     /// Without the cold parts of functions, which are never called.
-    pub fn names(&self) -> &[Named] {
-        let module = &self.binary.module;
-        self.names.get_or_init(|| {
-            let whole = module.functions().filter(|it| !it.symbol.is_some_and(|it| it.contains(".cold")));
-            let named = whole.map(|function| {
-                let name = module.name_of(&function);
-                let symbol = function.symbol.filter(|&it| it != name).map(str::to_owned);
-                Named { name, start: function.start, symbol, is_indirect: function.is_indirect }
-            });
-            named.collect()
-        })
+    pub fn functions(&self) -> impl Iterator<Item = Function<'_>> {
+        self.binary.module.functions().filter(|it| !it.symbol.is_some_and(|it| it.contains(".cold")))
     }
 
     /// Whether nearly every program on the host runs it.
@@ -100,12 +74,7 @@ impl Libraries {
                     continue;
                 }
                 match Binary::open(&path, mapping.file_name(), &search) {
-                    Ok(binary) => all.push(Library {
-                        binary,
-                        process: process.clone(),
-                        mapping,
-                        names: OnceCell::new(),
-                    }),
+                    Ok(binary) => all.push(Library { binary, process: process.clone(), mapping }),
                     Err(error) => refusal = refusal.or(Some(error.to_string())),
                 }
             }

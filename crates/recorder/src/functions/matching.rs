@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use waitscope_model::FunctionPattern;
+use waitscope_symbols::Function;
 
 use super::libraries::{Key, Libraries, Library};
 
@@ -10,6 +11,24 @@ const NOT_LOADED: &str = "A library's functions are found only once it is loaded
 
 fn is_glob(pattern: &FunctionPattern) -> bool {
     pattern.name().contains(['*', '?'])
+}
+
+/// With their names.
+fn fitting<'a>(
+    library: &'a Library,
+    pattern: &'a FunctionPattern,
+) -> impl Iterator<Item = (Function<'a>, String)> {
+    // Demangling a whole server takes a second, and a mangled name spells out all words but a few.
+    let is_spelled_out = !["operator", "std", "<", "(", " "].iter().any(|it| pattern.name().contains(it));
+    let words = pattern.name().split(|it: char| !it.is_alphanumeric() && it != '_');
+    let clue = words.max_by_key(|word| word.len()).filter(|_| is_spelled_out).unwrap_or_default();
+    library.functions().filter_map(move |function| {
+        let symbol = function.symbol.filter(|symbol| symbol.contains(clue))?;
+        let name = library.binary.module.name_of(&function);
+        pattern
+            .takes_name(if pattern.name().starts_with("_Z") { symbol } else { &name })
+            .then_some((function, name))
+    })
 }
 
 /// A stripped function goes by its place, as in `postgres+0x1a2b30`.
@@ -41,10 +60,10 @@ pub fn find(
         || libraries.0.iter().enumerate().filter(|(_, it)| pattern.takes_module(it.name()) && !is_spared(it));
     let (mut found, mut has_unresolved) = (BTreeMap::new(), false);
     for (library, it) in searched() {
-        for function in it.names().iter().filter(|function| function.fits(pattern)) {
+        for (function, name) in fitting(it, pattern) {
             let key = Key { library, start: function.start };
-            match if function.is_indirect { libraries.chosen_by(key, &function.name) } else { Some(key) } {
-                Some(key) => drop(found.entry(key).or_insert_with(|| function.name.clone())),
+            match if function.is_indirect { libraries.chosen_by(key, &name) } else { Some(key) } {
+                Some(key) => drop(found.entry(key).or_insert(name)),
                 None => has_unresolved = true,
             }
         }
@@ -61,7 +80,9 @@ pub fn find(
         return Err(format!("{module} is not loaded. {NOT_LOADED}. Those loaded are: {}", loaded.join(", ")));
     }
     if found.is_empty() {
-        let nearest = pattern.nearest(searched().flat_map(|(_, it)| it.names()).map(|it| &it.name));
+        let names =
+            searched().flat_map(|(_, it)| it.functions().map(|function| it.binary.module.name_of(&function)));
+        let nearest = pattern.nearest(names);
         let nearest = if nearest.is_empty() {
             String::new()
         } else {

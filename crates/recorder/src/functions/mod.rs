@@ -28,6 +28,7 @@ use crate::{Error, Stopwatch};
 
 /// The most functions where probes are set all at once, and where each takes long to take off again.
 const MOST_FUNCTIONS: [usize; 2] = [1000, 100];
+const TAKEN_OFF_A_SECOND: usize = 10;
 
 pub struct Running {
     probes: Probes,
@@ -98,7 +99,14 @@ impl FunctionTrace {
             most_threads: scope.most_threads(&members),
             ring_bytes: options.ring_bytes,
         };
-        let notes = choice.notes();
+        let mut notes = choice.notes();
+        let slow_links = if sets_many_at_once() { 0 } else { plan.site_count() };
+        notes.extend((slow_links >= 3 * TAKEN_OFF_A_SECOND).then(|| {
+            format!(
+                "This kernel takes probes off one by one, the busiest first, so ending may take {} s.",
+                slow_links / TAKEN_OFF_A_SECOND
+            )
+        }));
         Ok(Self { host, options: options.clone(), scope, _libraries: libraries, plan, recipes, notes })
     }
 
@@ -125,7 +133,7 @@ impl FunctionTrace {
     }
 
     pub fn probe_count(&self) -> usize {
-        self.plan.files.iter().map(|(_, sites)| sites.len()).sum()
+        self.plan.site_count()
     }
 
     /// What it traces, in words.

@@ -8,7 +8,13 @@ use waitscope_host::Host;
 use waitscope_lab::MariaDb;
 
 use super::Tracer;
-use crate::rig::{Rig, check, clients::Client, equal, until};
+use crate::rig::{
+    Rig, check,
+    clients::Client,
+    equal,
+    oracle::{Home, Layout, Setup},
+    until,
+};
 
 /// Whether its program's code is as in the file.
 fn is_untouched(pid: u32) -> Result<bool> {
@@ -38,8 +44,9 @@ pub fn postgres_survives_10000_errors_and_our_own_kill(rig: &Rig) -> Result<()> 
     const ERRORS: u64 = 10_000;
     let cluster = rig.cluster(&["log_min_messages=fatal"])?;
     let mut client = Client::of(&cluster)?;
-    let mut fail =
-        |times| (0..times).try_for_each(|_| check(client.run("SELECT 1 / 0").is_err(), "it divided by 0"));
+    let mut fail = |times| {
+        (0..times).try_for_each(|_| check(client.connection.run("SELECT 1 / 0").is_err(), "it divided by 0"))
+    };
     let tracer = Tracer::start(cluster.pid(), "int4div pg_plan_query pg_parse_query --summary")?;
     fail(ERRORS)?;
     let traced = tracer.stop()?;
@@ -79,4 +86,15 @@ pub fn mariadb_survives_exceptions_in_failing_statements(_: &Rig) -> Result<()> 
     traced.counts("Item_func_sformat::val_str", [ERRORS, ERRORS, 0])?;
     traced.counts("__cxa_throw", [ERRORS, 0, ERRORS])?;
     equal("the rows", session.value("SELECT count(*) FROM t")?.as_deref(), Some("0"))
+}
+
+pub fn oracles_sessions_join_by_name_and_another_instances_do_not(_: &Rig) -> Result<()> {
+    let home = Home::build(Layout::V19, &[])?;
+    let (instance, other) = (home.start("ours", &Setup::default())?, home.start("other", &Setup::default())?);
+    let tracer = Tracer::start(instance.pmon, "opiprs --show arg2:str")?;
+    other.connect()?.execute("select 1 from theirs", &[])?;
+    instance.connect()?.execute("select 1 from ours", &[])?;
+    let traced = tracer.stop()?;
+    traced.counts("opiprs", [1, 1, 0])?;
+    equal("the text", &traced.calls()[0]["arguments"][0]["value"], "select 1 from ours")
 }
