@@ -49,13 +49,13 @@ pub struct Read {
     pub hops: Vec<i64>,
     pub offset: i64,
     pub amount: Amount,
-    /// The same memory is read again on return. Such reads come first.
+    /// The same memory is read again on return.
     pub is_repeated: bool,
 }
 
 impl Read {
     pub const MOST: usize = limit::READS.0 as usize;
-    pub const MOST_REPEATED: usize = limit::DUMPS.0 as usize;
+    pub const MOST_DUMPS: usize = limit::DUMPS.0 as usize;
     pub const MOST_HOPS: usize = limit::HOPS.0 as usize;
     pub const MOST_BYTES: u32 = limit::DUMP_BYTES.0;
     pub const MOST_TEXT: usize = limit::TEXT_BYTES.0 as usize;
@@ -65,6 +65,7 @@ impl Read {
 pub struct Function {
     pub role: Role,
     pub has_exits: bool,
+    /// Dumps come first.
     pub reads: Vec<Read>,
 }
 

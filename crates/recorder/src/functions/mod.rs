@@ -28,7 +28,7 @@ use crate::{Error, Stopwatch};
 
 /// The most functions where probes are set all at once, and where each takes long to take off again.
 const MOST_FUNCTIONS: [usize; 2] = [1000, 100];
-const TAKEN_OFF_A_SECOND: usize = 10;
+const TAKEN_OFF_A_SECOND: usize = 8;
 
 pub struct Running {
     probes: Probes,
@@ -103,7 +103,7 @@ impl FunctionTrace {
         let slow_links = if sets_many_at_once() { 0 } else { plan.site_count() };
         notes.extend((slow_links >= 3 * TAKEN_OFF_A_SECOND).then(|| {
             format!(
-                "This kernel takes probes off one by one, the busiest first, so ending may take {} s.",
+                "This kernel takes probes off one by one, the busiest first, so ending may take about {} s.",
                 slow_links / TAKEN_OFF_A_SECOND
             )
         }));

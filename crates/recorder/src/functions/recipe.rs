@@ -38,7 +38,7 @@ impl Recipe {
         }
         // Of two at one place, the later counts.
         dumps.reverse();
-        dumps.sort_by_key(|dump| (dump.0.origin == Origin::Result, dump.0.text.clone()));
+        dumps.sort_by_key(|dump| dump.0.text.clone());
         dumps.dedup_by_key(|dump| dump.0.text.clone());
         let mut reads: Vec<_> = dumps.iter().map(Dumped::read).collect();
         let with_read = |value: Shown| {
@@ -49,13 +49,12 @@ impl Recipe {
             (value, at)
         };
         let values = values.into_iter().map(with_read).collect();
-        if reads.len() > Read::MOST || reads.iter().filter(|it| it.is_repeated).count() > Read::MOST_REPEATED
-        {
+        if reads.len() > Read::MOST || dumps.len() > Read::MOST_DUMPS {
             return Err(format!(
-                "too much is asked of {}. A function can have {} fields, strings and dumps, of which {} may be dumps at arguments",
+                "too much is asked of {}. A function can have {} fields, strings and dumps, of which {} may be dumps",
                 name.name,
                 Read::MOST,
-                Read::MOST_REPEATED
+                Read::MOST_DUMPS
             ));
         }
         Ok(Self { name: name.into(), reads, dumps, values })

@@ -10,42 +10,44 @@ static __always_inline struct frame *innermost(struct thread *thread)
     return frame_at(thread, thread->depth - 1);
 }
 
-// Drops the frames below `sp`, and those whose return address has been overwritten.
-static __noinline int unwind(struct thread *thread, u64 sp)
+static __always_inline void close_innermost(struct thread *thread)
+{
+    thread->depth = innermost(thread)->outside;
+}
+
+// Drops the frames below the floor, and those whose return address has been overwritten. Old verifiers go
+// through every round of this at each place that calls it, so there is one.
+static __noinline int unwind(context_t context, struct thread *thread)
 {
     volatile u64 *depth = &thread->depth;
+    u64 before = *depth;
     for (u32 round = 0; round < FRAMES && *depth; round++) {
         struct frame *frame = frame_at(thread, *depth - 1);
         u64 found;
         // A stack that is swapped out shows nothing.
-        if (frame->sp >= sp &&
+        if (frame->sp >= thread->floor &&
             (bpf_probe_read_user(&found, sizeof(found), (void *)frame->sp) || found == frame->return_address))
             break;
         *depth -= 1;
     }
+    if (*depth != before) {
+        begin_event(thread, KIND_UNWIND, thread->hit_at);
+        tell(context, thread, 0);
+    }
     return 0;
 }
 
-static __always_inline void tell_unwinding(context_t context, struct thread *thread, u64 before, u64 now)
-{
-    if (thread->depth == before)
-        return;
-    begin_event(thread, KIND_UNWIND, now);
-    tell(context, thread, 0);
-}
-
 // A call that jumped away has ended with those that jumped to it, unless the thread now enters the target.
-static __always_inline bool lands_in(struct thread *thread, struct site *site)
+static __noinline int settle_jump(struct thread *thread, struct site *site)
 {
-    if (!thread->has_jumped)
-        return false;
+    u64 start = thread->registers[REGISTER_IP] - site->entry_offset;
+    bool is_target = site->enters == thread->jumped_to_function || start == thread->jumped_to_address;
+    thread->is_tail = thread->has_jumped && site->enters && is_target &&
+                      thread->registers[REGISTER_SP] == innermost(thread)->sp;
+    if (thread->has_jumped && !thread->is_tail)
+        close_innermost(thread);
     thread->has_jumped = false;
-    u64 jumper_sp = innermost(thread)->sp, start = thread->registers[REGISTER_IP] - site->entry_offset;
-    if (site->enters && thread->registers[REGISTER_SP] == jumper_sp &&
-        (site->enters == thread->jumped_to_function || start == thread->jumped_to_address))
-        return true;
-    unwind(thread, jumper_sp + 1);
-    return false;
+    return 0;
 }
 
 static __always_inline bool is_shown(struct thread *thread, u32 role)
@@ -56,20 +58,16 @@ static __always_inline bool is_shown(struct thread *thread, u32 role)
            (role == ROLE_CALLEE && innermost(thread)->level < settings.deepest_callee);
 }
 
-static __noinline int enter(context_t context, struct thread *thread, struct site *site, bool is_tail,
-                            u64 now)
+static __noinline int enter(context_t context, struct thread *thread, struct site *site, u64 now)
 {
     struct function *function = bpf_map_lookup_elem(&functions, &site->enters);
-    u64 sp = thread->registers[REGISTER_SP], before = thread->depth;
-    unwind(thread, sp + !is_tail);
-    if (!function || !(is_tail || is_shown(thread, function->role))) {
-        tell_unwinding(context, thread, before, now);
+    if (!function || !(thread->is_tail || is_shown(thread, function->role)))
         return 0;
-    }
     struct frame *frame = frame_at(thread, thread->depth);
     frame->level = function->role == ROLE_ANYWHERE ? 0 : innermost(thread)->level + 1;
-    frame->sp = sp;
-    frame->return_address = user_u64(sp);
+    frame->outside = thread->is_tail ? innermost(thread)->outside : thread->depth;
+    frame->sp = thread->registers[REGISTER_SP];
+    frame->return_address = user_u64(frame->sp);
     frame->function = site->enters;
     tell_reads(context, thread, thread->depth, ON_ENTRY, now);
 
@@ -77,7 +75,7 @@ static __noinline int enter(context_t context, struct thread *thread, struct sit
     struct event *event = begin_event(thread, KIND_ENTER, bpf_ktime_get_ns());
     event->spent_ns += event->at - now;
     event->function = site->enters;
-    event->qualities = is_tail ? IS_TAIL : 0;
+    event->qualities = thread->is_tail ? IS_TAIL : 0;
     if (!function->has_exits)
         event->qualities |= IS_ENDLESS;
     else if (thread->depth >= FRAMES)
@@ -91,33 +89,20 @@ static __noinline int enter(context_t context, struct thread *thread, struct sit
     tell(context, thread, 0);
     // Those that jumped to it have no end to wait for either.
     if (!function->has_exits)
-        unwind(thread, sp + 1);
+        thread->depth = frame->outside;
     return 0;
-}
-
-// Gives whether an exit is that of the innermost call, and not of one that began unseen or is not shown.
-static __always_inline bool leaves_innermost(context_t context, struct thread *thread, u64 now)
-{
-    u64 sp = thread->registers[REGISTER_SP], before = thread->depth;
-    unwind(thread, sp);
-    if (thread->depth && innermost(thread)->sp == sp)
-        return true;
-    tell_unwinding(context, thread, before, now);
-    return false;
 }
 
 static __always_inline void take_return(context_t context, struct thread *thread, u64 now)
 {
-    u64 sp = thread->registers[REGISTER_SP];
     for (u32 outward = 1; outward <= TAIL_CALLERS; outward++) {
-        u64 depth = thread->depth - outward;
-        if (depth >= FRAMES || frame_at(thread, depth)->sp != sp)
+        if (thread->depth < innermost(thread)->outside + outward)
             break;
-        tell_reads(context, thread, depth, ON_RETURN, now);
+        tell_reads(context, thread, thread->depth - outward, ON_RETURN, now);
     }
     begin_event(thread, KIND_RETURN, now)->values[0] = thread->registers[REGISTER_AX];
     tell(context, thread, 0);
-    unwind(thread, sp + 1);
+    close_innermost(thread);
 }
 
 static __always_inline void take_jump(context_t context, struct thread *thread, struct site *site,

@@ -54,19 +54,22 @@ static __always_inline u64 longjmp_stack(struct thread *thread)
     return unscrambled - sp < farthest ? unscrambled : plain - sp < farthest ? plain : 0;
 }
 
-static __noinline int leave(context_t context, struct thread *thread, struct site *site, u64 now)
+static __noinline u64 floor_of_stack(struct thread *thread, struct site *site)
 {
-    u64 before = thread->depth, address = 0;
+    if (site->exit == EXIT_LONGJMP)
+        return longjmp_stack(thread);
+    bool is_new_call = site->enters && !thread->is_tail && site->enters != thread->loops_in;
+    return thread->registers[REGISTER_SP] + (is_new_call || site->exit == EXIT_CATCH);
+}
+
+static __noinline int leave(context_t context, struct thread *thread, struct site *site)
+{
+    u64 now = site->enters ? bpf_ktime_get_ns() : thread->hit_at, address = 0;
     u8 exit = site->exit;
-    if (!(site->taken_when >> condition(thread) & 1))
+    if (exit >= EXIT_LONGJMP || !(site->taken_when >> condition(thread) & 1))
         return 0;
     if (exit == EXIT_LOOP) {
         thread->loops_in = site->target;
-        return 0;
-    }
-    if (exit == EXIT_LONGJMP || exit == EXIT_CATCH) {
-        unwind(thread, exit == EXIT_CATCH ? thread->registers[REGISTER_SP] + 1 : longjmp_stack(thread));
-        tell_unwinding(context, thread, before, now);
         return 0;
     }
     if (exit == EXIT_COMPUTED_JUMP) {
@@ -74,7 +77,8 @@ static __noinline int leave(context_t context, struct thread *thread, struct sit
         if (address - (thread->registers[REGISTER_IP] + site->inside_from) < site->inside_bytes)
             return 0;
     }
-    if (!leaves_innermost(context, thread, now))
+    // Otherwise its call began unseen, or is not shown.
+    if (!thread->depth || innermost(thread)->sp != thread->registers[REGISTER_SP])
         return 0;
     if (exit == EXIT_RETURN)
         take_return(context, thread, now);
@@ -93,18 +97,18 @@ static __noinline int take_site(u64 *registers, u32 key)
     struct thread *thread = is_on ? current_thread() : NULL;
     if (!thread)
         return 0;
-    u64 now = bpf_ktime_get_ns(), exit_time = now;
+    thread->hit_at = bpf_ktime_get_ns();
     bpf_probe_read_kernel(thread->registers, REGISTER_NONE * sizeof(u64), (void *)address_of(registers));
-    bool is_tail = lands_in(thread, site);
-    if (site->enters && site->enters == thread->loops_in) {
+    settle_jump(thread, site);
+    thread->floor = floor_of_stack(thread, site);
+    unwind(CONTEXT(registers), thread);
+    if (site->enters && site->enters == thread->loops_in)
         thread->loops_in = 0;
-    } else if (site->enters) {
-        enter(CONTEXT(registers), thread, site, is_tail, now);
-        exit_time = bpf_ktime_get_ns();
-    }
+    else if (site->enters)
+        enter(CONTEXT(registers), thread, site, thread->hit_at);
     if (site->exit)
-        leave(CONTEXT(registers), thread, site, exit_time);
-    thread->spent_ns += site->price_ns + bpf_ktime_get_ns() - now;
+        leave(CONTEXT(registers), thread, site);
+    thread->spent_ns += site->price_ns + bpf_ktime_get_ns() - thread->hit_at;
     return 0;
 }
 

@@ -21,23 +21,35 @@ static __always_inline void tell_text(context_t context, struct thread *thread)
 {
     long bytes = bpf_probe_read_user_str(thread->piece, TEXT_BYTES + 2, (void *)thread->event.values[0]);
     if (bytes > 0)
-        tell(context, thread, bytes - 1);
+        tell(context, thread, at_most(bytes - 1, PIECE_BYTES));
 }
 
-// A page at a time, so that all is told up to the first one that is not in memory.
+// A page at a time, so that all is told up to the first one that is not in memory. An old verifier follows
+// each branch of each round, so the sizes are worked out with none.
 static __always_inline void tell_bytes(context_t context, struct thread *thread)
 {
     volatile u64 *values = thread->event.values;
-    for (u32 page = 0; page <= DUMP_BYTES / PIECE_BYTES; page++) {
-        u64 from = values[0] + values[2], left = at_most(values[1], DUMP_BYTES) - values[2];
-        u64 bytes = PIECE_BYTES - from % PIECE_BYTES;
-        bytes = at_most(bytes < left ? bytes : left, PIECE_BYTES);
-        bool is_read = !bpf_probe_read_user(thread->piece, bytes, (void *)from);
-        tell(context, thread, is_read ? bytes : 0);
-        if (!is_read || bytes == left)
+    values[3] = at_most(values[1], DUMP_BYTES);
+    for (u32 page = 0; page <= DUMP_BYTES / PIECE_BYTES && values[2] < values[3]; page++) {
+        u64 from = values[0] + values[2], room = PIECE_BYTES - from % PIECE_BYTES;
+        s64 excess = values[3] - values[2] - room, if_short = excess >> 63;
+        barrier_var(if_short);
+        u64 bytes = (room + (excess & if_short) - 1) % PIECE_BYTES + 1;
+        if (bpf_probe_read_user(thread->piece, bytes, (void *)from))
+            break;
+        if (!tell(context, thread, bytes))
             return;
         values[2] += bytes;
     }
+    if (!values[2])
+        tell(context, thread, 0);
+}
+
+static __always_inline void tell_field(context_t context, struct thread *thread)
+{
+    u64 bytes = at_most(thread->event.values[1], sizeof(u64));
+    if (!bpf_probe_read_user(thread->piece, bytes, (void *)thread->event.values[0]))
+        tell(context, thread, bytes);
 }
 
 static __noinline int tell_reads(context_t context, struct thread *thread, u64 depth, u32 moment, u64 now)
@@ -62,8 +74,10 @@ static __noinline int tell_reads(context_t context, struct thread *thread, u64 d
         event->values[2] = 0;
         if (read->is_text)
             tell_text(context, thread);
-        else
+        else if (at < DUMPS)
             tell_bytes(context, thread);
+        else
+            tell_field(context, thread);
     }
     return 0;
 }

@@ -74,7 +74,7 @@ struct read {
     u32 unused;
 };
 
-// Only the first `DUMPS` of its reads can be made at both moments.
+// Only the first `DUMPS` of its reads can be made at both moments, or be more than a number or a text.
 struct function {
     struct read reads[READS];
     u32 role;
@@ -91,7 +91,8 @@ struct frame {
     u64 return_address;
     struct range dumps[DUMPS];
     u32 function;
-    u32 level; // under the nearest call that is shown anywhere
+    u16 outside; // how many frames stay when it returns, since those that jumped to it do not
+    u16 level;   // under the nearest call that is shown anywhere
 };
 
 enum kind { KIND_ENTER, KIND_RETURN, KIND_JUMP, KIND_UNWIND, KIND_PIECE, KIND_EXIT };
@@ -112,13 +113,17 @@ struct event {
     u64 values[ARGUMENTS];
 };
 
-// A uprobe's program can be preempted, so scratch space is the thread's, and not the CPU's.
+// A uprobe's program can be preempted, so scratch space is the thread's, and not the CPU's. Values that
+// pass through it also look alike to the verifier, whichever way they came.
 struct thread {
     u64 depth;
     u64 spent_ns;
+    u64 hit_at;
+    u64 floor; // no live frame has a lower stack pointer
     u64 jumped_to_address;
     u32 jumped_to_function;
-    u32 has_jumped;
+    u16 has_jumped;
+    u16 is_tail; // of the entry at hand
     u32 loops_in;
     u32 lost;
     u64 registers[REGISTERS];
@@ -175,13 +180,14 @@ static __always_inline struct event *begin_event(struct thread *thread, u8 kind,
     return event;
 }
 
-static __always_inline void tell(context_t context, struct thread *thread, u64 piece_bytes)
+static __always_inline bool tell(context_t context, struct thread *thread, u64 piece_bytes)
 {
     thread->event.lost = thread->lost;
-    if (output(context, &thread->size, sizeof(struct event) + at_most(piece_bytes, PIECE_BYTES))) {
+    if (output(context, &thread->size, sizeof(struct event) + piece_bytes)) {
         thread->lost = 0;
-    } else {
-        thread->lost++;
-        add_to_count(COUNT_DROPPED, 1);
+        return true;
     }
+    thread->lost++;
+    add_to_count(COUNT_DROPPED, 1);
+    return false;
 }

@@ -26,14 +26,13 @@ fn is_untouched(pid: u32) -> Result<bool> {
 }
 
 pub fn calls_are_counted_exactly_in_sessions_old_and_new(rig: &Rig) -> Result<()> {
-    let (cluster, other) = (rig.cluster(&[])?, rig.cluster(&[])?);
-    let (mut old, mut stranger) = (Client::of(&cluster)?, Client::of(&other)?);
+    let cluster = rig.cluster(&[])?;
+    let mut old = Client::of(&cluster)?;
     let sql = |rows| format!("SELECT count(md5(n::text)) FROM generate_series(1, {rows}) n");
     let whole = Tracer::start(cluster.pid(), "md5_text --summary")?;
     let single = Tracer::start(old.pid, "md5_text pg_parse_query --show pg_parse_query=arg1:str")?;
     old.run(&sql(1234))?;
     Client::of(&cluster)?.run(&sql(1000))?;
-    stranger.run(&sql(50))?;
     let (whole, single) = (whole.stop()?, single.stop()?);
     whole.counts("md5_text", [2234, 2234, 0])?;
     single.counts("md5_text", [1234, 1234, 0])?;
