@@ -3,6 +3,7 @@
 
 use std::sync::OnceLock;
 
+use libbpf_rs::Link;
 use waitscope_host::{Host, thread_cpu_time};
 use waitscope_model::Nanos;
 
@@ -33,12 +34,12 @@ fn specimen(_: bool) -> Option<extern "C" fn()> {
     None
 }
 
-fn measure(host: &Host, is_stepped: bool) -> Option<Nanos> {
+fn measure(host: &Host, is_stepped: bool) -> Option<(Nanos, Link)> {
     const CALLS: u64 = 200;
     let (function, own) = (specimen(is_stepped)?, host.process(std::process::id()));
     let offset = own.file_offset(function as usize as u64)? as usize;
     let loaded = witness::load(host, &Default::default()).ok()?;
-    let _link =
+    let link =
         loaded.program("on_nothing").attach_uprobe(false, own.pid as i32, own.program_path(), offset).ok()?;
     let round = |_| {
         let began = thread_cpu_time();
@@ -47,13 +48,15 @@ fn measure(host: &Host, is_stepped: bool) -> Option<Nanos> {
     };
     let mut rounds: [Nanos; 5] = std::array::from_fn(round);
     rounds.sort_unstable();
-    Some(rounds[2])
+    Some((rounds[2], link))
 }
 
-/// Measures the price of such traps, unless that is known.
-pub(crate) fn learn_price(host: &Host, is_stepped: bool) {
+/// Measures the price of such traps, unless that is known. Gives the probe that it used, which is slow to drop.
+pub(crate) fn learn_price(host: &Host, is_stepped: bool) -> Option<Link> {
     let kind = usize::from(is_stepped);
-    PRICES[kind].get_or_init(|| measure(host, is_stepped).unwrap_or(USUAL_PRICES[kind]));
+    let (price, link) = PRICES[kind].get().map_or_else(|| measure(host, is_stepped), |_| None).unzip();
+    PRICES[kind].get_or_init(|| price.unwrap_or(USUAL_PRICES[kind]));
+    link
 }
 
 /// Of one, once it has been learnt.

@@ -143,11 +143,8 @@ impl Probes {
     /// It tells nothing until it follows a process, and is switched on.
     pub fn attach(host: &Host, plan: &Plan) -> Result<Self, Error> {
         let all_sites = || plan.files.iter().flat_map(|(_, sites)| sites);
-        // Most of each is the kernel's wait.
-        std::thread::scope(|scope| {
-            scope.spawn(|| traps::learn_price(host, false));
-            traps::learn_price(host, true);
-        });
+        let specimens = [false, true].map(|is_stepped| traps::learn_price(host, is_stepped));
+        std::thread::spawn(move || drop(specimens));
         let mut keys = Keys::new(plan, sets_many_at_once())?;
         let mut loaded = load(host, plan, &keys)?;
         if loaded.is_fallback && keys.are_cookies {

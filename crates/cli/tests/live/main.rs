@@ -172,11 +172,11 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     live_views::top_and_heatmap_show_oracles_and_mariadbs_waits,
     functions::recursion_tail_calls_loops_and_longjmp_nest_rightly,
     functions::formats_and_dumps_show_a_block_go_in_and_come_out,
+    functions::text_has_values_and_dumps_and_no_control_codes,
     functions::under_finds_callees_to_a_depth_and_mistakes_are_refused,
     functions::limits_stop_it_and_what_is_lost_is_counted,
     functions::exceptions_pass_through_probed_frames,
-    functions::calls_are_counted_exactly_in_sessions_old_and_new,
-    functions::postgres_survives_10000_errors_and_our_own_kill,
+    functions::postgres_is_counted_exactly_and_survives_10000_errors_and_our_kill,
     functions::mariadb_survives_exceptions_in_failing_statements,
     functions::oracles_sessions_join_by_name_and_another_instances_do_not,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
@@ -237,10 +237,19 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
     ("--without-probe=sample", tests![waits::cpu_time_inside_a_wait_is_estimated_from_samples]),
 ];
 
-/// `./dev test` runs this kind beside clippy: the repeats on other versions, and those that start so.
-const IN_NOISE: &str = "noise";
-const ALSO_IN_NOISE: [&str; 4] =
-    ["guests::each_io", "attach::with_the_fallback", "oracle_checks::", "snap::"];
+/// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
+/// themselves: they count microseconds, or name who else used them.
+const NEED_QUIET: [&str; 9] = [
+    "findings::none",
+    "findings::procedure",
+    "cpu-hog",
+    "cpu-quota",
+    "heavy-query",
+    "scheduler::a_last_call",
+    "cpu_and_queue_time_equal_procs with",
+    "oracle_waits::a_replay",
+    "oracle_causes::log_file_sync",
+];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
@@ -258,7 +267,7 @@ fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
 }
 
 fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    let kind = if ALSO_IN_NOISE.iter().any(|start| name.starts_with(start)) { IN_NOISE } else { "" };
+    let kind = if NEED_QUIET.iter().any(|words| name.contains(words)) { "quiet" } else { "" };
     let trial = Trial::ignorable_test(name, move || match run() {
         Ok(()) => Ok(Completion::Completed),
         Err(error) if matches!(error.downcast_ref(), Some(waitscope_lab::Error::Lacks(_))) => skip(&error),
@@ -270,11 +279,10 @@ fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Tri
 fn trials(installations: &[Installation]) -> Vec<Trial> {
     let mut trials = Vec::new();
     let rig = |installation: &Installation, flag| Rig { installation: installation.clone(), flag };
-    for (at, installation) in installations.iter().enumerate() {
+    for installation in installations {
         for &(name, test) in ON_EVERY_VERSION {
             let rig = rig(installation, None);
-            let trial = trial(format!("pg{}::{name}", installation.major), move || test(&rig));
-            trials.push(if at > 0 { trial.with_kind(IN_NOISE) } else { trial });
+            trials.push(trial(format!("pg{}::{name}", installation.major), move || test(&rig)));
         }
     }
     for &(name, test) in ON_ONE_VERSION {

@@ -1,8 +1,14 @@
 //! Small programs, whose every call is known.
 
-use std::{fs, os::unix::fs::MetadataExt, path::PathBuf, process::Command};
+use std::{
+    fs,
+    os::unix::fs::{MetadataExt, PermissionsExt},
+    path::PathBuf,
+    process::Command,
+    sync::LazyLock,
+};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use nix::sys::signal::Signal;
 use serde_json::json;
 use tempfile::TempDir;
@@ -18,23 +24,33 @@ use crate::rig::{
     recorder::{Running, waitscope},
 };
 
+const SHOW: &str = "--show describe=arg1:str,arg2:int,arg2:u8,arg3@0,arg3@8:i16,arg3@16:str,arg3@0@0,ret:int";
+
 struct Built {
     path: PathBuf,
     folder: TempDir,
 }
 
+fn compile(compiler: &str, name: &str, source: &str) -> Result<Vec<u8>> {
+    let folder = tempfile::tempdir()?;
+    fs::write(folder.path().join(name), source)?;
+    succeed(Command::new(compiler).args(["-O2", "-pthread", "-o", "program", name]).current_dir(&folder))?;
+    Ok(fs::read(folder.path().join("program"))?)
+}
+
 impl Built {
-    fn from(compiler: &str, name: &str, source: &str) -> Result<Self> {
+    fn of(bytes: &[u8]) -> Result<Self> {
         let folder = tempfile::tempdir()?;
-        fs::write(folder.path().join(name), source)?;
-        succeed(
-            Command::new(compiler).args(["-O2", "-pthread", "-o", "program", name]).current_dir(&folder),
-        )?;
-        Ok(Self { path: folder.path().join("program"), folder })
+        let path = folder.path().join("program");
+        fs::write(&path, bytes)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o700))?;
+        Ok(Self { path, folder })
     }
 
     fn calls() -> Result<Self> {
-        Self::from("gcc", "calls.c", include_str!("../programs/calls.c"))
+        static BYTES: LazyLock<Result<Vec<u8>>> =
+            LazyLock::new(|| compile("gcc", "calls.c", include_str!("../programs/calls.c")));
+        Self::of(BYTES.as_ref().map_err(|error| anyhow!("{error:#}"))?)
     }
 
     fn start(&self, scene: &str) -> Result<Stopped> {
@@ -69,8 +85,7 @@ pub fn recursion_tail_calls_loops_and_longjmp_nest_rightly(_: &Rig) -> Result<()
 pub fn formats_and_dumps_show_a_block_go_in_and_come_out(_: &Rig) -> Result<()> {
     let program = Built::calls()?;
     let dumps = program.folder.path().join("dumps");
-    let show = "--show describe=arg1:str,arg2:int,arg2:u8,arg3@0,arg3@8:i16,arg3@16:str,arg3@0@0,ret:int";
-    let flags = format!("decrypt describe {show} --dump decrypt=arg1:arg2 --dump-to {}", dumps.display());
+    let flags = format!("decrypt describe {SHOW} --dump decrypt=arg1:arg2 --dump-to {}", dumps.display());
     let traced = program.trace("values", &flags)?;
     let [decrypt, describe] = traced.calls() else { return check(false, &traced.0) };
     let arguments = describe["arguments"].as_array().into_iter().flatten().map(|it| &it["value"]);
@@ -84,12 +99,17 @@ pub fn formats_and_dumps_show_a_block_go_in_and_come_out(_: &Rig) -> Result<()> 
         let about = fs::metadata(file)?;
         equal("its mode and owner", (about.mode() & 0o777, about.uid()), (0o600, 4242))?;
     }
+    Ok(())
+}
 
-    let again = program.start("values")?;
-    let flags = format!("functions --pid={} decrypt describe {show} --dump decrypt=arg1-35:26", again.pid());
+pub fn text_has_values_and_dumps_and_no_control_codes(_: &Rig) -> Result<()> {
+    let program = Built::calls()?;
+    let stopped = program.start("values")?;
+    let flags =
+        format!("functions --pid={} decrypt describe {SHOW} --dump decrypt=arg1-35:26", stopped.pid());
     let mut tracer = Running::start(waitscope().args(flags.split(' ')))?;
     tracer.until_it_says("attached to")?;
-    again.run()?;
+    stopped.run()?;
     let lines = [
         r#"describe("a\x1b[2Jb", -9, arg2=247"#,
         "arg3@0@0=unreadable) = -11",
@@ -163,7 +183,7 @@ pub fn limits_stop_it_and_what_is_lost_is_counted(_: &Rig) -> Result<()> {
 }
 
 pub fn exceptions_pass_through_probed_frames(_: &Rig) -> Result<()> {
-    let program = Built::from("clang++", "throws.cc", include_str!("../programs/throws.cc"))?;
+    let program = Built::of(&compile("clang++", "throws.cc", include_str!("../programs/throws.cc"))?)?;
     let traced = program.trace("", "store::* --show ret:int")?;
     let outline: Vec<_> = traced.outline().into_iter().filter(|line| !line.contains("~Latch")).collect();
     let second = "store::guard -33, .store::scan left-without-return, ..store::read left-without-return, .store::read 33";

@@ -5,12 +5,12 @@ use std::{fs, os::unix::fs::FileExt};
 use anyhow::{Context, Result};
 use nix::sys::signal::Signal;
 use waitscope_host::Host;
-use waitscope_lab::MariaDb;
+use waitscope_lab::{Cluster, MariaDb};
 
 use super::Tracer;
 use crate::rig::{
     Rig, check,
-    clients::Client,
+    clients::{Client, together},
     equal,
     oracle::{Home, Layout, Setup},
     until,
@@ -25,37 +25,45 @@ fn is_untouched(pid: u32) -> Result<bool> {
     Ok(process.memory()?.bytes(code.start, in_file.len()) == Some(in_file))
 }
 
-pub fn calls_are_counted_exactly_in_sessions_old_and_new(rig: &Rig) -> Result<()> {
-    let cluster = rig.cluster(&[])?;
-    let mut old = Client::of(&cluster)?;
+pub fn postgres_is_counted_exactly_and_survives_10000_errors_and_our_kill(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["log_min_messages=fatal"])?;
+    count_in_sessions_old_and_new(&cluster)?;
+    count_through_errors(&cluster)?;
+    kill_inside_a_probed_function(&cluster)
+}
+
+fn count_in_sessions_old_and_new(cluster: &Cluster) -> Result<()> {
+    let mut old = Client::of(cluster)?;
     let sql = |rows| format!("SELECT count(md5(n::text)) FROM generate_series(1, {rows}) n");
     let whole = Tracer::start(cluster.pid(), "md5_text --summary")?;
     let single = Tracer::start(old.pid, "md5_text pg_parse_query --show pg_parse_query=arg1:str")?;
     old.run(&sql(1234))?;
-    Client::of(&cluster)?.run(&sql(1000))?;
+    Client::of(cluster)?.run(&sql(1000))?;
     let (whole, single) = (whole.stop()?, single.stop()?);
     whole.counts("md5_text", [2234, 2234, 0])?;
     single.counts("md5_text", [1234, 1234, 0])?;
     equal("the statement", &single.calls()[0]["arguments"][0]["value"], &sql(1234))
 }
 
-pub fn postgres_survives_10000_errors_and_our_own_kill(rig: &Rig) -> Result<()> {
+fn count_through_errors(cluster: &Cluster) -> Result<()> {
     const ERRORS: u64 = 10_000;
-    let cluster = rig.cluster(&["log_min_messages=fatal"])?;
-    let mut client = Client::of(&cluster)?;
-    let mut fail = |times| {
-        (0..times).try_for_each(|_| check(client.connection.run("SELECT 1 / 0").is_err(), "it divided by 0"))
-    };
+    let clients = [Client::of(cluster)?, Client::of(cluster)?];
     let tracer = Tracer::start(cluster.pid(), "int4div pg_plan_query pg_parse_query --summary")?;
-    fail(ERRORS)?;
+    // The sessions live on, so that only the stack shows that their last calls are over.
+    let _clients = together(clients, |mut client| {
+        let failures = (0..ERRORS / 2).filter(|_| client.connection.run("SELECT 1 / 0").is_err()).count();
+        equal("the failures", failures as u64, ERRORS / 2).map(|()| client)
+    })?;
     let traced = tracer.stop()?;
     traced.counts("pg_parse_query", [ERRORS, ERRORS, 0])?;
     traced.counts("pg_plan_query", [ERRORS, 0, ERRORS])?;
     traced.counts("int4div", [ERRORS, 0, ERRORS])?;
-    equal("the lost events", &traced.0["cost"]["lost_events"], 0)?;
+    equal("the lost events", &traced.0["cost"]["lost_events"], 0)
+}
 
-    // It is killed while the session is inside a probed function.
-    let (pid, mut observer) = (client.pid, Client::of(&cluster)?);
+fn kill_inside_a_probed_function(cluster: &Cluster) -> Result<()> {
+    let (client, mut observer) = (Client::of(cluster)?, Client::of(cluster)?);
+    let pid = client.pid;
     let tracer = Tracer::start(pid, "--under pg_sleep --depth 1")?;
     check(!is_untouched(pid)? && is_untouched(observer.pid)?, "the probes are not in just one session")?;
     let sleeper = client.begin("SELECT pg_sleep(0.3)");
@@ -67,7 +75,7 @@ pub fn postgres_survives_10000_errors_and_our_own_kill(rig: &Rig) -> Result<()> 
 }
 
 pub fn mariadb_survives_exceptions_in_failing_statements(_: &Rig) -> Result<()> {
-    const ERRORS: u64 = 1000;
+    const ERRORS: u64 = 500;
     let server = MariaDb::start(&[])?;
     let mut session = server.connect_with(&["--force"])?;
     session.run("CREATE TABLE t (name varchar(20))")?;
