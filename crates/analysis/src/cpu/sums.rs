@@ -7,6 +7,7 @@ use waitscope_model::{LayerPath, Sample};
 
 use super::WorkKind;
 use crate::IndexMap;
+use crate::RowKind;
 use crate::catalog::{Catalog, Who};
 
 /// Past this many, a new one keeps only its stack's innermost function.
@@ -108,7 +109,14 @@ impl SampleSums {
         *self.sessions.entry(session).or_default() += amount;
     }
 
+    /// Sleeping for want of work is never sampled, and would drown the rest.
     pub fn add_blocked(&mut self, catalog: &mut Catalog, activity: Activity, who: Who, nanos: i64) {
+        let is_idle = |row| catalog.names.row_name(row).kind == RowKind::Idle;
+        if activity.work == WorkKind::Idle
+            || activity.work != WorkKind::Db && activity.wait.is_some_and(is_idle)
+        {
+            return;
+        }
         let stack = catalog.stacks.not_sampled();
         let (cell, session) = self.cells(catalog, activity, who, stack);
         self.blocked.entry(cell).or_default().weight += nanos as f64;

@@ -62,6 +62,7 @@ mod tests {
     use waitscope_model::{Layer::*, LayerPath};
 
     use super::*;
+    use crate::oracle::ENGINE as ORACLE;
 
     /// Frames are apart by spaces, and a module comes before a `/`.
     fn path(engine: &str, stack: &str) -> (Layer, Option<Layer>) {
@@ -77,7 +78,7 @@ mod tests {
     #[test]
     fn checking_beneath_decryption_is_encryptions_cost() {
         let scan = "main opiodr opifch2 qertbFetch kdsttgr kcbgtcr kcbzib";
-        let of = |rest: String| path("Oracle", &format!("{scan} {rest}"));
+        let of = |rest: String| path(ORACLE, &format!("{scan} {rest}"));
         let checking = "kcbchk_ctx ktbdbchk kdgchk kd4chk kdb4chk1";
         for beneath in ["kdr4chk", "kdrrea2", "libc.so.6/msort_with_tmp", "kghalf"] {
             assert_eq!(
@@ -88,7 +89,7 @@ mod tests {
         }
         assert_eq!(of("kcbz_encdec_tbsblk kgce_dec cipher_loop_p3".into()), (Encryption, None));
         assert_eq!(of("__intel_ssse3_rep_memcpy".into()), (BufferCache, None));
-        assert_eq!(path("Oracle", "opiexe kkxexe plsql_run pfrrun"), (Execute, None));
+        assert_eq!(path(ORACLE, "opiexe kkxexe plsql_run pfrrun"), (Execute, None));
     }
 
     #[test]
@@ -120,7 +121,7 @@ mod tests {
     #[test]
     fn engines_are_known_by_their_programs() {
         let names = ["/u01/bin/oracle", "ora_lgwr_x", "postgres", "mysqld", "java"];
-        let expected = [Some("Oracle"), Some("Oracle"), Some("PostgreSQL"), Some("MariaDB"), None];
+        let expected = [Some(ORACLE), Some(ORACLE), Some("PostgreSQL"), Some("MariaDB"), None];
         assert_eq!(names.map(guess_engine), expected);
     }
 }

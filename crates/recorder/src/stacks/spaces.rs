@@ -40,11 +40,14 @@ impl Space {
     }
 }
 
+/// A device and an inode, or the name of what is no file.
+type FileId = ((u32, u32), u64, Option<String>);
+
 /// Each is read once for all processes, and stays open, so that it outlives them and its inode is not reused.
 struct Files {
     host: Host,
     search: DebugSearch,
-    known: FxHashMap<((u32, u32), u64, Option<String>), Rc<Code>>,
+    known: FxHashMap<FileId, Rc<Code>>,
 }
 
 impl Files {

@@ -26,6 +26,7 @@ pub struct Rule {
     pub is_signal: bool,
 }
 
+#[expect(clippy::large_enum_variant, reason = "it is only returned, and nearly always the large one")]
 pub enum Caller {
     Found(Registers),
     /// The thread began here.

@@ -36,6 +36,8 @@ pub fn sleeps_have_stacks_by_wait_event_even_from_before_the_recording(rig: &Rig
     within(1.0, &printed, locked / 1e9, blocked("advisory")..=blocked("advisory"))?;
     let slept = stacks.weight(&["Timeout:PgSleep", "main", "pg_sleep"]) / 1e9;
     within(1.0, &printed, slept, blocked("PgSleep")..=blocked("PgSleep"))?;
+    let all = cpu_of(&capture.path, &["--off-cpu", "--work=all", "--format=folded"])?;
+    check(!all.contains("Activity:") && !all.contains("ClientRead"), "waits for work are shown")?;
     let sleeps = cpu_json(&capture.path, &["--off-cpu", "--wait=PgSleep"])?;
     check(number(&sleeps, "samples") < 200.0, "frequent sleeps were not rationed")?;
     // The share of 300 sleeps is estimated from about 80, and would be a quarter of it without their weights.
