@@ -26,13 +26,25 @@ APART long recurse(long levels)
     return below + levels;
 }
 
-APART long landing(long value) { return value * 3; }
+APART long landing(long value)
+{
+    return value * 3;
+}
 
-APART long untraced(long value) { return value - 1; }
+APART long untraced(long value)
+{
+    return value - 1;
+}
 
-APART long jumper(long value) { return landing(value + 1); }
+APART long jumper(long value)
+{
+    return landing(value + 1);
+}
 
-APART long through(long value, long (*target)(long)) { return target(value); }
+APART long through(long value, long (*target)(long))
+{
+    return target(value);
+}
 
 // The first opens as Intel's compiler has it, and loops to its own start. The second has data like a `ret`.
 long count_down(long), maybe_jump(long);
@@ -44,22 +56,35 @@ __asm__(".text\n"
         "maybe_jump: test %rdi, %rdi; jnz landing; movzbl 1f(%rip), %eax; ret; 1: .byte 0xc3\n"
         ".size maybe_jump, . - maybe_jump\n");
 
-__attribute__((cold)) APART void rarely(void) { NO_TAIL_CALL(); }
+__attribute__((cold)) APART void rarely(void)
+{
+    NO_TAIL_CALL();
+}
 
 APART long choose(long which, long value)
 {
     switch (which) {
-    case 0: return value + 7;
-    case 1: return value * value;
-    case 2: return value << 5;
-    case 3: return value ^ 99;
-    case 4: return value / 3;
-    case 5: rarely(); return -value;
+    case 0:
+        return value + 7;
+    case 1:
+        return value * value;
+    case 2:
+        return value << 5;
+    case 3:
+        return value ^ 99;
+    case 4:
+        return value / 3;
+    case 5:
+        rarely();
+        return -value;
     }
     return 0;
 }
 
-APART int describe(const char *text, int number, struct row *row) { return text[0] ? number + row->width : 0; }
+APART int describe(const char *text, int number, struct row *row)
+{
+    return text[0] ? number + row->width : 0;
+}
 
 APART void decrypt(unsigned char *block, int bytes)
 {
@@ -73,7 +98,10 @@ APART void nap(void)
     NO_TAIL_CALL();
 }
 
-APART void fail(void) { longjmp(recovery, 1); }
+APART void fail(void)
+{
+    longjmp(recovery, 1);
+}
 
 // It goes deeper than `fail` was, and leaves that one's return address as it is.
 APART long over_a_hole(long (*work)(void))
@@ -91,11 +119,20 @@ APART void fail_deeper(void)
     NO_TAIL_CALL();
 }
 
-APART long inner(void) { return 1; }
+APART long inner(void)
+{
+    return 1;
+}
 
-APART long middle(void) { return inner() + 1; }
+APART long middle(void)
+{
+    return inner() + 1;
+}
 
-APART long outer(const char *text) { return middle() + (long)strlen(text); }
+APART long outer(const char *text)
+{
+    return middle() + (long)strlen(text);
+}
 
 static void *flood(void *calls)
 {
