@@ -238,8 +238,9 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
 ];
 
 /// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
-/// themselves: they count microseconds, or name who else used them.
-const NEED_QUIET: [&str; 9] = [
+/// themselves: they count microseconds, name who else used them, or must find only their own server.
+const NEED_QUIET: [&str; 10] = [
+    "attach::to_the_only_server",
     "findings::none",
     "findings::procedure",
     "cpu-hog",
@@ -250,6 +251,9 @@ const NEED_QUIET: [&str; 9] = [
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
 ];
+
+/// It runs those that start so, and the repeats on other versions, beside the rest.
+const ASIDE: [&str; 2] = ["guests::each_io", "snap::"];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
@@ -267,7 +271,13 @@ fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
 }
 
 fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
-    let kind = if NEED_QUIET.iter().any(|words| name.contains(words)) { "quiet" } else { "" };
+    let kind = if NEED_QUIET.iter().any(|words| name.contains(words)) {
+        "quiet"
+    } else if ASIDE.iter().any(|start| name.starts_with(start)) {
+        "aside"
+    } else {
+        ""
+    };
     let trial = Trial::ignorable_test(name, move || match run() {
         Ok(()) => Ok(Completion::Completed),
         Err(error) if matches!(error.downcast_ref(), Some(waitscope_lab::Error::Lacks(_))) => skip(&error),
@@ -279,10 +289,11 @@ fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Tri
 fn trials(installations: &[Installation]) -> Vec<Trial> {
     let mut trials = Vec::new();
     let rig = |installation: &Installation, flag| Rig { installation: installation.clone(), flag };
-    for installation in installations {
+    for (at, installation) in installations.iter().enumerate() {
         for &(name, test) in ON_EVERY_VERSION {
             let rig = rig(installation, None);
-            trials.push(trial(format!("pg{}::{name}", installation.major), move || test(&rig)));
+            let trial = trial(format!("pg{}::{name}", installation.major), move || test(&rig));
+            trials.push(if at > 0 { trial.with_kind("aside") } else { trial });
         }
     }
     for &(name, test) in ON_ONE_VERSION {
@@ -337,7 +348,7 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
 }
 
 fn main() -> ExitCode {
-    // Tests time things, and one must be the only server.
+    // Tests time things.
     let arguments = Arguments { test_threads: Some(1), ..Arguments::from_args() };
     let trials = match installations() {
         Ok(installations) => trials(&installations),
