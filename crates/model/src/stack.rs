@@ -34,6 +34,8 @@ impl Frame {
     pub const KERNEL: &str = "[kernel]";
     /// The name of code that lies in no known function.
     pub const UNKNOWN: &str = "[unknown]";
+    /// The module of code that is in no file, such as a JIT compiler's output.
+    pub const GENERATED: &str = "[generated]";
     /// Stands for any number of frames that were left out, as perf does with those under its threshold.
     pub const HIDDEN: &str = "[...]";
 
@@ -80,12 +82,16 @@ pub enum Layer {
     Clock,
     KernelIo,
     Scheduler,
+    Jit,
+    Exit,
+    /// Probes and their traps, ours among them.
+    Tracing,
     #[default]
     Other,
 }
 
 impl Layer {
-    pub const ALL: [Self; 14] = {
+    pub const ALL: [Self; 17] = {
         use Layer::*;
         [
             Parse,
@@ -101,6 +107,9 @@ impl Layer {
             Clock,
             KernelIo,
             Scheduler,
+            Jit,
+            Exit,
+            Tracing,
             Other,
         ]
     };
@@ -120,6 +129,9 @@ impl Layer {
             Self::Clock => "clock",
             Self::KernelIo => "kernel I/O",
             Self::Scheduler => "scheduler",
+            Self::Jit => "JIT compilation",
+            Self::Exit => "process exit",
+            Self::Tracing => "tracing",
             Self::Other => "other",
         }
     }

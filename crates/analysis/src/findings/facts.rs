@@ -82,8 +82,9 @@ impl<'a> Facts<'a> {
             }
             Some(own)
         };
-        let by_statement: Vec<_> =
+        let mut by_statement: Vec<_> =
             report.statements.iter().enumerate().filter_map(of_statement).flatten().collect();
+        layers::agree_with_row(&mut by_statement, slices(&sums.profile, &sums.profile, None, names));
         let (mut all, separate_statements) = match report.statements_sum_to_db_time {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
             false => {

@@ -1,5 +1,8 @@
 //! `encryption` and `parse`, where samples of stacks show that they take much of the CPU.
 
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
 use waitscope_model::Layer;
 
 use super::{Draft, Facts, Gravity, Rule, group::Group, matters, slice::Slice};
@@ -22,6 +25,35 @@ pub(super) struct Notable {
     layer: Layer,
     share_of_cpu: f64,
     gravity: Gravity,
+}
+
+/// A statement's own samples are few or none, so its split is fitted to that of the whole `row`, which the
+/// report shows too: each layer and each statement is scaled to its sum in turn.
+pub(super) fn agree_with_row<'a>(statements: &mut [Slice<'a>], row: impl Iterator<Item = Slice<'a>>) {
+    const ROUNDS: usize = 20;
+    let mut split: Vec<_> = statements.iter_mut().filter(|slice| slice.layer.is_some()).collect();
+    let of_layers = sums(row.map(|slice| (slice.layer, slice.nanos)));
+    let of_statements = sums(split.iter().map(|slice| (slice.statement, slice.nanos)));
+    for _ in 0..ROUNDS {
+        scale(&mut split, &of_statements, |slice| slice.statement);
+        scale(&mut split, &of_layers, |slice| slice.layer);
+    }
+}
+
+fn sums<K: Hash + Eq>(amounts: impl Iterator<Item = (K, i128)>) -> FxHashMap<K, i128> {
+    let mut sums = FxHashMap::default();
+    amounts.for_each(|(key, nanos)| *sums.entry(key).or_default() += nanos);
+    sums
+}
+
+fn scale<K: Hash + Eq>(slices: &mut [&mut Slice], wanted: &FxHashMap<K, i128>, key: fn(&Slice) -> K) {
+    let present = sums(slices.iter().map(|slice| (key(slice), slice.nanos)));
+    for slice in slices {
+        if let Some(&wanted) = wanted.get(&key(slice)) {
+            slice.nanos =
+                (slice.nanos as f64 * (wanted as f64 / present[&key(slice)].max(1) as f64)).round() as i128;
+        }
+    }
 }
 
 /// Decided beforehand, so that a layer too small to be named stays in the finding about the CPU.
@@ -74,7 +106,7 @@ fn encryption(group: &Group, facts: &Facts) -> Draft {
              would not change. Read fewer blocks from disk, since cached ones are already clear, and look for a patch."
         }
         _ => {
-            "Encrypt, decrypt or hash less: filter rows first, and reuse connections. Check that the cipher uses the \
+            "Encrypt, decrypt or hash less: filter rows first, derive a key once, and reuse connections. Check that the cipher uses the \
              CPU's own instructions."
         }
     };

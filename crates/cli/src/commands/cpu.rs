@@ -160,6 +160,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         Some("html" | "htm") => Format::Html,
         Some("json") => Format::Json,
         Some("folded") => Format::Folded,
+        Some("svg") if format.is_none() => {
+            return Err(Usage(
+                "the flame graph is a page, not an SVG file. End the name in .html".to_owned(),
+            )
+            .into());
+        }
         _ => Format::Text,
     });
     let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));

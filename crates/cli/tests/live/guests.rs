@@ -34,10 +34,14 @@ const RECORDINGS: &[&str] = &[
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {
-    let (program, names) = (env::current_exe()?, RECORDINGS.join(" "));
+    let words = env::var("WAITSCOPE_TEST_KERNELS")?;
+    let is_chosen = |name: &&str| words == "all" || words.split(',').any(|word| name.contains(word));
+    let chosen: Vec<_> = RECORDINGS.iter().copied().filter(is_chosen).collect();
+    check(!chosen.is_empty(), format_args!("no test's name has {words}"))?;
+    let (program, names) = (env::current_exe()?, chosen.join(" "));
     let each = format!(r#"CI=true '{}' --color never --exact "$name" || true"#, program.display());
     let printed = guest.run(&format!("for name in {names}; do {each}; done"))?;
-    equal(&printed, printed.matches("ok. 1 passed").count(), RECORDINGS.len())
+    equal(&printed, printed.matches("ok. 1 passed").count(), chosen.len())
 }
 
 /// A pattern of 1 MiB and its device, then each device that serves it with the way there and its bytes.

@@ -1,7 +1,7 @@
 //! Tests that trace real servers through the real kernel, and compare with independent references.
 //!
 //! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
-//! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels.
+//! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels: `all`, or words of their names, apart by commas.
 //! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
 mod any_program;
@@ -184,7 +184,9 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     stacks::workers_procedures_and_brief_sessions_have_their_statements,
     stacks::mariadbs_threads_have_layers_and_statements,
     stacks::oracles_samples_have_their_session_statement_and_wait,
+    stacks::logging_in_and_out_are_no_statements_cost,
     stacks::nearly_all_reach_main,
+    stacks::pass_through_openssls_assembly,
     stacks::come_from_every_kind_of_symbols_and_are_never_a_neighbours,
     stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
     stacks::a_trace_has_the_stack_of_each_system_call_and_clock_read,

@@ -19,7 +19,11 @@ pub fn decide(frames: &[Frame]) -> LayerPath {
 fn absorbs(outer: Layer, inner: Layer) -> bool {
     let is_plumbing = matches!(inner, Memory | Locks | Clock | Scheduler);
     match outer {
-        BlockChecking => !matches!(inner, Scheduler | Network),
+        Tracing => inner != Scheduler,
+        // Every library tidies up then, which is none of its own work.
+        Exit => inner != Tracing,
+        Jit => is_plumbing || inner == KernelIo,
+        BlockChecking => !matches!(inner, Scheduler | Network | Tracing),
         Network => is_plumbing || inner == KernelIo,
         KernelIo | Memory | Locks | Scheduler | Clock => is_plumbing,
         _ => false,
@@ -30,7 +34,7 @@ fn absorbs(outer: Layer, inner: Layer) -> bool {
 fn owns(outer: Layer, inner: Layer) -> bool {
     match outer {
         // Interrupts and other processes would have come, and bytes been sent and fetched, all the same.
-        _ if matches!(inner, Scheduler | Network) => false,
+        _ if matches!(inner, Scheduler | Network | Tracing | Exit) => false,
         Encryption => !matches!(inner, Execute | Parse),
         Compression => !matches!(inner, Execute | Parse | Encryption),
         Parse => !matches!(inner, Encryption | Compression),

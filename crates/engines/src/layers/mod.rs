@@ -108,6 +108,10 @@ mod tests {
         assert_eq!(of("pg_plan_query make_one_rel palloc".into()), (Parse, Some(Memory)));
         assert_eq!(of("pg_plan_query ExecInterpExpr pgcrypto.so/pg_crypt".into()), (Encryption, None));
         assert_eq!(of("XLogFlush XLogWrite.part.0 [kernel]/vfs_write".into()), (Log, Some(KernelIo)));
+        assert_eq!(of(format!("{tls} [kernel]/bpf_trace_run3 [kernel]/kmalloc")), (Tracing, None));
+        assert_eq!(of("proc_exit libc.so.6/exit libcrypto.so.3/OPENSSL_cleanup".into()), (Exit, None));
+        assert_eq!(of("ExecutorRun libLLVM-14.so.1/LLVMRunPassManager libc.so.6/malloc".into()), (Jit, None));
+        assert_eq!(of("[generated]/[unknown]".into()), (Execute, None));
         assert_eq!(of("main unheard_of".into()), (Other, None));
     }
 

@@ -7,7 +7,8 @@ use waitscope_symbols::Function;
 
 use super::libraries::{Key, Libraries, Library};
 
-const NOT_LOADED: &str = "A library's functions are found only once it is loaded: in PostgreSQL, run LOAD 'name' in the session first";
+const NOT_LOADED: &str =
+    "A library's functions are found only once it is loaded, as by PostgreSQL's LOAD 'name'";
 
 fn is_glob(pattern: &FunctionPattern) -> bool {
     pattern.name().contains(['*', '?'])

@@ -3,6 +3,7 @@
 use std::{cell::RefCell, rc::Rc, sync::Arc};
 
 use rustc_hash::FxHashMap;
+use waitscope_model::Frame;
 use waitscope_symbols::{Module, Rule};
 
 use super::frames::{FrameId, Frames};
@@ -10,7 +11,7 @@ use super::frames::{FrameId, Frames};
 const MOST_PLACES: usize = 50_000;
 
 pub struct Code {
-    name: Option<Arc<str>>,
+    name: Arc<str>,
     /// `None` for what is no ELF file, such as a JIT compiler's output.
     pub module: Option<Module>,
     /// By offset in the file.
@@ -28,7 +29,7 @@ pub struct Place {
 impl Code {
     pub fn new(name: &str, module: Option<Module>) -> Self {
         Self {
-            name: Some(name).filter(|it| !it.is_empty()).map(Arc::from),
+            name: if name.is_empty() { Frame::GENERATED } else { name }.into(),
             module,
             places: RefCell::default(),
         }
@@ -46,8 +47,8 @@ impl Code {
         let inside = self.module.as_ref().and_then(|module| Some((module, module.address_of(offset)?)));
         let function = inside.and_then(|(module, address)| Some((module, module.function_at(address)?)));
         let frame = match &function {
-            Some((module, function)) => frames.of(&module.name_of(function), self.name.as_ref()),
-            None => frames.unknown(self.name.as_ref()),
+            Some((module, function)) => frames.of(&module.name_of(function), Some(&self.name)),
+            None => frames.unknown(Some(&self.name)),
         };
         let rule = inside.and_then(|(module, address)| module.rule_at(address));
         Place { frame, function: function.map(|(_, function)| function.start), rule }

@@ -10,8 +10,6 @@ use gimli::{
 use super::Module;
 
 const MOST_STEPS_OF_AN_EXPRESSION: u32 = 100;
-const KEPT_BY_CALLEES: [Register; 6] =
-    [X86_64::RBX, X86_64::RBP, X86_64::R12, X86_64::R13, X86_64::R14, X86_64::R15];
 
 /// As DWARF numbers them. The last is the instruction's address.
 #[derive(Clone, Copy, Debug, Default)]
@@ -111,8 +109,8 @@ impl Module {
             CfaRule::Expression(expression) => evaluate(expression, None),
         };
         let Some(frame) = frame else { return Caller::Unknown };
-        let mut caller = Registers::default().with(X86_64::RSP, Some(frame));
-        KEPT_BY_CALLEES.iter().for_each(|it| caller.0[usize::from(it.0)] = own.get(*it));
+        // OpenSSL keeps a frame in rax across calls that it knows to leave that alone.
+        let mut caller = own.with(X86_64::RSP, Some(frame));
         for (register, how) in &rule.saved {
             let value = match how {
                 RegisterRule::SameValue => own.get(*register),

@@ -110,3 +110,24 @@ fn a_large_layer_is_a_finding_and_a_small_one_stays_in_that_of_the_cpu() {
     let evidence = plain["findings"][0]["evidence"].to_string();
     assert!(evidence.contains("execute 2.43 s, encryption and hashing 270 ms"), "{evidence}");
 }
+
+#[test]
+fn a_finding_has_the_rows_figure_though_most_statements_have_no_sample() {
+    let mut recording = busy(&[(Layer::Encryption, 90)]);
+    for brief in 2..92 {
+        recording.statement(statement(brief, &format!("SELECT c{brief}")));
+        recording.time(key(Work::Call, subject(0, brief, 0), State::OnCpu), 10);
+    }
+    recording.counter(
+        subject(0, 2, 0),
+        Metric::CpuSamples(LayerPath { layer: Layer::Execute, part: None }),
+        90,
+    );
+    let report = report(&[&recording], &[]);
+    assert_eq!(split(&report["profile"]), "on CPU 3.60 [encryption and hashing ~2.70, execute ~0.90]");
+    assert!(
+        (report["findings"][0]["seconds"].as_f64().unwrap() - 2.7).abs() < 1e-6,
+        "{}",
+        report["findings"]
+    );
+}

@@ -92,6 +92,23 @@ pub fn workers_procedures_and_brief_sessions_have_their_statements(rig: &Rig) ->
     check(share_of_layer(of("SELECT crypt")?, "encryption") > 0.5, format_args!("{}", of("SELECT crypt")?))
 }
 
+pub fn logging_in_and_out_are_no_statements_cost(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let (recorder, sampler) =
+        (rig.record(&cluster, &STACKS)?, Sampler::start(cluster.pid(), &["--format=json"])?);
+    for _ in 0..60 {
+        Client::of(&cluster)?;
+    }
+    let (capture, alone) = (recorder.stop()?, serde_json::from_str(&sampler.stop()?)?);
+    for cpu in [cpu_json(&capture.path, &[])?, alone] {
+        let of = |start| entry(&cpu["statements"], "text", start);
+        check(number(of("(connecting)")?, "share") > 0.2, &cpu["statements"])?;
+        equal("exits while logging in", share_of_layer(of("(connecting)")?, "process exit"), 0.0)?;
+        mostly(of("(disconnecting)")?, "process exit")?;
+    }
+    Ok(())
+}
+
 pub fn mariadbs_threads_have_layers_and_statements(_: &Rig) -> Result<()> {
     let server = MariaDb::start(&[])?;
     let sampler = Sampler::start(server.pid(), &["--format=json"])?;

@@ -75,6 +75,17 @@ pub fn nearly_all_reach_main_in_a_stripped_copy(rig: &Rig) -> Result<()> {
     all_reach_main(&Cluster::start(&Installation { bin, ..rig.installation.clone() }, Rig::setup(&[]))?)
 }
 
+pub fn pass_through_openssls_assembly(_: &Rig) -> Result<()> {
+    need("openssl")?;
+    let mut speed = Stopped::command("openssl");
+    speed.args(["speed", "-seconds", "1", "-bytes", "16384", "-evp", "aes-256-gcm"]);
+    let program = Stopped::start(&mut speed)?;
+    let sampler = Sampler::start(program.pid(), &["--format=json"])?;
+    program.run()?;
+    let cpu: Value = serde_json::from_str(&sampler.wait()?)?;
+    check(number(&cpu, "whole_stacks") >= 0.95, format_args!("whole: {}", cpu["whole_stacks"]))
+}
+
 pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
     need("perf")?;
     let (cluster, folder) = (rig.cluster(&["max_parallel_workers_per_gather=0"])?, tempfile::tempdir()?);

@@ -12,10 +12,14 @@ use waitscope_capture::{Activity, Reason, Report, StackCopy, StackNews};
 use waitscope_engines::{Duty, Request};
 use waitscope_host::{Process, monotonic_now};
 use waitscope_model::{
-    Counter, Interval, LayerPath, Metric, Nanos, Record, SECOND, Sample, StackId, Subject, WaitKind, Work,
+    Counter, Interval, Layer, LayerPath, Metric, Nanos, Record, SECOND, Sample, StackId, Subject, WaitKind,
+    Work,
 };
 
-use super::{Accounts, statements::Known};
+use super::{
+    Accounts,
+    statements::{Known, Placeholder},
+};
 use crate::{Sink, stacks::Unwinder};
 
 /// A stack whose owner is not known yet.
@@ -135,10 +139,8 @@ impl Accounts {
         if report.reason == Reason::Exit {
             samples.wake(pid, report.end, self.books.ledger.recorded);
         }
-        if report.reason != Reason::Progress || statement.is_none_or(|it| !it.is_placeholder()) {
-            let waiting = samples.waiting.remove(&pid).unwrap_or_default();
-            waiting.into_iter().for_each(|taken| self.file(pid, taken, statement));
-        }
+        let waiting = samples.waiting.remove(&pid).unwrap_or_default();
+        waiting.into_iter().for_each(|taken| self.file(pid, taken, statement));
     }
 
     fn is_going_idle(&self, taken: &Taken) -> bool {
@@ -158,15 +160,17 @@ impl Accounts {
     }
 
     fn file(&mut self, tid: u32, taken: Taken, statement: Option<Known>) {
-        let Taken { at, stack, wait, activity, nest, cost } = taken;
+        let Taken { at, stack, wait, nest, cost, .. } = taken;
         let Some(task) = self.tasks.get(&tid).filter(|it| self.books.ledger.takes(it.connection.session.id))
         else {
             return;
         };
+        let layer = self.samples.as_mut().map(|it| it.table.use_layer(stack, at).layer);
+        let is_leaving = task.has_calls && layer == Some(Layer::Exit);
         let leader = self.workers.leader_of(task).and_then(|leader| self.tasks.get(&leader));
         let (work, statement) = match task.duty {
             Some(Duty::Client) if self.is_going_idle(&taken) => (Work::Idle, None),
-            Some(Duty::Client) if activity == Activity::NoStatus => (Work::Call, Some(task.placeholder())),
+            Some(Duty::Client) if is_leaving => (Work::Call, Some(Placeholder::Disconnecting.into())),
             Some(Duty::Client) => (Work::Call, statement.or(task.running()).or(Some(task.placeholder()))),
             Some(Duty::Worker { .. }) if leader.is_none_or(|it| it.duty != Some(Duty::Background)) => {
                 (Work::Call, task.served.map(|(_, it)| it).or(leader.and_then(|it| it.running())))

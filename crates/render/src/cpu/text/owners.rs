@@ -5,7 +5,7 @@ use std::io;
 use serde::Serialize;
 use serde_json::{Value, json};
 use waitscope_analysis::cpu::{FunctionShare, LayerShare, RoleShare, SessionShare, WorkKind};
-use waitscope_model::Frame;
+use waitscope_model::{Frame, Layer};
 
 use super::functions::way;
 use super::{Writer, columns, words};
@@ -16,6 +16,7 @@ use crate::units::{seconds, share};
 
 const LINES_OF_SQL: usize = 2;
 const MOST_FRAMES_OF_SLEEP: usize = 8;
+const NOTABLE_SHARE: f64 = 0.1;
 const MOST_OTHER_ROLES: usize = 5;
 
 impl Writer<'_> {
@@ -114,6 +115,18 @@ impl Writer<'_> {
                     self.roles(&title, &work.roles, self.top.min(MOST_OTHER_ROLES))?;
                 }
                 _ => self.heading(&title)?,
+            }
+            // Pages are often decrypted by the threads that read them, for sessions that only wait.
+            let layers = work.roles.iter().flat_map(|role| &role.layers);
+            let encryption =
+                layers.filter(|it| it.name == Layer::Encryption.name()).filter_map(|it| it.figures.seconds);
+            let encryption: f64 = encryption.sum();
+            if work.figures.seconds.is_some_and(|all| encryption > NOTABLE_SHARE * all) {
+                self.paragraph(
+                    2,
+                    PLAIN,
+                    &format!("Of that, ~{} is encryption and hashing.", seconds(encryption)),
+                )?;
             }
         }
         Ok(())
