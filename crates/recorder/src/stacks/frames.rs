@@ -22,7 +22,7 @@ pub struct Frames {
 
 impl Frames {
     pub fn new(host: &Host, engine: &str, with_kernel: bool) -> Self {
-        let list = || fs::read_to_string(host.path("proc/kallsyms")).unwrap_or_default();
+        let list = || fs::read(host.path("proc/kallsyms")).unwrap_or_default();
         let (all, ids, by_kernel_address) = Default::default();
         Self {
             layers: Layers::of_engine(engine),
