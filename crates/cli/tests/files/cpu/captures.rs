@@ -162,7 +162,7 @@ fn past_the_limit_on_memory_stacks_lose_their_callers_and_no_time() {
 #[test]
 fn a_stored_capture_keeps_its_names_and_layers() {
     let stored = include_bytes!("../../../../../testdata/captures/v1-stacks.wsc");
-    let (running, asleep) = (profile(stored.to_vec(), &[]), profile(stored.to_vec(), &["--off-cpu"]));
+    let (running, asleep) = (profile(stored, &[]), profile(stored, &["--off-cpu"]));
     let busiest = ["name", "module", "layer"].map(|field| &running["functions"][0][field]);
     assert_eq!(json!(busiest), json!(["_crypt_blowfish_rn", "pgcrypto.so", "encryption and hashing"]));
     assert_eq!(json!([running["whole_stacks"], asleep["waits"][0]["name"]]), json!([1.0, "PgSleep"]));
