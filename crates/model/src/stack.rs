@@ -66,75 +66,44 @@ impl From<StoredFrame> for Frame {
     }
 }
 
-/// What CPU time is for, in words that hold for every engine.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Layer {
-    Parse,
-    Execute,
-    BufferCache,
-    BlockChecking,
-    Encryption,
-    Compression,
-    Log,
-    Locks,
-    Memory,
-    Network,
-    Clock,
-    KernelIo,
-    Scheduler,
-    Jit,
-    Exit,
-    /// Probes and their traps, ours among them.
-    Tracing,
-    #[default]
-    Other,
+macro_rules! layers {
+    ($($(#[$attribute:meta])* $layer:ident = $name:literal,)*) => {
+        /// What CPU time is for, in words that hold for every engine.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Layer {
+            $($(#[$attribute])* $layer,)*
+        }
+
+        impl Layer {
+            pub const ALL: [Self; [$($name),*].len()] = [$(Self::$layer),*];
+
+            pub fn name(self) -> &'static str {
+                [$($name),*][self as usize]
+            }
+        }
+    };
 }
 
-impl Layer {
-    pub const ALL: [Self; 17] = {
-        use Layer::*;
-        [
-            Parse,
-            Execute,
-            BufferCache,
-            BlockChecking,
-            Encryption,
-            Compression,
-            Log,
-            Locks,
-            Memory,
-            Network,
-            Clock,
-            KernelIo,
-            Scheduler,
-            Jit,
-            Exit,
-            Tracing,
-            Other,
-        ]
-    };
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Parse => "parse and plan",
-            Self::Execute => "execute",
-            Self::BufferCache => "buffer cache",
-            Self::BlockChecking => "block checking",
-            Self::Encryption => "encryption and hashing",
-            Self::Compression => "compression",
-            Self::Log => "redo or WAL",
-            Self::Locks => "locks and latches",
-            Self::Memory => "memory",
-            Self::Network => "network",
-            Self::Clock => "clock",
-            Self::KernelIo => "kernel I/O",
-            Self::Scheduler => "scheduler",
-            Self::Jit => "JIT compilation",
-            Self::Exit => "process exit",
-            Self::Tracing => "tracing",
-            Self::Other => "other",
-        }
-    }
+layers! {
+    Parse = "parse and plan",
+    Execute = "execute",
+    BufferCache = "buffer cache",
+    BlockChecking = "block checking",
+    Encryption = "encryption and hashing",
+    Compression = "compression",
+    Log = "redo or WAL",
+    Locks = "locks and latches",
+    Memory = "memory",
+    Network = "network",
+    Clock = "clock",
+    KernelIo = "kernel I/O",
+    Scheduler = "scheduler",
+    Jit = "JIT compilation",
+    Exit = "process exit",
+    /// Probes and their traps, ours among them.
+    Tracing = "tracing",
+    #[default]
+    Other = "other",
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
