@@ -1,0 +1,1 @@
+//! Packets and turns of TCP connections, from a capture file or a port.

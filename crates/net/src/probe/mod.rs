@@ -1,0 +1,1 @@
+//! Round trips to one host, by several methods.
