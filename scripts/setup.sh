@@ -185,6 +185,11 @@ set_up_live_tests() {
     need perf linux-perf perf || true
     need xz xz-utils xz
     need curl curl curl
+    need ip iproute2 iproute
+    need tshark tshark wireshark-cli
+    need tcpdump tcpdump tcpdump
+    # The RHEL family has this only in EPEL.
+    need sockperf sockperf sockperf || true
     set_up_guests bookworm
     # The RHEL family has this only in EPEL. Without it, one test is skipped.
     need bindfs bindfs bindfs || true
@@ -208,6 +213,7 @@ set_up_peers() {
     set_up_postgres
     need fio fio fio
     need strace strace strace
+    need tshark tshark wireshark-cli
     need perf linux-perf perf
     need tmux tmux tmux
     [ -x /usr/sbin/runqlat ] || has bpf-runqlat || install_packages libbpf-tools libbpf-tools

@@ -18,6 +18,7 @@ mod fold;
 pub mod functions;
 pub mod heat;
 mod nesting;
+pub mod net;
 mod periods;
 mod profile;
 mod report;

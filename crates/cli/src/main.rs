@@ -15,7 +15,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cpu, demo, disk, heatmap, record, report, snap, top, trace};
+use commands::{cpu, demo, disk, heatmap, net, record, report, snap, top, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -41,6 +41,7 @@ enum Command {
     Disk(disk::Arguments),
     Decode(commands::decode::Arguments),
     Snap(Box<snap::Arguments>),
+    Net(net::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -56,5 +57,6 @@ fn main() -> ExitCode {
         Command::Disk(arguments) => disk::run(arguments),
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Snap(arguments) => snap::run(*arguments),
+        Command::Net(arguments) => net::run(arguments),
     })
 }

@@ -11,6 +11,7 @@ mod header;
 pub mod heat;
 mod html;
 mod io_sheets;
+pub mod net;
 mod sheets;
 mod text;
 mod tkprof;

@@ -4,6 +4,7 @@ pub mod demo;
 pub mod disk;
 pub mod functions;
 pub mod heatmap;
+pub mod net;
 pub mod record;
 pub mod report;
 pub mod snap;

@@ -22,7 +22,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("sql", &["engines"]),
     ("snap", &["analysis", "engines", "format", "host", "sql", "sqltext"]),
     ("lab", &["host", "sql", "recorder"]),
-    ("net", &["capture", "engines", "sql", "sqltext", "host"]),
+    ("net", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),
     ("guard", &["capture", "engines", "sql", "sqltext", "host"]),
     ("doctor", &["capture", "engines", "sql", "sqltext", "host"]),
     ("serve", &["import", "analysis", "render"]),

@@ -8,7 +8,7 @@ pub(crate) mod layout;
 pub(crate) mod lists;
 mod profile;
 pub(crate) mod screen;
-mod sheets;
+pub(crate) mod sheets;
 mod snap;
 pub(crate) mod table;
 mod verification;

@@ -26,7 +26,7 @@ fn write(screen: &mut Screen, sheet: &Sheet, indent: usize, most: usize) -> io::
     }
 }
 
-pub(super) fn section(screen: &mut Screen, sheet: &Sheet) -> io::Result<()> {
+pub(crate) fn section(screen: &mut Screen, sheet: &Sheet) -> io::Result<()> {
     screen.heading(&sheet.title)?;
     write(screen, sheet, 2, usize::MAX)
 }

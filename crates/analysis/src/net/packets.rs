@@ -1,0 +1,1 @@
+//! What `net packets` reports.

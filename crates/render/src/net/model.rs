@@ -1,0 +1,1 @@
+//! `net model` for a terminal.

@@ -1,0 +1,1 @@
+//! `net packets` for a terminal.

@@ -1,0 +1,1 @@
+//! `net probe` for a terminal.
