@@ -17,7 +17,7 @@ use tempfile::TempDir;
 use waitscope_sql::{Address, Connection};
 
 use crate::{
-    Error, Installation, system,
+    End, Error, Installation, system,
     throwaway::{self, succeed},
 };
 
@@ -31,6 +31,8 @@ pub struct Setup {
     pub settings: Vec<String>,
     /// Start the server in pid and mount namespaces of its own, as a container would.
     pub contained: bool,
+    /// Start the server at this end of a link, where it listens on TCP and trusts the other end.
+    pub end: Option<End>,
 }
 
 #[derive(Debug)]
@@ -81,6 +83,10 @@ impl Cluster {
         let log = File::create(cluster.log_path()).map_err(system("make the server's log"))?;
         cluster.give_away(cluster.folder())?;
         succeed(program, cluster.command(program).args(arguments))?;
+        if cluster.setup.end.is_some() {
+            let script = "echo 'host all all samenet trust' >> data/pg_hba.conf";
+            succeed("sh", cluster.command("/bin/sh").args(["-ec", script]))?;
+        }
         cluster.launch(log.into())?;
         Ok(cluster)
     }
@@ -103,7 +109,7 @@ impl Cluster {
         self.give_away(path)
     }
 
-    fn log_path(&self) -> PathBuf {
+    pub fn log_path(&self) -> PathBuf {
         self.folder().join("server.log")
     }
 
@@ -182,12 +188,12 @@ impl Cluster {
                 self.isolate(unshare, Signal::SIGKILL)
             }
         };
-        command.arg("-k").arg(self.folder()).args(["-c", "listen_addresses="]);
+        let listen = if self.setup.end.is_some() { "listen_addresses=*" } else { "listen_addresses=" };
+        command.arg("-k").arg(self.folder()).args(["-c", listen]);
         command.args(self.setup.settings.iter().flat_map(|setting| ["-c", setting]));
         let address = self.address("");
-        let server = self
-            .server
-            .insert(command.stdout(Stdio::null()).stderr(log).spawn().map_err(system("run postgres"))?);
+        command.stdout(Stdio::null()).stderr(log);
+        let server = self.server.insert(throwaway::spawn(&mut command, self.setup.end.as_ref())?);
 
         let deadline = Instant::now() + LONGEST_START;
         while Connection::open(&address).is_err() {

@@ -6,6 +6,7 @@ mod cluster;
 mod disk;
 mod faults;
 mod installation;
+mod link;
 mod mariadb;
 mod scene;
 mod shop;
@@ -19,6 +20,7 @@ pub use cluster::{Cluster, Setup};
 pub use disk::{Disk, Frozen, Loop};
 pub use faults::{FAULTS, Fault};
 pub use installation::Installation;
+pub use link::{End, Link};
 pub use mariadb::{MariaDb, MariaDbSession};
 pub use scene::{Expected, Scene};
 

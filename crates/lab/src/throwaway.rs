@@ -5,7 +5,7 @@ use std::{
     fs::Permissions,
     os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use nix::{
@@ -14,7 +14,7 @@ use nix::{
 };
 use tempfile::TempDir;
 
-use crate::{Error, system};
+use crate::{End, Error, system};
 
 const NOBODY: u32 = 65534;
 
@@ -41,6 +41,15 @@ pub fn isolate(command: &mut Command, folder: &Path, when_orphaned: Signal) {
     command.current_dir(folder).stdin(Stdio::null()).process_group(0);
     // SAFETY: the closure makes one system call, and touches no lock or allocator.
     unsafe { command.pre_exec(move || Ok(prctl::set_pdeathsig(when_orphaned)?)) };
+}
+
+/// At the end of a link, or else here.
+pub fn spawn(command: &mut Command, end: Option<&End>) -> Result<Child, Error> {
+    let child = match end {
+        Some(end) => end.run(|| command.spawn())?,
+        None => command.spawn(),
+    };
+    child.map_err(system(&format!("run {}", command.get_program().display())))
 }
 
 /// Gives what it printed.

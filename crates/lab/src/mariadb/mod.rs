@@ -23,7 +23,7 @@ pub use session::MariaDbSession;
 use tempfile::TempDir;
 
 use crate::{
-    Error, system,
+    End, Error, system,
     throwaway::{self, succeed},
 };
 
@@ -43,6 +43,7 @@ static TEMPLATE: OnceLock<Vec<u8>> = OnceLock::new();
 pub struct MariaDb {
     settings: Vec<String>,
     port: u16,
+    end: Option<End>,
     server: Option<Child>,
     log: File,
     folder: TempDir,
@@ -65,6 +66,18 @@ impl MariaDb {
     ///
     /// The server is ended with the calling thread, even if this process is killed.
     pub fn start(settings: &[&str]) -> Result<Self, Error> {
+        Self::start_anywhere(None, settings)
+    }
+
+    /// At one end of a link, where it listens on every address. From the other end, its user `remote` may do
+    /// anything, with no password.
+    pub fn start_at(end: &End, settings: &[&str]) -> Result<Self, Error> {
+        let mariadb = Self::start_anywhere(Some(end.clone()), settings)?;
+        mariadb.connect()?.run("CREATE USER remote; GRANT ALL ON *.* TO remote")?;
+        Ok(mariadb)
+    }
+
+    fn start_anywhere(end: Option<End>, settings: &[&str]) -> Result<Self, Error> {
         let folder = throwaway::private_folder()?;
         // The log is made while the folder is still ours, so that its name cannot be a trap.
         let log = File::create(folder.path().join("server.log")).map_err(system("make the server's log"))?;
@@ -72,7 +85,7 @@ impl MariaDb {
         let free = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let port = free.map_err(system("find a free port"))?.port();
         let settings = settings.iter().map(|setting| setting.to_string()).collect();
-        let mut mariadb = Self { settings, port, server: None, log, folder };
+        let mut mariadb = Self { settings, port, end, server: None, log, folder };
         mariadb.make_data()?;
         mariadb.move_redo_log()?;
         mariadb.launch()?;
@@ -91,7 +104,7 @@ impl MariaDb {
         self.folder().join("socket")
     }
 
-    /// On 127.0.0.1.
+    /// On 127.0.0.1, or at its end of a link.
     pub fn port(&self) -> u16 {
         self.port
     }
@@ -174,13 +187,13 @@ impl MariaDb {
 
     fn launch(&mut self) -> Result<(), Error> {
         let mut command = self.command(&find("mariadbd")?);
-        command.args(["--no-defaults", "--bind-address=127.0.0.1", "--skip-name-resolve"]).args(SMALL);
+        let bind = if self.end.is_some() { "--bind-address=*" } else { "--bind-address=127.0.0.1" };
+        command.args(["--no-defaults", bind, "--skip-name-resolve"]).args(SMALL);
         command.arg(format!("--datadir={}", self.data().display())).arg(format!("--port={}", self.port));
         command.arg(format!("--socket={}", self.socket().display()));
         command.args(self.settings.iter().map(|setting| format!("--{setting}")));
         let log = self.log.try_clone().map_err(system("open the server's log"))?;
-        self.server =
-            Some(command.stdout(Stdio::null()).stderr(log).spawn().map_err(system("run mariadbd"))?);
+        self.server = Some(throwaway::spawn(command.stdout(Stdio::null()).stderr(log), self.end.as_ref())?);
 
         let deadline = Instant::now() + LONGEST_START;
         while !self.socket().exists() || self.connect().is_err() {

@@ -7,6 +7,7 @@ pub mod oracle;
 pub mod programs;
 pub mod recorder;
 pub mod report;
+pub mod sockperf;
 pub mod stacks;
 pub mod tmux;
 
@@ -19,7 +20,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 use recorder::Recorder;
-use waitscope_lab::{Cluster, Installation, Setup};
+use waitscope_lab::{Cluster, End, Installation, Setup};
 
 pub struct Rig {
     pub installation: Installation,
@@ -30,11 +31,19 @@ pub struct Rig {
 impl Rig {
     pub fn setup(settings: &[&str]) -> Setup {
         let quiet = ["autovacuum=off", "fsync=off", "jit=off"];
-        Setup { settings: quiet.iter().chain(settings).map(|it| it.to_string()).collect(), contained: false }
+        Setup {
+            settings: quiet.iter().chain(settings).map(|it| it.to_string()).collect(),
+            ..Setup::default()
+        }
     }
 
     pub fn cluster(&self, settings: &[&str]) -> Result<Cluster> {
         Ok(Cluster::start(&self.installation, Self::setup(settings))?)
+    }
+
+    /// At the end of a link, on port 5432.
+    pub fn cluster_at(&self, end: &End, settings: &[&str]) -> Result<Cluster> {
+        Ok(Cluster::start(&self.installation, Setup { end: Some(end.clone()), ..Self::setup(settings) })?)
     }
 
     /// Returns once the recorder has attached. An unoptimised build must not shed detail.
