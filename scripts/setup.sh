@@ -152,31 +152,47 @@ make_servers_folder() {
     [ -d "$SERVERS" ] || as_root install --directory --mode=755 --owner="$(id -u)" "$SERVERS"
 }
 
-# Debian has this plugin only in the package that starts a service, so that package is only unpacked.
-set_up_mariadb_keys() {
-    local plugin=usr/lib/mysql/plugin/file_key_management.so folder=$SERVERS/mariadb-plugins version download
-    [ ! -e "/$plugin" ] || return 0
-    version=$(dpkg-query --show --showformat='${Version}' mariadb-server-core 2>/dev/null) || return 0
-    [ ! -e "$folder/$version" ] || return 0
-    say "unpacking MariaDB's file_key_management in $folder"
+# unpack_file PACKAGE FILE FOLDER copies one file of a Debian package, which would start a service if it were installed.
+unpack_file() {
+    local download status=0
+    say "unpacking ${2##*/} in $3"
     make_servers_folder
     refresh_packages
     download=$(mktemp --directory)
-    if (cd "$download" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "mariadb-server=$version"); then
+    if (cd "$download" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download "$1"); then
         dpkg-deb --extract "$download"/*.deb "$download/files"
-        rm -rf "$folder"
-        (umask 022 && install -D --mode=644 --target-directory="$folder" "$download/files/$plugin")
-        touch "$folder/$version"
+        rm -rf "$3"
+        (umask 022 && install -D --mode=755 --target-directory="$3" "$download/files/$2")
     else
-        say "mariadb-server $version cannot be downloaded, so the test of encrypted tables cannot run"
+        say "$1 cannot be downloaded, so the test that needs it cannot run"
+        status=1
     fi
     rm -r "$download"
+    return "$status"
+}
+
+set_up_mariadb_keys() {
+    local plugin=usr/lib/mysql/plugin/file_key_management.so folder=$SERVERS/mariadb-plugins version
+    [ ! -e "/$plugin" ] || return 0
+    version=$(dpkg-query --show --showformat='${Version}' mariadb-server-core 2>/dev/null) || return 0
+    [ ! -e "$folder/$version" ] || return 0
+    if unpack_file "mariadb-server=$version" "$plugin" "$folder"; then touch "$folder/$version"; fi
+}
+
+set_up_pgbouncer() {
+    if has_server pgbouncer || "$SERVERS/pgbouncer/pgbouncer" --version >/dev/null 2>&1; then return; fi
+    if ! has apt-get; then
+        install_packages "" pgbouncer || true
+    elif unpack_file pgbouncer usr/sbin/pgbouncer "$SERVERS/pgbouncer"; then
+        install_packages "$(apt-cache depends pgbouncer | awk '$1 == "Depends:" && $2 ~ /^lib(c-?ares|event)/ { print $2 }' | xargs)" ""
+    fi
 }
 
 set_up_live_tests() {
     set_up_postgres
     set_up_mariadb
     set_up_mariadb_keys
+    set_up_pgbouncer
     need openssl openssl openssl
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs

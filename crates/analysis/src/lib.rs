@@ -6,6 +6,7 @@
 mod blocking;
 mod catalog;
 pub mod census;
+mod clients;
 mod coverage;
 pub mod cpu;
 mod details;
@@ -35,6 +36,7 @@ mod warnings;
 mod window;
 
 pub use blocking::{Blocked, BlockingTree, Process, StatementText};
+pub use clients::{ClientReport, Exchanges, SplitMethod};
 pub use details::{
     Bucket, Calls, ErrorReport, IoReport, PlanReport, Segment, Statistic, StepReport, SystemCallReport,
     WaitReport,

@@ -11,7 +11,7 @@ use waitscope_model::{Dimension, LossKind, SECOND, Source};
 use crate::heat::HeatMap;
 use crate::timeline::Timeline;
 use crate::{
-    BlockingTree, Finding, IoReport, Nested, Period, RoleReport, Row, SessionReport, SlowCall,
+    BlockingTree, ClientReport, Finding, IoReport, Nested, Period, RoleReport, Row, SessionReport, SlowCall,
     StatementReport, Statistic, WaitReport,
 };
 
@@ -54,6 +54,8 @@ pub struct Report {
     pub background_roles: Vec<RoleReport>,
     pub statements: Vec<StatementReport>,
     pub sessions: Vec<SessionReport>,
+    /// By address and application, where the source counts round trips.
+    pub clients: Vec<ClientReport>,
     /// The statements that ran others, as they were called from outside any.
     pub call_tree: Vec<Nested>,
     pub waits: Vec<WaitReport>,

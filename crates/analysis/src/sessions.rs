@@ -10,7 +10,7 @@ use crate::catalog::{Catalog, shows_transactions};
 use crate::profile::{Cell, CellKey, Profile};
 use crate::sums::{Counters, Sums};
 use crate::timeline::Owner;
-use crate::{IndexSet, Row, Seconds};
+use crate::{Exchanges, IndexSet, Row, Seconds};
 
 const UNKNOWN_ROLE: &str = "(unknown)";
 
@@ -39,6 +39,7 @@ pub struct SessionReport {
     /// A trace does not tell.
     pub idle_in_transaction_s: Option<Seconds>,
     pub executions: Option<u64>,
+    pub exchanges: Option<Exchanges>,
     pub profile: Vec<Row>,
     pub idle: Vec<Row>,
     #[serde(skip)]
@@ -106,10 +107,12 @@ pub(crate) fn list(sums: &Sums, catalog: &Catalog) -> Vec<SessionReport> {
         let entry = &catalog.sessions[position];
         histories.entry(Some(entry.connection)).or_default().push((end, &entry.session));
     }
+    let mut exchanges = sums.clients.by_connection(catalog);
     let mut list: Vec<_> = (sums.connections.iter())
         .filter(|(_, sums)| sums.is_foreground())
-        .map(|(&connection, sums)| {
-            report(connection, histories.remove(&connection).unwrap_or_default(), sums, catalog)
+        .map(|(&connection, sums)| SessionReport {
+            exchanges: connection.and_then(|it| exchanges.remove(&it)),
+            ..report(connection, histories.remove(&connection).unwrap_or_default(), sums, catalog)
         })
         .collect();
     list.sort_by_key(|it| (Reverse((it.db_time_s, it.idle_s)), it.pid, it.owner));
@@ -148,6 +151,7 @@ fn report(
             .any(|it| shows_transactions(&it.source))
             .then_some(Seconds(sums.in_transaction)),
         executions: sums.counters.get(Metric::Executions),
+        exchanges: None,
         profile: sums.profile.rows(&catalog.names),
         idle: sums.idle.rows(&catalog.names),
         owner: Owner::Session(connection),

@@ -7,6 +7,7 @@ use waitscope_model::{Breakdown, Counter, Detail, Dimension, Fact, Histogram, Me
 
 use crate::blocking::Episodes;
 use crate::catalog::{Catalog, Who, is_trace};
+use crate::clients::Clients;
 use crate::coverage::{Coverage, Range, Stretch};
 use crate::cpu::SampleSums;
 use crate::details::{Details, Io, Statistics};
@@ -18,6 +19,9 @@ use crate::statements::StatementSums;
 use crate::timeline::{Builder, Measure, Owner};
 use crate::warnings::Losses;
 use crate::{Cost, IndexMap, RowKind, Seconds};
+
+/// Only Oracle writes traces.
+const CLIENT_WAIT: &str = "SQL*Net message from client";
 
 /// A record's place: where it came from, its time, and whom it is about.
 #[derive(Clone, Copy)]
@@ -69,6 +73,7 @@ pub(crate) struct Sums {
     pub io: Io,
     pub unsplit: BTreeMap<usize, Unsplit>,
     pub connections: IndexMap<Option<usize>, SessionSums>,
+    pub clients: Clients,
     pub roles: IndexMap<Option<usize>, RoleSums>,
     /// When each session entity was in use, which orders a connection's application names.
     pub session_ranges: FxHashMap<usize, Range>,
@@ -142,10 +147,14 @@ impl Sums {
         if work == Work::Call { &mut self.profile } else { &mut self.idle }.add(key, cell);
         self.connections.entry(connection).or_default().add(work, key, cell);
         chart(Owner::Session(connection));
+        who.session.inspect(|&session| self.clients.add_time(session, work, cell.amount));
         self.note_session(place);
     }
 
     pub fn add_counter(&mut self, catalog: &Catalog, place: Place, counter: &Counter) {
+        if let (Metric::Traffic(figure), Some(session)) = (counter.metric, place.who.session) {
+            return self.clients.add_traffic(session, figure, counter.value);
+        }
         let mut chart = |owner| {
             if let Some(timeline) = &mut self.timeline {
                 let cell = Cell { amount: counter.value.into(), ..Cell::default() };
@@ -175,8 +184,11 @@ impl Sums {
     }
 
     /// `row` is that of its label.
-    pub fn add_histogram(&mut self, who: Who, row: Option<u32>, histogram: &Histogram) {
+    pub fn add_histogram(&mut self, catalog: &Catalog, who: Who, row: Option<u32>, histogram: &Histogram) {
         if let Some(row) = row {
+            if let Some(session) = who.session.filter(|_| catalog.names.row_name(row).name == CLIENT_WAIT) {
+                self.clients.add_client_waits(session, &histogram.distribution);
+            }
             self.details.waits.measure(row, &histogram.distribution);
             if let Some(statement) = who.statement {
                 self.statement_details
@@ -200,6 +212,9 @@ impl Sums {
             return;
         }
         self.details.add_sums(&fact, row);
+        if let Some(session) = who.session.filter(|_| who.nest.is_none()) {
+            self.clients.add_fact(session, &fact);
+        }
         match (fact, who.statement) {
             (Fact::Statistic { section, name, value, tally }, _) => {
                 self.statistics.add((section, name), value, tally, Seconds(range.duration()))

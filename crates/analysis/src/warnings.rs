@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use waitscope_model::{Loss, LossKind};
+use waitscope_model::{Loss, LossKind, MILLISECOND};
 
-use crate::{IndexSet, LossReport, Report, RowKind};
+use crate::units::seconds;
+use crate::{ClientReport, IndexSet, LossReport, Report, RowKind, SplitMethod};
 
 /// A badly damaged file has a note for every chunk.
 const MOST_NOTES: usize = 10;
@@ -105,5 +106,32 @@ pub(crate) fn notes(report: &Report) -> Vec<String> {
         ),
         (lacks_names, "Relations have their names where a recording was made with --connect."),
     ];
-    notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned()).collect()
+    let notes = notes.into_iter().filter(|&(applies, _)| applies).map(|(_, note)| note.to_owned());
+    notes.chain(of_clients(&report.clients)).collect()
+}
+
+fn of_clients(clients: &[ClientReport]) -> impl Iterator<Item = String> {
+    let pooled = clients.iter().find_map(|it| it.pooler.as_ref()).map(|pooler| {
+        format!(
+            "Clients connect through {pooler}, so round trips are those to it. Its queue and the network beyond \
+             it are not measured, and their time is in the client's."
+        )
+    });
+    let is_inflated = |it: &&ClientReport| {
+        let (least, smoothed) = (it.exchanges.round_trip_s, it.exchanges.smoothed_round_trip_s);
+        least.zip(smoothed).is_some_and(|(least, smoothed)| smoothed.0 > 2 * least.0 + MILLISECOND as i128)
+    };
+    let inflated = clients.iter().find(is_inflated).map(|it| {
+        format!(
+            "For {}, `ss -i` would show an RTT of {}. That mean includes delayed acknowledgements, so this report \
+             uses the kernel's least.",
+            it.name(),
+            seconds(it.exchanges.smoothed_round_trip_s.unwrap_or_default().as_f64())
+        )
+    });
+    let floor = clients.iter().any(|it| it.exchanges.method == Some(SplitMethod::Floor)).then(|| {
+        "A trace's RTT is the floor of its waits for the client, so it includes the least that the client does."
+            .to_owned()
+    });
+    [pooled, inflated, floor].into_iter().flatten()
 }

@@ -106,6 +106,11 @@ static __always_inline struct file *file_at(u32 descriptor)
     return file;
 }
 
+static __always_inline u32 type_of(struct file *file)
+{
+    return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+}
+
 static __always_inline struct gendisk *disk_of(struct request *request)
 {
     struct request___before_5_17 *older = (void *)request;

@@ -59,6 +59,10 @@ typedef _Bool bool;
 #define S_IFIFO 0010000
 #define S_IFSOCK 0140000
 #define REQ_OP_WRITE 1
+#define AF_UNIX 1
+#define AF_INET 2
+#define AF_INET6 10
+#define IPPROTO_TCP 6
 
 enum pageflags { PG_swapbacked };
 enum req_flag_bits { __REQ_META, __REQ_FUA, __REQ_PREFLUSH };
@@ -231,7 +235,51 @@ struct path {
 struct file {
     struct inode *f_inode;
     struct path f_path;
+    void *private_data;
     s64 f_pos;
+};
+
+struct in6_addr {
+    union {
+        u32 u6_addr32[4];
+    } in6_u;
+};
+
+struct sock_common {
+    u32 skc_daddr;
+    u32 skc_rcv_saddr;
+    u32 skc_portpair;
+    u16 skc_family;
+    struct in6_addr skc_v6_daddr;
+    struct in6_addr skc_v6_rcv_saddr;
+};
+
+struct sock {
+    struct sock_common __sk_common;
+    u16 sk_protocol;
+};
+
+struct socket {
+    struct sock *sk;
+};
+
+struct minmax_sample {
+    u32 v;
+};
+
+struct minmax {
+    struct minmax_sample s[3];
+};
+
+struct tcp_sock {
+    u64 bytes_received;
+    u64 bytes_acked;
+    u32 snd_una;
+    u32 write_seq;
+    u32 chrono_stat[3];
+    u32 srtt_us;
+    struct minmax rtt_min;
+    u32 total_retrans;
 };
 
 struct fdtable {

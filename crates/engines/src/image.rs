@@ -45,12 +45,20 @@ impl Image {
 
     /// The variables that `function` uses, at their addresses in memory.
     pub fn references(&self, function: &str) -> Vec<Reference> {
-        let references = self.program.references(function).unwrap_or_default();
+        self.in_memory(self.program.references(function))
+    }
+
+    /// The same for the code at an address in memory.
+    pub fn references_at(&self, address: u64, size: u64) -> Vec<Reference> {
+        self.in_memory(self.program.references_at(address.wrapping_sub(self.bias), size))
+    }
+
+    fn in_memory(&self, references: Option<Vec<Reference>>) -> Vec<Reference> {
         let moved = |reference| match reference {
             Reference::Value(address) => Reference::Value(address.wrapping_add(self.bias)),
             Reference::Array(address) => Reference::Array(address.wrapping_add(self.bias)),
         };
-        references.into_iter().map(moved).collect()
+        references.into_iter().flatten().map(moved).collect()
     }
 
     pub fn site(&self, function: &str) -> Option<Site> {

@@ -145,6 +145,11 @@ pub trait Instance {
         Request::default()
     }
 
+    /// The rows that a call with one execution returned or changed, from the last bytes of its reply.
+    fn rows(&self, _request: &[u8], _reply: &[u8]) -> Option<u64> {
+        None
+    }
+
     /// Takes what may be the text of a statement that a session is about to show.
     fn note_parse(&self, _text: &[u8]) {}
 

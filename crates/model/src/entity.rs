@@ -65,6 +65,14 @@ pub struct Session {
     pub action: Option<String>,
     #[serde(default)]
     pub client_id: Option<String>,
+    /// The client is this program on the server's host, which passes on the calls of others.
+    #[serde(default)]
+    pub pooler: Option<String>,
+}
+
+impl Session {
+    /// The `client` on a Unix socket.
+    pub const LOCAL: &str = "[local]";
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -23,6 +23,7 @@ mod stack;
 mod time;
 mod time_sum;
 pub mod tkprof;
+mod traffic;
 
 pub use blocking::*;
 pub use calls::*;
@@ -37,3 +38,4 @@ pub use source::*;
 pub use stack::*;
 pub use time::*;
 pub use time_sum::*;
+pub use traffic::*;

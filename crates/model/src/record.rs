@@ -229,4 +229,5 @@ pub enum Metric {
     PrintedTotal(crate::StackId),
     /// The number of all samples, from a report that does not count them by stack.
     PrintedSamples,
+    Traffic(crate::Traffic),
 }

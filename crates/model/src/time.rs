@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 /// An instant on a source's monotonic clock, or a duration, in nanoseconds.
 pub type Nanos = u64;
 
+pub const MICROSECOND: Nanos = 1_000;
 pub const MILLISECOND: Nanos = 1_000_000;
 pub const SECOND: Nanos = 1_000_000_000;
 

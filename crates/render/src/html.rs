@@ -149,7 +149,7 @@ fn causes(report: &Report) -> Value {
         "findings": report.findings.iter().map(finding).collect::<Value>(),
         "trees": report.blocking.iter().take(MOST_TREES).map(tree).collect::<Value>(),
         "procedures": report.call_tree.iter().take(MOST_LISTED).collect::<Vec<_>>(),
-        "sheets": sheets::periods(report).into_iter().chain(sheets::of_instance(report, false)).collect::<Vec<_>>(),
+        "sheets": sheets::periods(report).into_iter().chain(crate::client_sheets::of(report, false)).chain(sheets::of_instance(report, false)).collect::<Vec<_>>(),
         "calls": report.slow_calls.iter().take(MOST_CALLS).map(columns::call_item).collect::<Value>(),
     })
 }

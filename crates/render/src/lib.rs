@@ -3,6 +3,7 @@
 //! of `top`.
 
 mod blocks;
+mod client_sheets;
 mod columns;
 pub mod cpu;
 mod escape;

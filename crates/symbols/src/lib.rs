@@ -122,7 +122,15 @@ impl Program {
     /// The fixed addresses that an exported function uses, in the order of its instructions. This
     /// finds variables whose names were stripped. `None` for processors other than x86-64.
     pub fn references(&self, function: &str) -> Option<Vec<Reference>> {
-        let extent = self.extent(function)?;
+        self.references_in(self.extent(function)?)
+    }
+
+    /// The same for code that has no name.
+    pub fn references_at(&self, address: u64, size: u64) -> Option<Vec<Reference>> {
+        self.references_in(Extent { address, size })
+    }
+
+    fn references_in(&self, extent: Extent) -> Option<Vec<Reference>> {
         let code = self.bytes(extent)?;
         (self.architecture == Architecture::X86_64)
             .then(|| references::in_x86_64(code, extent.address, self.is_fixed))

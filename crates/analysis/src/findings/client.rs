@@ -1,19 +1,23 @@
-//! `row-by-row` and `client`: time between the calls of a traced session, which its user waited for too.
+//! `row-by-row`, `network` and `client`: time between the calls of a traced session, which its user waited for too.
 
 use waitscope_model::Phase;
 
 use super::{
-    Draft, Facts, Gravity, Rule,
+    Draft, Facts, Finding, Gravity, Rule,
     group::{Group, time},
-    habits::Habit,
+    habits::{self, Habit},
+    round_trips::FEWER_CALLS,
 };
 use crate::Seconds;
-use crate::units::{count, plural, share};
+use crate::units::{count, plural, share, three_digits};
 
 pub(super) const ROW_BY_ROW: Rule = Rule {
     claim: |slice, _| (slice.habit == Some(Habit::RowByRow)).then(|| format!("{:?}", slice.statement)),
     describe: row_by_row,
 };
+
+pub(super) const NETWORK: Rule =
+    Rule { claim: |slice, _| (slice.habit == Some(Habit::Network)).then(String::new), describe: network };
 
 pub(super) const THINKING: Rule =
     Rule { claim: |slice, _| slice.is_between_calls().then(String::new), describe: thinking };
@@ -37,6 +41,9 @@ fn row_by_row(group: &Group, facts: &Facts) -> Draft {
             plural(fetches.rows as usize, "row")
         )),
         (between.0 > 0).then(|| format!("Between them, the client and the network took {}.", time(between))),
+        Some(habits::network_share(facts.report))
+            .filter(|&part| part > 0.0 && between.0 > 0)
+            .map(|part| format!("About {} of that is the network's.", share(part))),
     ];
     Draft {
         kind: "row-by-row",
@@ -53,15 +60,55 @@ fn row_by_row(group: &Group, facts: &Facts) -> Draft {
     }
 }
 
+fn trip_count(group: &Group, habit: Habit, facts: &Facts) -> u64 {
+    let of_trips = |(at, _): &(usize, Seconds)| facts.details_of(*at).map(|details| details.round_trips.0);
+    group.by(|slice| slice.statement.filter(|_| slice.habit == Some(habit))).iter().filter_map(of_trips).sum()
+}
+
+fn network(group: &Group, facts: &Facts) -> Draft {
+    let client = facts.report.clients.iter().max_by_key(|it| it.exchanges.network_s).map(|it| &it.exchanges);
+    let floor = client.and_then(|it| it.round_trip_s).unwrap_or_default();
+    let per_transaction =
+        client.filter(|it| it.transactions > Some(1)).and_then(|it| it.round_trips_per_transaction);
+    let evidence = [
+        Some(
+            "That length is the floor of the waits for the client, and includes the least that it does."
+                .to_owned(),
+        ),
+        per_transaction.map(|trips| format!("There were {} for each commit.", three_digits(trips))),
+        Some(format!("All calls together took {}.", time(facts.report.db_time_s))),
+    ];
+    Draft {
+        kind: "network",
+        gravity: if share_of_span(group, facts) >= 0.15 { Gravity::Abnormal } else { Gravity::Harmless },
+        text: format!(
+            "The network took about {}, in {} of {}.",
+            amount(group, facts),
+            plural(trip_count(group, Habit::Network, facts) as usize, "round trip"),
+            time(floor)
+        ),
+        culprit: None,
+        evidence: evidence.into_iter().flatten().collect(),
+        next: FEWER_CALLS.to_owned(),
+    }
+}
+
+/// Where a trace's round trips outweigh its calls, their largest finding goes before any of the calls.
+pub(super) fn lead_with_round_trips(found: &mut [(Gravity, Finding)], facts: &Facts) {
+    let of_trips =
+        found.iter_mut().filter(|(_, it)| it.most_saved_s < it.seconds && facts.report.span_s.is_some());
+    if let Some((gravity, _)) = of_trips.max_by_key(|(_, it)| it.seconds)
+        && facts.details.round_trips.1 > facts.report.db_time_s.0
+    {
+        *gravity = Gravity::Leading;
+    }
+}
+
 fn thinking(group: &Group, facts: &Facts) -> Draft {
     let [trips, pauses] =
         [Habit::RoundTrip, Habit::Pause].map(|habit| group.time_where(|slice| slice.habit == Some(habit)));
-    let of_trips = |(at, _): &(usize, Seconds)| facts.details_of(*at).map(|details| details.round_trips.0);
-    let trip_count: u64 = group
-        .by(|slice| slice.statement.filter(|_| slice.habit == Some(Habit::RoundTrip)))
-        .iter()
-        .filter_map(of_trips)
-        .sum();
+    let trip_count = trip_count(group, Habit::RoundTrip, facts);
+    let is_split = habits::network_share(facts.report) > 0.0;
     let each = trips.0.checked_div(trip_count.into()).map(Seconds);
     let longest = facts
         .report
@@ -73,8 +120,9 @@ fn thinking(group: &Group, facts: &Facts) -> Draft {
     let evidence = [
         each.map(|each| {
             format!(
-                "Short waits took {}: {} of {}.",
+                "Short waits took {}{}: {} of {}.",
                 time(trips),
+                if is_split { " beyond the network's share" } else { "" },
                 plural(trip_count as usize, "round trip"),
                 time(each)
             )
@@ -85,7 +133,12 @@ fn thinking(group: &Group, facts: &Facts) -> Draft {
         Some(format!("All calls together took {}.", time(facts.report.db_time_s))),
     ];
     let amount = amount(group, facts);
-    let (text, next) = if trips > pauses {
+    let (text, next) = if trips > pauses && is_split {
+        (
+            format!("The client itself took about {amount}, between a reply and its next call."),
+            "Look at what the application does between its calls. A faster database would change little.",
+        )
+    } else if trips > pauses {
         (
             format!(
                 "Round trips to the client took {amount}, which is the network's time and the client's own."

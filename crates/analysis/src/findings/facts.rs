@@ -71,14 +71,7 @@ impl<'a> Facts<'a> {
             )
             .collect();
             if let Some(details) = position.and_then(|position| sums.statement_details.get(&position)) {
-                habits::mark(
-                    &mut own,
-                    Some(at),
-                    statement.variants,
-                    details,
-                    &tails,
-                    !report.waits.is_empty(),
-                );
+                habits::mark(&mut own, Some(at), statement.variants, details, &tails, report);
             }
             Some(own)
         };
@@ -89,7 +82,7 @@ impl<'a> Facts<'a> {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
             false => {
                 let mut all = slices(&sums.profile, &sums.profile, None, names).collect();
-                habits::mark(&mut all, None, None, details, &[], true);
+                habits::mark(&mut all, None, None, details, &[], report);
                 (all, Some(by_statement))
             }
         };

@@ -6,7 +6,7 @@ use waitscope_model::{CallSums, Phase};
 
 use super::{outliers, slice::Slice};
 use crate::details::Details;
-use crate::{RowKind, RowName};
+use crate::{Report, RowKind, RowName, Seconds};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Habit {
@@ -16,6 +16,8 @@ pub(super) enum Habit {
     RowByRow,
     /// Waits far longer than the others of their event.
     Outlier,
+    /// The two parts of short waits for the client.
+    Network,
     RoundTrip,
     Pause,
 }
@@ -67,6 +69,13 @@ fn fetches_row_by_row(details: &Details) -> bool {
         && fetches.rows / fetches.count < FEW_ROWS
 }
 
+/// Of a trace's short waits for its client.
+pub(super) fn network_share(report: &Report) -> f64 {
+    let traced = || report.clients.iter().map(|it| &it.exchanges).filter(|it| it.bytes_sent.is_none());
+    let network: Seconds = traced().filter_map(|it| it.network_s).sum();
+    network.share_of(traced().map(|it| it.client_s).chain([network]).sum()).unwrap_or(0.0)
+}
+
 /// `slices` are of one statement, or of a source that does not tell statements apart.
 pub(super) fn mark<'a>(
     slices: &mut Vec<Slice<'a>>,
@@ -74,7 +83,7 @@ pub(super) fn mark<'a>(
     variants: Option<u64>,
     details: &Details,
     tails: &[outliers::Tail],
-    has_waits: bool,
+    report: &Report,
 ) {
     let parses = details.phase(Phase::Parse);
     let has_literals = variants >= Some(MANY_VARIANTS) && parses.misses >= MANY_VARIANTS as i64;
@@ -97,10 +106,12 @@ pub(super) fn mark<'a>(
     tails.iter().for_each(|tail| tail.mark(slices, details));
 
     // Where waits are traced, a gap is lines that are missing, and not the client's doing.
-    let waited = details.idle - if has_waits { details.gaps } else { 0 };
+    let waited = details.idle - if report.waits.is_empty() { 0 } else { details.gaps };
     let trips = details.round_trips.1.min(waited);
+    let network = if is_row_by_row { 0 } else { (trips as f64 * network_share(report)) as i128 };
     for (habit, nanos) in [
-        (if is_row_by_row { Habit::RowByRow } else { Habit::RoundTrip }, trips),
+        (Habit::Network, network),
+        (if is_row_by_row { Habit::RowByRow } else { Habit::RoundTrip }, trips - network),
         (Habit::Pause, waited - trips),
     ] {
         let slice = Slice {

@@ -18,6 +18,7 @@ mod other;
 mod outliers;
 mod parse;
 mod replay;
+mod round_trips;
 mod slice;
 mod stall;
 
@@ -56,7 +57,7 @@ pub struct Hurt {
 }
 
 /// How much of a thing it takes to be worth saying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Gravity {
     /// The machine has plenty more to give.
     Harmless,
@@ -66,6 +67,8 @@ enum Gravity {
     Abnormal,
     /// It is still going on, or is no DB time at all.
     Always,
+    /// It outweighs all DB time.
+    Leading,
 }
 
 struct Draft {
@@ -83,8 +86,9 @@ struct Rule {
     describe: fn(&Group, &Facts) -> Draft,
 }
 
-const RULES: [Rule; 18] = [
+const RULES: [Rule; 19] = [
     client::ROW_BY_ROW,
+    client::NETWORK,
     client::THINKING,
     parse::RULE,
     layers::ENCRYPTION,
@@ -137,7 +141,7 @@ fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
         Gravity::Harmless => false,
         Gravity::Ordinary => share >= 0.15 && sessions >= 0.5,
         Gravity::Abnormal => share >= 0.05 && (sessions >= 0.1 && lasts(0.25) || lasts(30.0)),
-        Gravity::Always => true,
+        Gravity::Always | Gravity::Leading => true,
     }
 }
 
@@ -156,11 +160,13 @@ pub(crate) fn list(facts: &Facts) -> Vec<Finding> {
             ));
         }
     }
-    found.extend(replay::saturated(facts).map(|(draft, time)| finding(draft, time, Seconds(0), Vec::new())));
-    found.sort_by_key(|(gravity, it)| Reverse((*gravity == Gravity::Always, it.seconds)));
-    let mut findings: Vec<_> = found.into_iter().take(MOST_FINDINGS).map(|(_, finding)| finding).collect();
-    findings.sort_by_key(|finding| Reverse(finding.seconds));
-    findings
+    let beside_db_time = replay::saturated(facts).into_iter().chain(round_trips::drafts(facts));
+    found.extend(beside_db_time.map(|(draft, time)| finding(draft, time, Seconds(0), Vec::new())));
+    client::lead_with_round_trips(&mut found, facts);
+    found.sort_by_key(|(gravity, it)| Reverse((*gravity >= Gravity::Always, it.seconds)));
+    found.truncate(MOST_FINDINGS);
+    found.sort_by_key(|(gravity, it)| Reverse((*gravity == Gravity::Leading, it.seconds)));
+    found.into_iter().map(|(_, finding)| finding).collect()
 }
 
 fn finding(

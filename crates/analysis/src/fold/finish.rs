@@ -30,6 +30,7 @@ impl Fold {
         let losses = lasting_losses.list_with(std::mem::take(&mut sums.passing_losses));
         let cpus_by_host: BTreeMap<_, _> = sources().map(|source| (&source.host, source.cpus)).collect();
         let in_order = catalog.sources.values().all(|it| it.shift.instant(it.source.start) >= epoch.start);
+        sums.clients.infer_from_traces(&catalog);
         let (statements, call_tree) = statements::list(&mut sums, &catalog);
         let (profile, idle) = (sums.profile.rows(&catalog.names), sums.idle.rows(&catalog.names));
         let mut report = Report {
@@ -68,6 +69,7 @@ impl Fold {
             background: sums.background.rows(&catalog.names),
             background_roles: sessions::roles(&sums, &catalog),
             sessions: sessions::list(&sums, &catalog),
+            clients: sums.clients.list(&catalog),
             statements,
             call_tree,
             blocking: sums.blocking.list(&sums.coverage, epoch),

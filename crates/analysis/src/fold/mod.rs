@@ -267,6 +267,7 @@ impl Fold {
             Record::Histogram(histogram) => {
                 if let Some(who) = select(histogram.subject) {
                     self.sums.add_histogram(
+                        &self.catalog,
                         who,
                         self.catalog.row_of(stretch.source, histogram.subject),
                         histogram,

@@ -181,6 +181,7 @@ impl Inspection {
             end: task.birth,
             reason: Reason::Progress,
             activity: layout::decode_activity(self.position.activity.0 as u8),
+            in_transaction: self.position.activity == Activity::ACTIVITY_IDLE_IN_TRANSACTION,
             call_start: None,
             carried_calls: 0,
             cells: &[],
@@ -195,6 +196,9 @@ impl Inspection {
                 .all(Option::is_some)
                 .then(|| self.counters.map(Option::unwrap_or_default)),
             identity: Some(Box::new(std::array::from_fn(|index| self.identity.get(index)?.as_deref()))),
+            peer: None,
+            tcp: None,
+            reply: None,
         }
     }
 }

@@ -133,6 +133,7 @@ fn decode_report<'a>(
     let (mut application, mut identity) =
         (None, has(content::HAS_IDENTITY).then(Box::<[_; IDENTITY_FIELDS]>::default));
     let (plan, mut idle) = (plans.get(usize::from(header.plan))?, (0, 0));
+    let (mut peer, mut tcp, mut reply) = (None, None, None);
     while let Some(section) = types::section::take(&mut bytes) {
         let value = Some(bytes.split_off(..usize::from(section.size))?);
         match tag(section.tag.into()) {
@@ -140,6 +141,9 @@ fn decode_report<'a>(
             tag::TAG_LONG_TEXT => statement.whole_text = value,
             tag::TAG_REQUEST => statement.request = value,
             tag::TAG_APPLICATION => application = value?.split(|&byte| byte == 0).next(),
+            tag::TAG_PEER => peer = Some(types::peer::take(&mut value?)?.into()),
+            tag::TAG_TCP => tcp = Some(types::tcp_reading::take(&mut value?)?.into()),
+            tag::TAG_REPLY => reply = value,
             tag::TAG_MARKED => {
                 let news = types::marked_news::take(&mut value?)?;
                 idle = (news.idle_wait, news.idle_waits);
@@ -166,6 +170,7 @@ fn decode_report<'a>(
         end: header.end,
         reason: why,
         activity: decode_activity(header.activity),
+        in_transaction,
         call_start: Some(header.call_start).filter(|&start| start != 0),
         carried_calls: header.carried_calls,
         cells,
@@ -176,6 +181,9 @@ fn decode_report<'a>(
         application,
         counters: has(content::HAS_COUNTERS).then_some(header.counters),
         identity,
+        peer,
+        tcp,
+        reply,
     })
 }
 
@@ -231,8 +239,21 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     let (sequence, carried_calls) = (task.sums.sequence, task.sums.carried_calls);
     let is_idle = account(task.account.into()) == account::ACCOUNT_IDLE && task.slot == NO_SLOT;
     let idle_since = (is_idle && blocked > 0 && awake == 0).then_some(task.since);
+    let tcp = (task.client.peer.is_tcp != 0 && task.client.told_wakes != 0).then(|| task.client.tcp.into());
     let task = TaskId { pid, birth: task.birth };
-    Snapshot { task, sequence, carried_calls, ended, cells, episodes, open_sleep, idle_since, idle_wait, end }
+    Snapshot {
+        task,
+        sequence,
+        carried_calls,
+        ended,
+        cells,
+        episodes,
+        open_sleep,
+        idle_since,
+        idle_wait,
+        tcp,
+        end,
+    }
 }
 
 #[cfg(test)]

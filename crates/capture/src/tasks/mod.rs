@@ -7,6 +7,7 @@
 mod adopt;
 mod adopt_marked;
 mod adopt_sleep;
+mod client;
 mod layout;
 mod observation;
 mod options;
@@ -20,6 +21,7 @@ use std::time::Duration;
 
 use adopt::Inspection;
 pub use adopt::{Adopted, read_identity};
+pub use client::{Peer, TcpReading};
 pub use layout::IDENTITY_FIELDS;
 pub(crate) use layout::decode_activity;
 use layout::{Lists, Plain};

@@ -6,6 +6,7 @@ use waitscope_model::{
 };
 
 use super::{
+    client::{Peer, TcpReading},
     layout::{IDENTITY_FIELDS, types},
     sleeps::{Definition, Episodes, Sleep},
 };
@@ -73,6 +74,8 @@ pub struct Report<'a> {
     pub end: Nanos,
     pub reason: Reason,
     pub activity: Activity,
+    /// Of a task between calls.
+    pub in_transaction: bool,
     /// `None` if the call began before the recording.
     pub call_start: Option<Nanos>,
     /// Calls that ended without a report, and whose time is mixed into the cells.
@@ -88,6 +91,11 @@ pub struct Report<'a> {
     pub application: Option<&'a [u8]>,
     pub counters: Option<[u64; COUNTERS]>,
     pub identity: Option<Box<[FieldValue<'a>; IDENTITY_FIELDS]>>,
+    /// Absent also where it is as the last report gave it.
+    pub peer: Option<Peer>,
+    pub tcp: Option<TcpReading>,
+    /// At a call's end: the last bytes that were sent.
+    pub reply: Option<&'a [u8]>,
 }
 
 /// A statement whose text only the engine can find.
@@ -131,5 +139,7 @@ pub struct Snapshot {
     pub idle_since: Option<Nanos>,
     /// The word of that sleep, or 0.
     pub idle_wait: u32,
+    /// As of its latest send, if a report has said who the peer is.
+    pub tcp: Option<TcpReading>,
     pub end: Nanos,
 }

@@ -30,6 +30,10 @@ pub(super) fn encode(plan: &Plan, encoded: &mut types::plan) {
         encoded.cursor_pointer = nesting.cursor;
         encoded.cursor_text_at = nesting.cursor_text.into();
     }
+    if let Some(reply) = plan.reply {
+        (encoded.reply_pointer, encoded.reply_length) = (reply.pointer, reply.length);
+    }
+    encoded.client_descriptor = plan.client_descriptor;
     encoded.own_pid = plan.own_pid;
     encoded.role = plan.role;
     encoded.long_text_pointer = plan.long_text_pointer;

@@ -7,7 +7,7 @@ use waitscope_lab::Cluster;
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, loopback, pgbench, pgbench_script, succeed},
+    clients::{loopback, pgbench, pgbench_script, start_tls, succeed},
     equal, mentions,
 };
 
@@ -49,11 +49,7 @@ pub fn equal_what_pgbench_sent_in_every_protocol(rig: &Rig) -> Result<()> {
 pub fn are_counted_through_tls(rig: &Rig) -> Result<()> {
     let [listen, port] = loopback()?;
     let mut cluster = rig.cluster(&[&listen, &port])?;
-    let mut openssl = cluster.command("/usr/bin/openssl");
-    openssl.args(["req", "-new", "-x509", "-nodes", "-subj", "/CN=localhost"]);
-    succeed(openssl.args(["-keyout", "data/server.key", "-out", "data/server.crt"]))?;
-    Client::of(&cluster)?.run("ALTER SYSTEM SET ssl = on")?;
-    cluster.restart()?;
+    start_tls(&mut cluster)?;
     succeed(cluster.command("pgbench").arg("--initialize"))?;
     let mut command = cluster.command("pgbench");
     command.args(["--protocol=prepared", "--host=127.0.0.1"]).env("PGSSLMODE", "require");

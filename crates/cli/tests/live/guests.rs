@@ -31,6 +31,8 @@ const RECORDINGS: &[&str] = &[
     "stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording",
     "stacks::a_trace_has_the_stack_of_each_system_call_and_clock_read",
     "stacks::mariadbs_threads_have_layers_and_statements",
+    "pg15::round_trips::calls_rows_and_bytes_equal_the_clients_own_count",
+    "round_trips::oracles_calls_are_counted_and_its_transactions_unknown",
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {

@@ -22,6 +22,7 @@ mod live_views;
 mod lives;
 mod lock_table;
 mod mariadb;
+mod net_probe;
 mod oracle_causes;
 mod oracle_checks;
 mod oracle_waits;
@@ -29,6 +30,7 @@ mod patterns;
 mod processes;
 mod refusals;
 mod rig;
+mod round_trips;
 mod scheduler;
 mod snap;
 mod stacks;
@@ -74,6 +76,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     events::an_insert_changes_a_block_and_its_commit_flushes_the_log,
     events::logical_reads_equal_explains_buffers,
     snap::postgres_deltas_equal_a_known_workload,
+    round_trips::calls_rows_and_bytes_equal_the_clients_own_count,
 ];
 
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
@@ -179,7 +182,17 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     functions::postgres_is_counted_exactly_and_survives_10000_errors_and_our_kill,
     functions::mariadb_survives_exceptions_in_failing_statements,
     functions::oracles_sessions_join_by_name_and_another_instances_do_not,
+    net_probe::every_method_agrees_with_sockperf_within_10_percent_by_ipv4_and_ipv6,
+    net_probe::mariadb_answers_with_and_without_a_login_and_never_blocks_the_host,
+    net_probe::blocked_and_unprivileged_icmp_are_reported_while_the_others_run,
+    net_probe::loss_is_counted_in_either_direction,
+    net_probe::the_rate_is_bounded_and_the_listener_is_out_of_reach_by_default,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
+    round_trips::network_and_think_time_are_recovered_through_tls,
+    round_trips::a_slow_reader_stalls_and_lost_replies_are_the_networks_time,
+    round_trips::a_pooler_is_named_and_nothing_is_predicted,
+    round_trips::mariadbs_connections_on_one_thread_are_kept_apart,
+    round_trips::oracles_calls_are_counted_and_its_transactions_unknown,
     stacks::pgcrypto_is_encryption_and_a_scan_is_not,
     stacks::workers_procedures_and_brief_sessions_have_their_statements,
     stacks::mariadbs_threads_have_layers_and_statements,
@@ -220,6 +233,7 @@ const WITH_EVERY_FALLBACK: &[(&str, Test)] = tests![
     stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
     oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
     functions::formats_and_dumps_show_a_block_go_in_and_come_out,
+    round_trips::calls_rows_and_bytes_equal_the_clients_own_count,
 ];
 
 /// The same tests must find a wrong figure with these flags, which shows that they can.

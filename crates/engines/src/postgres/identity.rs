@@ -70,7 +70,7 @@ fn client_address(address: &[u8]) -> Option<String> {
     const IPV4: u16 = 2;
     const IPV6: u16 = 10;
     match u16::from_ne_bytes(*address.first_chunk()?) {
-        UNIX => Some("[local]".to_owned()),
+        UNIX => Some(waitscope_model::Session::LOCAL.to_owned()),
         IPV4 => Some(Ipv4Addr::from(*address.get(4..)?.first_chunk::<4>()?).to_string()),
         IPV6 => Some(Ipv6Addr::from(*address.get(8..)?.first_chunk::<16>()?).to_string()),
         _ => None,

@@ -141,6 +141,10 @@ impl Instance for Cluster {
         protocol::read(bytes, waited)
     }
 
+    fn rows(&self, request: &[u8], reply: &[u8]) -> Option<u64> {
+        protocol::rows(request, reply)
+    }
+
     fn lock_waits(&self, waiters: &[Process]) -> Vec<Option<LockWait>> {
         let mut look = locks::Look::new(&self.image, self.version, &self.plan);
         waiters.iter().map(|waiter| look.wait_of(waiter)).collect()

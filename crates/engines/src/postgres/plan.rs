@@ -3,7 +3,7 @@
 use waitscope_host::{Memory, Process};
 use waitscope_model::{
     Metric,
-    probe::{BlockCache, COUNTERS, Nesting, Plan, RequestBuffer, StatusBlock},
+    probe::{BlockCache, COUNTERS, Nesting, Plan, ReplyBuffer, RequestBuffer, StatusBlock},
 };
 use waitscope_symbols::Reference;
 
@@ -55,6 +55,8 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
         status,
         long_text_pointer: image.address("debug_query_string")?,
         request: request_buffer(image),
+        reply: reply_buffer(image),
+        client_descriptor: image.address("MyProcPort")?,
         counters: counters(image)?,
         identity: identity::fields(image, version)?,
         marks: None,
@@ -96,6 +98,22 @@ fn request_buffer(image: &Image) -> Option<RequestBuffer> {
         }
         _ => None,
     }
+}
+
+/// Nor has the send buffer. Of the exported table's functions, `is_send_pending` compares its length with
+/// one other variable, and `putmessage_noblock` compares it with its size before it enlarges the buffer.
+fn reply_buffer(image: &Image) -> Option<ReplyBuffer> {
+    let table = image.address("PqCommMethods").ok()?;
+    let variables = |index: u64, code_bytes| {
+        let function = image.memory.pointer(image.memory.pointer(table)?.wrapping_add(8 * index))?;
+        let mut used = image.references_at(function, code_bytes);
+        used.retain(|it| matches!(*it, Reference::Value(address) if address != table));
+        Some(used)
+    };
+    let (is_pending, put) = (variables(3, 24)?, variables(5, 160)?);
+    let [first, second, buffer, ..] = put[..] else { return None };
+    let length = [first, second].into_iter().find(|it| is_pending.iter().take(2).any(|other| other == it))?;
+    Some(ReplyBuffer { pointer: buffer.address(), length: length.address() })
 }
 
 /// A procedure runs its statements through SPI, which notes each for error messages. The function that

@@ -99,6 +99,24 @@ fn read_tail(bytes: &[u8]) -> Request<'_> {
     request
 }
 
+/// The rows of a call with one execution, from the last bytes of its reply.
+pub fn rows(request: &[u8], reply: &[u8]) -> Option<u64> {
+    const READY: &[u8] = b"Z\0\0\0\x05";
+    const SUSPENDED: &[u8] = b"s\0\0\0\x04";
+    let before = reply.split_last()?.1.strip_suffix(READY)?;
+    if before.ends_with(SUSPENDED) {
+        let execute = messages(request).filter(|message| message.kind == b'E').last()?;
+        return Some(u32::from_be_bytes(*execute.body.last_chunk()?).into());
+    }
+    let ends_reply = |start: usize| {
+        let mut rest = &before[start..];
+        take_message(&mut rest).filter(|message| message.kind == b'C' && rest.is_empty())
+    };
+    let tag = memchr::memrchr_iter(b'C', before).find_map(ends_reply)?.body.strip_suffix(b"\0")?;
+    let last_word = tag.rsplit(|&byte| byte == b' ').next()?;
+    Some(str::from_utf8(last_word).ok()?.parse().unwrap_or(0))
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -150,6 +168,16 @@ mod tests {
         let batch = wire(&[BIND, EXECUTE, BIND, EXECUTE, BIND, EXECUTE, END]);
         assert_eq!(executions(&batch[7..], false), 3);
         assert!(read(&batch[7..], false).uncertain);
+    }
+
+    #[test]
+    fn rows_come_from_the_last_tag_or_the_size_of_a_batch() {
+        let of =
+            |last| rows(&wire(&[(b'E', "\0\0\0\0\x0a"), END]), &wire(&[(b'D', "C"), last, (b'Z', "I")])[3..]);
+        let tags = ["SELECT 120\0", "INSERT 0 3\0", "COMMIT\0"].map(|tag| of((b'C', tag)));
+        assert_eq!(tags, [Some(120), Some(3), Some(0)]);
+        assert_eq!((of((b's', "")), of((b'E', "C23505\0\0"))), (Some(10), None));
+        assert_eq!(rows(&[], &wire(&[(b'C', "SELECT 1\0")])), None);
     }
 
     proptest! {

@@ -1,7 +1,7 @@
 //! Accounts for every instant of a trace once: to a call, to a wait between calls, or to neither.
 
 use rustc_hash::FxHashMap;
-use waitscope_model::{CallSums, Interval, MILLISECOND, Nanos, Phase, SECOND, SessionId};
+use waitscope_model::{CallSums, Interval, LONGEST_THOUGHT, MILLISECOND, Nanos, Phase, SECOND, SessionId};
 
 use super::{
     cursors::{Cursor, Cursors},
@@ -13,8 +13,6 @@ use super::{
 };
 use crate::statements::{Known, NO_STATEMENT, Statements};
 
-/// A longer wait for the client may be a person's.
-const LONGEST_ROUND_TRIP: Nanos = 100 * MILLISECOND;
 /// The times of two lines may be out of order by this much.
 const JITTER: Nanos = MILLISECOND / 10;
 const MOST_PROCESSES: usize = 1000;
@@ -161,7 +159,7 @@ impl Accounts {
             });
         }
         self.ledger.measure(session, statement, Some(label), end, nanos);
-        for slot in [Some(Slot::Idle(label)), (nanos < LONGEST_ROUND_TRIP).then_some(Slot::RoundTrips)]
+        for slot in [Some(Slot::Idle(label)), (nanos < LONGEST_THOUGHT).then_some(Slot::RoundTrips)]
             .into_iter()
             .flatten()
         {
@@ -306,7 +304,7 @@ impl Accounts {
     fn finish_process(&mut self) {
         if let Some(seen) = self.process.seen {
             let is_in_call = self.process.is_inside_call() || seen.duration() > MILLISECOND;
-            self.ends_inside_call |= is_in_call && seen.duration() > LONGEST_ROUND_TRIP;
+            self.ends_inside_call |= is_in_call && seen.duration() > LONGEST_THOUGHT;
             let end = seen.end.saturating_add(self.process.untimed());
             self.settle(Interval::new(end, end), is_in_call);
         }

@@ -36,6 +36,9 @@ pub struct Plan {
     /// Holds a pointer to the whole text of the running statement, or null.
     pub long_text_pointer: u64,
     pub request: Option<RequestBuffer>,
+    pub reply: Option<ReplyBuffer>,
+    /// Holds null, or a pointer to the 32-bit descriptor of the client's socket.
+    pub client_descriptor: u64,
     /// Each holds 64 bits that only grow. They are read with every report.
     pub counters: [u64; COUNTERS],
     /// Read until the process has said who it is.
@@ -109,6 +112,15 @@ pub struct RequestBuffer {
     /// Starts a message that is only a big-endian length of 32 bits and a statement's text with its
     /// NUL. When a request is one such message, the text is not read again from the status block.
     pub text_message: u8,
+}
+
+/// Where the server has a reply while it sends it, before encryption.
+#[derive(Clone, Copy, Debug)]
+pub struct ReplyBuffer {
+    /// Holds a pointer to the bytes.
+    pub pointer: u64,
+    /// Holds, in 32 bits, how many there are.
+    pub length: u64,
 }
 
 /// An instruction to probe, which every call of a function reaches.

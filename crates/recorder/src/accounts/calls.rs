@@ -49,6 +49,11 @@ pub struct Calls {
 }
 
 impl Calls {
+    /// Whether the next call's request is there already.
+    pub fn has_leftover(&self) -> bool {
+        self.leftover.is_some()
+    }
+
     /// The bytes of the request buffer that belong to the call that has just ended.
     pub fn request_bytes<'a>(&mut self, view: Option<&StatementView<'a>>) -> &'a [u8] {
         let (bytes, received) = view.map_or((None, 0), |view| (view.request, view.request_received));

@@ -21,6 +21,7 @@ impl Accounts {
                 history.hand_over(&task.connection.session, was_client, now);
             }
             task.calls.running = None;
+            task.exchanges.break_off();
             self.only_has_left |= was_client && identity.pid.is_none() && self.only_pid == Some(pid);
         }
         task.duty = Some(identity.duty);

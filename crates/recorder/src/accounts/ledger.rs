@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waitscope_model::{
     CauseId, Counter, Distribution, Histogram, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId,
-    State, StatementId, Subject, Total, TotalKey, Work,
+    State, StatementId, Subject, Total, TotalKey, TrafficSums, Work,
 };
 
 use super::{
@@ -52,6 +52,7 @@ impl Time {
 pub struct Tally {
     times: SmallVec<[Time; 4]>,
     counters: SmallVec<[(Metric, u64); 5]>,
+    traffic: Option<Box<TrafficSums>>,
     pub latency: Distribution,
     pub latencies: Latencies,
     /// How its blocked time divides, as far as that is known.
@@ -164,6 +165,12 @@ impl Ledger {
         (self.recorded.start..self.recorded.end).contains(&instant).then(|| self.page(instant).tally(owner))
     }
 
+    /// The same, of what passes between a session and its client.
+    pub fn traffic(&mut self, instant: Nanos, session: SessionId) -> Option<&mut TrafficSums> {
+        let tally = self.at(instant, Owner { session, statement: None, work: Work::Idle })?;
+        Some(tally.traffic.get_or_insert_default())
+    }
+
     /// Shares `times` among the seconds that `during` touches. Counts go to the first.
     pub fn charge(&mut self, owner: Owner, during: Interval, times: &[Time]) {
         let end = during.end.min(self.recorded.end);
@@ -226,7 +233,9 @@ impl Ledger {
         }
         self.shares = shares;
         let counter = |(metric, value)| Record::Counter(Counter { interval, subject, metric, value });
-        records.extend(tally.counters.into_iter().map(counter));
+        let traffic = tally.traffic.iter().flat_map(|it| it.known());
+        let traffic = traffic.map(|(figure, value)| (Metric::Traffic(figure), value));
+        records.extend(tally.counters.into_iter().chain(traffic).map(counter));
         if !tally.latency.buckets.is_empty() {
             records.push(Record::Histogram(Histogram::new(interval, subject, tally.latency)));
         }

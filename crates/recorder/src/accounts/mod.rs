@@ -5,6 +5,7 @@ mod calls;
 mod cpu_split;
 mod division;
 mod dormancy;
+mod gaps;
 mod handles;
 mod identities;
 mod labels;
@@ -15,6 +16,7 @@ mod sessions;
 mod statements;
 mod task;
 mod timeline;
+mod traffic;
 mod workers;
 
 use books::Books;
@@ -265,6 +267,10 @@ impl Accounts {
         let idle = snapshot.cells.iter().filter(|cell| cell.work != Work::Call);
         task.timeline.advance(idle, snapshot.end, &mut self.piece);
         self.books.post_idle(&self.piece, session, false);
+        // Only a long reply has sent anything since the latest report.
+        if let Some(tcp) = snapshot.tcp.filter(|tcp| task.has_calls && task.exchanges.is_behind(tcp)) {
+            task.exchanges.count(tcp, self.books.ledger.traffic(snapshot.end - 1, session));
+        }
 
         // A call that has not yet named its statement soon will, so its time waits for that.
         let overdue = snapshot.end.saturating_sub(task.timeline.charged_until()) > SECOND;

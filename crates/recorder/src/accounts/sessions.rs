@@ -1,5 +1,6 @@
 //! Session entities: one for each session of a process, and each application name, user and database of that.
 
+use waitscope_capture::Peer;
 use waitscope_engines::Identity;
 use waitscope_model::{Entity, Nanos, Record, Session, SessionId};
 
@@ -114,6 +115,18 @@ impl Sessions {
             self.retired.push((now, former.remove(0).id));
         }
         known.is_none()
+    }
+
+    /// The engine's own word for the address stands.
+    pub fn set_peer(&mut self, connection: &mut Connection, peer: &Peer) {
+        let session = &mut connection.session;
+        let pooler = super::traffic::pooler(peer).filter(|_| session.pooler.is_none());
+        if session.client.is_none() || pooler.is_some() {
+            let address = || peer.address.map_or(Session::LOCAL.to_owned(), |it| it.to_string());
+            session.client.get_or_insert_with(address);
+            session.pooler = pooler.map(str::to_owned);
+            self.publish(connection);
+        }
     }
 
     /// While it logs in, a session keeps its entity. After that each name has its own.

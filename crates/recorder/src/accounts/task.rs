@@ -11,6 +11,7 @@ use super::{
     sessions::Connection,
     statements::{Known, Placeholder},
     timeline::{Piece, Timeline},
+    traffic::{self, Exchanges},
 };
 
 pub struct Task {
@@ -21,6 +22,7 @@ pub struct Task {
     pub duty: Option<Duty>,
     pub connection: Connection,
     pub calls: Calls,
+    pub exchanges: Exchanges,
     /// For a client, its latest call that has ended. For a worker, what it works on, once known.
     pub served: Option<(Interval, Known)>,
     /// As of the latest snapshot.
@@ -44,6 +46,7 @@ impl Task {
             duty: None,
             connection,
             calls: Calls::default(),
+            exchanges: Exchanges::new(adopted),
             served: None,
             idle_since: None,
             is_dormant: false,
@@ -95,6 +98,7 @@ impl Task {
             report.cells.iter().any(|cell| cell.wait == client_wait && cell.state == State::Blocked);
 
         let ends = matches!(report.reason, Reason::CallEnd | Reason::Exit);
+        let is_pipelined = self.calls.has_leftover();
         let bytes = if ends { self.calls.request_bytes(report.statement.as_ref()) } else { &[] };
         let request =
             if ends { books.instance.request(bytes, self.waited_for_client) } else { Request::default() };
@@ -118,6 +122,9 @@ impl Task {
         };
         books.post_work(piece, self.owner(statement));
         self.post_counters(report, statement, books);
+        if self.has_calls {
+            self.post_traffic(report, (bytes, &request), is_pipelined, mixed, books);
+        }
 
         self.logged_in |=
             matches!(report.activity, Activity::InCall | Activity::BetweenCalls | Activity::Blind);
@@ -168,6 +175,41 @@ impl Task {
             if let Some((grown, unit)) = now[index].checked_sub(before[index]).zip(unit) {
                 tally.count(metric, grown.saturating_mul(unit));
             }
+        }
+    }
+
+    fn post_traffic(
+        &mut self,
+        report: &Report,
+        (bytes, request): (&[u8], &Request),
+        is_pipelined: bool,
+        mixed: bool,
+        books: &mut Books,
+    ) {
+        if let Some(peer) = &report.peer {
+            self.exchanges.meet(peer);
+            books.sessions.set_peer(&mut self.connection, peer);
+        }
+        let session = self.connection.session.id;
+        if let Some(tcp) = report.tcp {
+            self.exchanges.count(tcp, books.ledger.traffic(report.end, session));
+        }
+        if report.carried_calls > 0 {
+            self.exchanges.break_off();
+        } else if report.reason == Reason::CallEnd {
+            let executions = request.steps.iter().filter(|step| step.executes).count();
+            let marks = books.instance.plan().marks.as_ref();
+            let shows_transactions = marks.is_none_or(|marks| marks.session.transaction != 0) && !mixed;
+            let rows = report.reply.filter(|_| executions <= 1 && !request.uncertain);
+            let call = traffic::Call {
+                is_pipelined,
+                ends_transaction: shows_transactions
+                    .then_some(executions > 0 && report.statement.is_some() && !report.in_transaction),
+                rows: rows.and_then(|reply| books.instance.rows(bytes, reply)),
+            };
+            // Logging in is no round trip of the application's, but the first gap follows it.
+            let sums = books.ledger.traffic(report.end, session).filter(|_| self.logged_in);
+            self.exchanges.end_call(report, &call, sums);
         }
     }
 

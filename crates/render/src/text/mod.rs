@@ -55,9 +55,13 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
         screen.heading(&format!("Idle between calls, not DB time: {}", seconds(report.idle_s.as_f64())))?;
         profile::write(screen, &report.idle, report.idle_s, most_rows)
     };
+    let clients = |screen: &mut Screen| {
+        crate::client_sheets::of(report, true).iter().try_for_each(|sheet| sheets::section(screen, sheet))
+    };
     // The user of a traced session waited for this too.
     if !report.idle.is_empty() && report.span_s.is_some() {
         idle(screen)?;
+        clients(screen)?;
     }
     crate::sheets::periods(report).iter().try_for_each(|sheet| sheets::section(screen, sheet))?;
     if !report.blocking.is_empty() {
@@ -77,6 +81,9 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
     }
     if !report.idle.is_empty() && report.span_s.is_none() {
         idle(screen)?;
+    }
+    if report.span_s.is_none() {
+        clients(screen)?;
     }
     if !report.background_roles.is_empty() {
         lists::background(screen, report, options.top)?;

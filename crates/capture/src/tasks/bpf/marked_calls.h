@@ -60,6 +60,7 @@ static __always_inline void begin_idle(struct visit *visit)
     marked->in_transaction = session && transaction_at && user_u32(session + transaction_at) & 1;
     marked->standing.calling = CALLING_BETWEEN;
     settle_cpu(visit->task);
+    look_at_client(&visit->task->client);
     end_call(visit);
 }
 
@@ -134,8 +135,10 @@ static __always_inline void act_on_mark(struct visit *visit, u64 *registers, u32
         move_to_session(visit, session_at_mark(marks, &marked->standing, action, registers, 0));
         if (take_command(&marked->standing, OPERAND(marks, action, 0, registers)))
             task->flags |= TASK_IDENTITY_DUE;
-        if (marked->standing.calling == CALLING_NO_CLIENT)
+        if (marked->standing.calling == CALLING_NO_CLIENT) {
             task->call_start = task->since;
+            task->client = (struct client){.peer.serial = task->client.peer.serial + 1};
+        }
         marked->standing.calling = CALLING_IN_CALL;
     } else if (action == ACTION_PARSE) {
         if (!controls.statements_shed)
@@ -160,6 +163,7 @@ static __always_inline void act_on_mark(struct visit *visit, u64 *registers, u32
         end_call(visit);
         if (action == ACTION_LEAVE) {
             marked->standing = (struct standing){};
+            task->client = (struct client){.peer.serial = task->client.peer.serial};
             marked->slot = WAIT_SLOTS;
             task->flags |= TASK_IDENTITY_DUE;
         }
@@ -173,9 +177,18 @@ static __always_inline u32 file_operation(struct pt_regs *registers)
     return number < SYSCALLS ? settings.file_operations[at_most(number, SYSCALLS - 1)] : FILE_NONE;
 }
 
-static __always_inline u32 type_of(struct file *file)
+// For the current task, which is going to sleep between calls. Gives the descriptor that it reads or polls,
+// or -1.
+VERIFIED_ONCE int awaited_descriptor(void)
 {
-    return BPF_CORE_READ(file, f_inode, i_mode) & S_IFMT;
+    struct pt_regs *registers = user_registers();
+    u64 number = syscall_number(registers), argument = first_argument(registers);
+    u32 operation = file_operation(registers);
+    if (operation == FILE_READ || operation == FILE_RECEIVE)
+        return argument;
+    int first = -1;
+    bool polls = number < SYSCALLS && settings.syscall_places[at_most(number, SYSCALLS - 1)] == PLACE_POLL;
+    return polls && read_user(&first, sizeof(first), argument) ? first : -1;
 }
 
 // For the current task, which is going to sleep.
@@ -247,6 +260,10 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
         begin_idle(visit);
     if (!timed && standing->calling == CALLING_BETWEEN) {
         task->account = task->marked.in_transaction ? ACCOUNT_IDLE_IN_TRANSACTION : ACCOUNT_IDLE;
+        if (!task->client.socket && standing->session) {
+            meet_client(&task->client, awaited_descriptor());
+            look_at_client(&task->client);
+        }
         close_open_sums(task, task->account);
         if (!task->sums.carried_calls)
             task->sums.samples = 0;

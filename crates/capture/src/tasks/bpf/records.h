@@ -12,6 +12,8 @@ enum limit {
     WINDOW_BYTES = 1024, // of all windows together
     REQUEST_HEAD_BYTES = 128,
     APPLICATION_BYTES = 64,
+    REPLY_TAIL_BYTES = 48,
+    PEER_WAKES = 16, // in which a client's program is looked for
     HOPS = 2,
     WAIT_SLOTS = 8,
     SLEEPS = 8,
@@ -50,6 +52,9 @@ struct plan {
     u64 status_pointer;
     u64 long_text_pointer;
     u64 request_bytes;
+    u64 reply_pointer;
+    u64 reply_length;
+    u64 client_descriptor;
     u64 nest_top;
     u64 nest_function;
     u64 cursor_pointer;
@@ -201,6 +206,35 @@ struct marked_state {
     u16 in_transaction;
 };
 
+// Since the connection began.
+struct tcp_reading {
+    u64 received;
+    u64 sent;
+    u32 stalled_ticks;
+    u32 retransmits;
+    u32 least_us;
+    u32 smoothed_us;
+};
+
+struct peer {
+    u32 address[4]; // of IPv6, or of IPv4 mapped to that
+    u64 program[2]; // the waker writes this and the next two
+    u8 wakes;
+    u8 streak; // of the latest wakes, those by that program
+    u8 is_tcp;
+    u8 is_local;
+    u32 serial; // grows with each connection; only the first can be older than the probes, and has 1
+};
+
+struct client {
+    u64 socket; // or 0
+    u64 reply;
+    u32 ports;      // they tell whether the socket's memory is still this connection's
+    u32 told_wakes; // plus one, as the recorder has the peer
+    struct peer peer;
+    struct tcp_reading tcp;
+};
+
 struct task_state {
     u32 version; // odd while a hook is changing the state
     u8 run_state;
@@ -234,6 +268,7 @@ struct task_state {
     u64 file_system; // of the present sleep's file
     u64 wait_mark;   // the same for the sleeps of one wait, or 0 where they cannot be told
     struct sleep sleep;
+    struct client client;
     struct marked_state marked;
     struct wait_sums waits[WAIT_SLOTS];
     struct sleep sleeps[SLEEPS];
@@ -302,7 +337,16 @@ enum content {
 };
 
 // Lower tags are indexes of fields.
-enum tag { TAG_TEXT = 100, TAG_LONG_TEXT, TAG_REQUEST, TAG_APPLICATION, TAG_MARKED };
+enum tag {
+    TAG_TEXT = 100,
+    TAG_LONG_TEXT,
+    TAG_REQUEST,
+    TAG_APPLICATION,
+    TAG_MARKED,
+    TAG_PEER,
+    TAG_TCP,
+    TAG_REPLY
+};
 
 struct section {
     u16 tag;

@@ -2,6 +2,7 @@
 // Sending a task's sums to the recorder, with the text and fields that explain them.
 #pragma once
 
+#include "client.h"
 #ifdef MARKED
 #include "marked_report.h"
 #else
@@ -53,11 +54,13 @@ static __noinline bool send_report(struct visit *visit, u32 reason)
     struct task_state *task = visit->task;
     struct scratch *scratch = visit->scratch;
     begin_report(visit, reason);
+    append_client(visit);
     append_memory(visit, reason);
     if (!send_scratch(visit->context, scratch))
         return false;
 
     note_sent(visit);
+    task->client.told_wakes = task->client.peer.wakes + 1;
     task->flags &= ~(TASK_IDENTITY_DUE | TASK_LOCK_WAIT_TOLD);
     if (visit->contents & ENTERS_LOCK_WAIT)
         task->flags |= TASK_LOCK_WAIT_TOLD;

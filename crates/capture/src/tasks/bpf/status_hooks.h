@@ -2,12 +2,25 @@
 // The hooks for a server of processes with status blocks.
 #pragma once
 
+static __always_inline void find_client(struct visit *visit)
+{
+    struct client *client = &visit->task->client;
+    u32 descriptor;
+    if (read_user(&descriptor, sizeof(descriptor), user_u64(visit->plan->client_descriptor)))
+        meet_client(client, descriptor);
+    if (client->peer.is_tcp)
+        client->reply = user_u64(visit->plan->reply_pointer);
+}
+
 // A call ends with the send that follows the server's marking itself idle.
 static __always_inline void after_send(context_t context)
 {
     struct visit visit;
     if (!visit_current(&visit, context, HOOK_SEND))
         return;
+    if (!visit.task->client.socket)
+        find_client(&visit);
+    look_at_client(&visit.task->client);
     read_status(&visit);
     if (call_has_ended(&visit)) {
         charge_cpu(visit.task, bpf_ktime_get_ns());

@@ -67,6 +67,14 @@ static __always_inline void append_statement(struct visit *visit, bool with_requ
         append_text(scratch, TAG_LONG_TEXT, user_u64(plan->long_text_pointer), LONG_BYTES);
 }
 
+// It says how many rows there were. The reads are not worth their cost without a network.
+static __always_inline void append_reply(struct visit *visit)
+{
+    u64 length = user_u32(visit->plan->reply_length), size = at_most(length, REPLY_TAIL_BYTES);
+    if (size)
+        append_bytes(visit->scratch, TAG_REPLY, visit->task->client.reply + length - size, size);
+}
+
 // Only if it has changed. All its room is read, since a read that looks for the NUL is slower.
 static __always_inline void append_application(struct visit *visit)
 {
@@ -96,6 +104,8 @@ static __always_inline void append_memory(struct visit *visit, u32 reason)
     }
     if (has_status(visit))
         append_application(visit);
+    if (reason == REASON_CALL_END && task->client.reply)
+        append_reply(visit);
     if (visit->activity >= ACTIVITY_IN_CALL && !controls.statements_shed &&
         statement_stamp(visit) != task->ended_stamp)
         append_statement(visit, reason == REASON_CALL_END && has_windows && visit->plan->request_bytes);

@@ -118,6 +118,8 @@ ON("sched_waking", on_waking)
     task->throttled = is_throttled(sleeper);
     if (task->sleep_open)
         note_waker(task, sleeper, args, now);
+    else
+        note_caller(task);
 }
 
 ON("block_rq_issue", on_issue)

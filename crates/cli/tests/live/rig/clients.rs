@@ -130,3 +130,11 @@ pub fn loopback() -> Result<[String; 2]> {
     let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
     Ok(["listen_addresses=127.0.0.1".to_owned(), format!("port={port}")])
 }
+
+pub fn start_tls(cluster: &mut Cluster) -> Result<()> {
+    let mut openssl = cluster.command("/usr/bin/openssl");
+    openssl.args(["req", "-new", "-x509", "-nodes", "-subj", "/CN=localhost"]);
+    succeed(openssl.args(["-keyout", "data/server.key", "-out", "data/server.crt"]))?;
+    Client::of(cluster)?.run("ALTER SYSTEM SET ssl = on")?;
+    Ok(cluster.restart()?)
+}

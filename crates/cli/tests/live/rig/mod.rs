@@ -10,6 +10,7 @@ pub mod report;
 pub mod sockperf;
 pub mod stacks;
 pub mod tmux;
+pub mod wire;
 
 use std::{
     fmt,

@@ -15,7 +15,9 @@ pub struct Report {
     pub profile: Vec<Row>,
     pub statements: Vec<Statement>,
     pub sessions: Vec<Session>,
+    pub clients: Vec<Client>,
     pub background_roles: Vec<Role>,
+    pub notes: Vec<String>,
     pub warnings: Vec<String>,
     pub cost: Cost,
 }
@@ -127,6 +129,33 @@ pub struct Session {
     pub idle_s: f64,
     pub idle: Vec<Row>,
     pub idle_in_transaction_s: Option<f64>,
+    pub exchanges: Option<Exchanges>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Client {
+    pub address: Option<String>,
+    pub application: Option<String>,
+    pub pooler: Option<String>,
+    #[serde(flatten)]
+    pub exchanges: Exchanges,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Exchanges {
+    pub network_s: Option<f64>,
+    pub client_s: f64,
+    pub pauses_s: f64,
+    pub round_trips: u64,
+    pub transactions: Option<u64>,
+    pub rows: Option<u64>,
+    pub round_trips_per_transaction: Option<f64>,
+    pub round_trip_s: Option<f64>,
+    pub smoothed_round_trip_s: Option<f64>,
+    pub bytes_received: Option<u64>,
+    pub bytes_sent: Option<u64>,
+    pub retransmits: Option<u64>,
+    pub stalled_s: Option<f64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -175,6 +204,10 @@ impl Report {
         for session in &report.sessions {
             rows_sum("a session", &session.profile, session.db_time_s)?;
             rows_sum("a session's idle time", &session.idle, session.idle_s)?;
+            if let Some(it) = &session.exchanges {
+                let parts = [it.network_s.unwrap_or(0.0), it.client_s, it.pauses_s];
+                sums("the time between a session's calls", parts.into_iter(), session.idle_s)?;
+            }
         }
         Ok(report)
     }
@@ -185,6 +218,10 @@ impl Report {
 
     pub fn session(&self, pid: u32) -> Result<&Session> {
         only(&format!("pid {pid}"), &self.sessions, |session| session.pid == Some(pid))
+    }
+
+    pub fn client(&self, application: &str) -> Result<&Client> {
+        only(application, &self.clients, |client| client.application.as_deref() == Some(application))
     }
 
     pub fn role(&self, name: &str) -> Result<&Role> {
