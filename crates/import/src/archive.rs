@@ -55,7 +55,7 @@ pub fn spool(input: &mut dyn Read) -> io::Result<File> {
     Ok(file)
 }
 
-fn unpacking_error(error: &ZipError, place: &Place) -> Error {
+pub fn unpacking_error(error: &ZipError, place: &Place) -> Error {
     place.error(Cause::Unpacking { packing: PACKING, detail: error.to_string() })
 }
 

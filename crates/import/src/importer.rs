@@ -13,7 +13,7 @@ use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, text, trace}
 
 /// How much of an input is looked at to recognise it.
 const HEAD_LEN: usize = 128 << 10;
-const MAX_LAYERS: usize = 4;
+pub const MAX_LAYERS: usize = 4;
 const MAX_WARNINGS: usize = 20;
 
 /// Where a stream of bytes comes from.

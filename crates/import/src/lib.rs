@@ -18,6 +18,7 @@ mod stacks;
 mod statements;
 mod text;
 mod trace;
+mod unpack;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -30,6 +31,7 @@ pub use formats::Watch;
 pub use latency::{Counts, LatencyOptions};
 pub use stacks::StackOptions;
 pub use trace::Summary as TkprofSummary;
+pub use unpack::{looks_like, unpack};
 pub use waitscope_format::Resolution;
 use waitscope_model::Record;
 

@@ -2,6 +2,8 @@
 
 use crate::{pin, stacks, text::decoded};
 
+const PACKETS: &str = "a packet capture, which `waitscope net packets` reads";
+
 const SIGNATURES: &[(&[u8], &str)] = &[
     (b"\x7fELF", "a program or a core dump"),
     (b"PERFILE2", "a perf.data file, which `perf script -i FILE | waitscope cpu -` shows"),
@@ -10,10 +12,13 @@ const SIGNATURES: &[(&[u8], &str)] = &[
     (b"%PDF", "a PDF document"),
     (b"\x89PNG", "a PNG image"),
     (b"\x89WSC", "a capture that was cut off at once, or copied in text mode"),
-    (b"\xd4\xc3\xb2\xa1", "a packet capture"),
-    (b"\xa1\xb2\xc3\xd4", "a packet capture"),
-    (b"\x4d\x3c\xb2\xa1", "a packet capture"),
-    (b"\x0a\x0d\x0d\x0a", "a packet capture"),
+    (b"\xd4\xc3\xb2\xa1", PACKETS),
+    (b"\xa1\xb2\xc3\xd4", PACKETS),
+    (b"\x4d\x3c\xb2\xa1", PACKETS),
+    (b"\xa1\xb2\x3c\x4d", PACKETS),
+    (b"\x34\xcd\xb2\xa1", PACKETS),
+    (b"snoop\0\0\0", "a capture of Solaris's snoop, which editcap converts for `waitscope net packets`"),
+    (b"\x0a\x0d\x0d\x0a", PACKETS),
     (b"7z\xbc\xaf", "a 7-Zip archive, which has to be unpacked first"),
     (b"\x04\x22\x4d\x18", "an LZ4 file, which has to be unpacked first"),
     (b"\xd0\xcf\x11\xe0", "an Office document or an Outlook mail, whose text has to be saved first"),

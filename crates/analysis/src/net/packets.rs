@@ -1,1 +1,0 @@
-//! What `net packets` reports.
