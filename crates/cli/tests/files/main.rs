@@ -15,6 +15,7 @@ mod heat;
 mod inputs;
 mod long;
 mod matrix;
+mod net_model;
 mod oracle;
 mod output;
 mod program;

@@ -22,6 +22,7 @@ mod live_views;
 mod lives;
 mod lock_table;
 mod mariadb;
+mod net_model;
 mod net_probe;
 mod oracle_causes;
 mod oracle_checks;
@@ -187,6 +188,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     net_probe::blocked_and_unprivileged_icmp_are_reported_while_the_others_run,
     net_probe::loss_is_counted_in_either_direction,
     net_probe::the_rate_is_bounded_and_the_listener_is_out_of_reach_by_default,
+    net_model::one_capture_predicts_pgbench_at_2_and_10_ms_within_15_percent,
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
     round_trips::network_and_think_time_are_recovered_through_tls,
     round_trips::a_slow_reader_stalls_and_lost_replies_are_the_networks_time,

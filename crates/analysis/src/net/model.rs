@@ -1,1 +1,0 @@
-//! What `net model` reports.

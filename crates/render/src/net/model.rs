@@ -1,1 +1,0 @@
-//! `net model` for a terminal.
