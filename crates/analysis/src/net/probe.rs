@@ -1,1 +1,0 @@
-//! What `net probe` reports.
