@@ -2,20 +2,16 @@
 //!
 //! `./dev bench traces` runs it. It needs 1.1 GB in the folder for temporary files.
 
+#[path = "shared/timed.rs"]
+mod timed;
 #[allow(dead_code, reason = "shared with the file tests, which use more of it")]
 #[path = "../tests/files/oracle/tracer.rs"]
 mod tracer;
 
-use std::{
-    fs::{self, File},
-    io::Write,
-    path::Path,
-    process::{Command, ExitCode, Stdio},
-    thread::sleep,
-    time::{Duration, Instant},
-};
+use std::{fs::File, io::Write, path::Path, process::ExitCode};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use timed::run;
 use tracer::{CLIENT, READ, Tracer};
 
 const SIZE: usize = 1_000_000_000;
@@ -89,30 +85,6 @@ fn write(path: &Path, shape: &Shape, size: usize) -> Result<()> {
         tracer.text.clear();
     }
     Ok(file.sync_all()?)
-}
-
-/// Seconds, and peak megabytes.
-fn run(program: &str, arguments: &[&str], path: &Path) -> Result<(f64, f64)> {
-    let began = Instant::now();
-    let mut child = Command::new(program)
-        .args(arguments)
-        .arg(path)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let mut kibibytes = 0.0;
-    loop {
-        if let Some(status) = child.try_wait()? {
-            ensure!(status.success(), "{program} failed");
-            return Ok((began.elapsed().as_secs_f64(), kibibytes * 1024.0 / 1e6));
-        }
-        let status = fs::read_to_string(format!("/proc/{}/status", child.id()))?;
-        kibibytes = status
-            .split_once("VmHWM:")
-            .and_then(|(_, rest)| rest.split_whitespace().next()?.parse().ok())
-            .unwrap_or(kibibytes);
-        sleep(Duration::from_millis(5));
-    }
 }
 
 fn main() -> Result<ExitCode> {

@@ -16,6 +16,7 @@ mod inputs;
 mod long;
 mod matrix;
 mod net_model;
+mod net_packets;
 mod net_probe;
 mod oracle;
 mod output;

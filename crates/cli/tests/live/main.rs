@@ -22,6 +22,7 @@ mod live_views;
 mod lives;
 mod lock_table;
 mod mariadb;
+mod net_packets;
 mod net_model;
 mod net_probe;
 mod oracle_causes;
@@ -173,6 +174,10 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     mariadb::commits_lead_to_a_slow_log_device,
     mariadb::it_is_joined_in_a_hang_traced_singly_and_followed_through_a_restart,
     mariadb::a_thread_pool_has_states_and_says_what_is_missing,
+    net_packets::postgres_agrees_with_tshark_and_pgbench_live_and_from_a_file,
+    net_packets::mariadb_agrees_with_tshark_and_its_own_counters,
+    net_packets::planted_times_and_losses_are_found_at_either_end,
+    net_packets::drops_are_counted_and_missing_privileges_named,
     live_views::top_and_heatmap_show_oracles_and_mariadbs_waits,
     functions::recursion_tail_calls_loops_and_longjmp_nest_rightly,
     functions::formats_and_dumps_show_a_block_go_in_and_come_out,

@@ -113,7 +113,7 @@ impl Connection {
         let (to, mut ends_handshake) = (1 - from, false);
         if segment.has(ACK) {
             let other = &mut self.senders[to];
-            ends_handshake = other.stopwatch.acknowledge(segment.acknowledged, segment.time);
+            ends_handshake = other.stopwatch.acknowledge(segment);
             // A bare acknowledgement may be captured just before its data.
             if segment.length > 0 || segment.has(FIN) || other.stream.has_hole() {
                 other.stream.skip_to(segment.acknowledged, held, &mut |piece| self.talk.add(to, piece));
@@ -186,7 +186,8 @@ impl Connection {
     pub fn report(&self, handshakes: Option<Legs>, stated: Option<Vantage>) -> packets::Connection {
         let [client, server] = self.by_role();
         let floors = [client, server].map(|sender| sender.stopwatch.floor);
-        let [to_server, to_client] = floors.map(|floor| floor.unwrap_or(Nanos::MAX));
+        let [to_server, to_client] =
+            [client, server].map(|it| it.stopwatch.quickest_answer.unwrap_or(Nanos::MAX));
         let legs =
             handshakes.or(self.handshake()).map(|it| it.least(Legs { server: to_server, client: to_client }));
         let taken_at = self.evident_vantage().or(stated).or(legs.map(Legs::vantage));

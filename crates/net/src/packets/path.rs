@@ -3,6 +3,8 @@
 use waitscope_analysis::net::packets::Vantage;
 use waitscope_model::Nanos;
 
+use super::frame::Segment;
+
 /// A kernel answers a SYN within this.
 const LOCAL_ANSWER: Nanos = 100_000;
 
@@ -36,10 +38,12 @@ impl Legs {
 /// Times how long one end's segments take to be acknowledged.
 #[derive(Default)]
 pub struct Stopwatch {
-    /// The number that acknowledges the latest segment, and when that was seen.
+    /// The number that acknowledges the latest segment, when that was seen, and whether it is a SYN.
     running: Option<(u32, Nanos, bool)>,
     pub of_syn: Option<Nanos>,
     pub floor: Option<Nanos>,
+    /// A NAT or a proxy may acknowledge data by itself, but only the other end can answer it.
+    pub quickest_answer: Option<Nanos>,
 }
 
 impl Stopwatch {
@@ -52,14 +56,21 @@ impl Stopwatch {
         self.running = None;
     }
 
-    /// Says whether that timed a SYN.
-    pub fn acknowledge(&mut self, sequence: u32, time: Nanos) -> bool {
-        let Some((awaited, began, is_syn)) = self.running.take_if(|it| !is_after(it.0, sequence)) else {
+    /// Takes a segment from the other end, and says whether that timed a SYN.
+    pub fn acknowledge(&mut self, segment: &Segment) -> bool {
+        let Some((awaited, began, is_syn)) = self.running else { return false };
+        let Some(elapsed) = segment.time.checked_sub(began).filter(|_| segment.acknowledged == awaited)
+        else {
             return false;
         };
-        let Some(elapsed) = time.checked_sub(began).filter(|_| awaited == sequence) else { return false };
-        let least = if is_syn { &mut self.of_syn } else { &mut self.floor };
-        *least = Some(least.map_or(elapsed, |least| least.min(elapsed)));
+        let lower = |least: &mut Option<Nanos>| *least = Some(least.map_or(elapsed, |it| it.min(elapsed)));
+        lower(if is_syn { &mut self.of_syn } else { &mut self.floor });
+        if segment.length > 0 && !is_syn {
+            lower(&mut self.quickest_answer);
+        }
+        if segment.length > 0 || is_syn {
+            self.cancel();
+        }
         is_syn
     }
 }

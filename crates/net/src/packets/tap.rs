@@ -36,7 +36,8 @@ const ETHERNET_HEADER: u32 = 14;
 pub struct Tap {
     socket: Socket,
     options: Options,
-    began: Nanos,
+    /// On the packets' clock, and on one that is never set.
+    began: (Nanos, Instant),
 }
 
 fn now() -> Nanos {
@@ -81,7 +82,7 @@ impl Tap {
             sll_halen: 0,
             sll_addr: [0; 8],
         };
-        let began = now();
+        let began = (now(), Instant::now());
         // SAFETY: the address is whole, and has the length given.
         let result = unsafe {
             libc::bind(socket.as_raw_fd(), (&raw const address).cast(), size_of_val(&address) as u32)
@@ -96,21 +97,24 @@ impl Tap {
         should_stop: impl Fn() -> bool,
         listener: &mut Listener,
     ) -> Result<PacketReport, Error> {
-        let (mut tracker, started) = (Tracker::new(self.options.clone()), Instant::now());
+        let (mut tracker, (began, started)) = (Tracker::new(self.options.clone()), self.began);
         tracker.counts_copies = false;
         let (mut buffer, mut control) = (vec![0; filter::LONGEST_PACKET], nix::cmsg_space!(TimeSpec));
-        let (mut goes_on, mut dropped) = (tracker.advance(self.began, listener), 0);
+        let (mut goes_on, mut dropped) = (tracker.advance(began, listener), 0);
         loop {
             let is_last = !goes_on || should_stop() || limit.is_some_and(|limit| started.elapsed() >= limit);
             if is_last {
                 // Nothing more is queued, so the last round ends.
                 self.socket.attach_filter(&filter::tcp_on(&[])).map_err(failure)?;
             }
-            let (time, mut count) = (now(), 0);
+            let end =
+                limit.filter(|_| is_last).and_then(|it| began.checked_add(it.as_nanos().try_into().ok()?));
+            let end = end.unwrap_or(Nanos::MAX);
+            let (time, mut count) = (now().min(end), 0);
             while (is_last || count < BATCH)
                 && let Some(frame) = self.receive(&mut buffer, &mut control)?
             {
-                goes_on &= tracker.add(&frame, listener);
+                goes_on &= frame.time >= end || tracker.add(&frame, listener);
                 count += 1;
             }
             dropped += self.newly_dropped()?;

@@ -71,12 +71,12 @@ impl IntervalText {
     pub fn write(&mut self, period: &Period, out: &mut dyn Write) -> io::Result<()> {
         let screen = &mut Screen::new(out, self.color);
         let row = |time: &str, rates: [String; 2], sizes: [[String; 4]; 2]| {
-            let [frames, payloads] = sizes.map(|[a, b, c, d]| format!("{a:>11}{b:>7}{c:>8}{d:>7}"));
+            let [frames, payloads] = sizes.map(|[a, b, c, d]| format!("{a:>12}{b:>7}{c:>8}{d:>7}"));
             format!("{time:<12}{:>10}{:>10}{frames}{payloads}", rates[0], rates[1])
         };
         if self.lines.is_multiple_of(PAGE) {
             let titles =
-                ["Frame min", "Data min"].map(|first| [first, "mean", "max", "dev"].map(str::to_owned));
+                ["Frame min", "Payload min"].map(|first| [first, "mean", "max", "dev"].map(str::to_owned));
             screen
                 .unwrapped(FAINT, &row("Until (UTC)", ["Packets/s", "Bytes/s"].map(str::to_owned), titles))?;
         }
@@ -162,10 +162,10 @@ fn times(total: &Traffic) -> Vec<Value> {
         network.map(|time| Seconds(time.0 * i128::from(total.turns)).min(total.client_and_network_s));
     let rows = [
         ("Server", Some(total.server_s), total.estimated),
-        ("  after a reply's first byte", Some(total.reply_s).filter(is_some), false),
+        ("  of which after a reply's first byte", Some(total.reply_s).filter(is_some), false),
         ("Client and network", Some(total.client_and_network_s), total.estimated),
-        ("  round trips", network, true),
-        ("  in open transactions", total.in_transaction_s.filter(is_some), total.estimated),
+        ("  of which round trips", network, true),
+        ("  of which in open transactions", total.in_transaction_s.filter(is_some), total.estimated),
         ("Unaccounted", Some(total.unaccounted_s).filter(is_some), false),
     ];
     let row = |(name, time, estimated): (&str, Option<Seconds>, bool)| {

@@ -115,8 +115,8 @@ pub struct Traffic {
     pub unaccounted_s: Seconds,
     /// The split of the time rests on the round trip, since the capture was not taken at the server.
     pub estimated: bool,
-    /// The network's own: the least of the handshakes between these hosts and the floor. In a sum, this and
-    /// the next two are means by turns.
+    /// The network's own: the least of the handshakes between these hosts and the quickest answers. In a sum,
+    /// this and the next two are means by turns.
     pub round_trip_s: Option<Seconds>,
     pub handshake_s: Option<Seconds>,
     /// From the shortest times that data took to be acknowledged.

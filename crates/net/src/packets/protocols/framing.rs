@@ -164,6 +164,10 @@ impl Dialogue {
         self.framers.iter().all(|framer| !framer.is_lost)
     }
 
+    pub fn server_is_idle(&self) -> bool {
+        self.grammar.owes_nothing() && self.is_unbroken() && self.is_between_messages()
+    }
+
     pub fn is_between_messages(&self) -> bool {
         self.framers.iter().all(|framer| framer.filled == 0 && framer.to_skip == 0)
     }

@@ -85,7 +85,7 @@ impl Talk {
             });
         };
         let is_client = from != self.roles.server;
-        let gap = self.turns.add(from, &piece, !is_client && dialogue.grammar.owes_nothing());
+        let gap = self.turns.add(from, &piece, !is_client && dialogue.server_is_idle());
         if is_client && dialogue.counts.is_in_transaction {
             self.in_transaction = (self.in_transaction.0 + gap, self.in_transaction.1 + u64::from(begins));
         }

@@ -15,6 +15,8 @@ const MOST_PIPELINED: usize = 1024;
 /// Query, statement execute, statement fetch, and MariaDB's bulk execute.
 const STATEMENTS: [u8; 4] = [0x03, 0x17, FETCH, 0xfa];
 const FETCH: u8 = 0x1c;
+/// Init DB, ping, statement reset and connection reset, whose reply is one packet.
+const BRIEF: [u8; 4] = [0x02, 0x0e, 0x1a, 0x1f];
 /// Quit, statement send long data, and statement close.
 const UNANSWERED: [u8; 3] = [0x01, 0x18, 0x19];
 
@@ -145,6 +147,7 @@ impl MySql {
             self.reply = match self.unanswered.pop_front() {
                 Some(FETCH) => Reply::Rows,
                 Some(command) if STATEMENTS.contains(&command) => Reply::Result,
+                Some(command) if BRIEF.contains(&command) => Reply::Nothing,
                 _ => Reply::Other,
             };
         } else {
@@ -157,7 +160,7 @@ impl MySql {
         };
         self.reply = match (self.reply, body) {
             // The second is MariaDB's report of progress.
-            (Reply::Other, _) | (_, [0xff, 0xff, 0xff, ..]) => self.reply,
+            (Reply::Nothing | Reply::Other, _) | (_, [0xff, 0xff, 0xff, ..]) => self.reply,
             // An error has no status, and mostly leaves the transaction as it was.
             (_, [0xff, ..]) => {
                 counts.transactions += u64::from(!counts.is_in_transaction);
@@ -220,6 +223,10 @@ impl Grammar for MySql {
 
     fn shows_transactions(&self) -> bool {
         self.phase != Phase::Compressed
+    }
+
+    fn owes_nothing(&self) -> bool {
+        self.phase == Phase::Commands && self.reply == Reply::Nothing && self.unanswered.is_empty()
     }
 
     fn lose_track(&mut self, of: Role) {
