@@ -11,8 +11,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use waitscope_model::{Distribution, Fact, Session, Traffic, TrafficSums, Work};
 
-use crate::IndexMap;
 use crate::catalog::Catalog;
+use crate::coverage::Range;
+use crate::{IndexMap, Seconds};
 
 /// The sessions of one application at one address.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -22,6 +23,8 @@ pub struct ClientReport {
     /// The figures end at this program. Its queue and the network beyond it are not measured.
     pub pooler: Option<String>,
     pub sessions: usize,
+    /// From the first that is known of its sessions to the last.
+    pub span_s: Seconds,
     #[serde(flatten)]
     pub exchanges: Exchanges,
 }
@@ -108,28 +111,33 @@ impl Clients {
     }
 
     /// Those that made a call or were sent something, with the most time in and around calls first.
-    pub fn list(&self, catalog: &Catalog) -> Vec<ClientReport> {
-        let mut groups = IndexMap::<_, (FxHashSet<usize>, Sums)>::default();
+    pub fn list(&self, catalog: &Catalog, ranges: &FxHashMap<usize, Range>) -> Vec<ClientReport> {
+        let mut groups = IndexMap::<_, (FxHashSet<usize>, Vec<usize>, Sums)>::default();
         for (&position, sums) in &self.sums {
             let entry = &catalog.sessions[position];
             let Session { client, application, pooler, leader_pid, .. } = &entry.session;
             // A worker's time passes while its leader's does.
             if leader_pid.is_none() {
-                let (connections, all) = groups.entry((client, application, pooler)).or_default();
+                let (connections, positions, all) = groups.entry((client, application, pooler)).or_default();
                 connections.insert(entry.connection);
+                positions.push(position);
                 all.add(sums);
             }
         }
-        let report = |((address, application, pooler), (connections, sums)): (_, (FxHashSet<_>, _))| {
-            Some(ClientReport {
-                address: Option::clone(address),
-                application: Option::clone(application),
-                pooler: Option::clone(pooler),
-                sessions: connections.len(),
-                exchanges: Exchanges::of(&sums)?,
-            })
-        };
-        let mut list: Vec<_> = groups.into_iter().filter_map(report).collect();
+        let reports = groups.into_iter().filter_map(
+            |((address, application, pooler), (connections, positions, sums))| {
+                let span = positions.iter().filter_map(|it| ranges.get(it).copied()).reduce(Range::hull)?;
+                Some(ClientReport {
+                    address: address.clone(),
+                    application: application.clone(),
+                    pooler: pooler.clone(),
+                    sessions: connections.len(),
+                    span_s: Seconds(span.duration()),
+                    exchanges: Exchanges::of(&sums)?,
+                })
+            },
+        );
+        let mut list: Vec<_> = reports.collect();
         list.sort_by_cached_key(|it| {
             (Reverse(it.exchanges.elapsed()), it.address.clone(), it.application.clone())
         });

@@ -3,9 +3,9 @@
 use waitscope_model::Phase;
 
 use super::{
-    Draft, Facts, Finding, Gravity, Rule,
+    Draft, Facts, Gravity, Rule,
     group::{Group, time},
-    habits::{self, Habit},
+    habits::{Habit, TripSplit},
     round_trips::FEWER_CALLS,
 };
 use crate::Seconds;
@@ -30,6 +30,11 @@ fn amount(group: &Group, facts: &Facts) -> String {
     format!("{} ({} of the traced time)", time(group.time()), share(share_of_span(group, facts)))
 }
 
+fn networks_part(split: TripSplit) -> Option<String> {
+    (split.network_share > 0.0)
+        .then(|| format!("About {} of that is the network's.", share(split.network_share)))
+}
+
 fn row_by_row(group: &Group, facts: &Facts) -> Draft {
     let at = group.0[0].statement.unwrap_or(0);
     let fetches = facts.details_of(at).map(|details| details.phase(Phase::Fetch)).unwrap_or_default();
@@ -41,9 +46,7 @@ fn row_by_row(group: &Group, facts: &Facts) -> Draft {
             plural(fetches.rows as usize, "row")
         )),
         (between.0 > 0).then(|| format!("Between them, the client and the network took {}.", time(between))),
-        Some(habits::network_share(facts.report))
-            .filter(|&part| part > 0.0 && between.0 > 0)
-            .map(|part| format!("About {} of that is the network's.", share(part))),
+        networks_part(facts.trip_split).filter(|_| between.0 > 0),
     ];
     Draft {
         kind: "row-by-row",
@@ -93,22 +96,11 @@ fn network(group: &Group, facts: &Facts) -> Draft {
     }
 }
 
-/// Where a trace's round trips outweigh its calls, their largest finding goes before any of the calls.
-pub(super) fn lead_with_round_trips(found: &mut [(Gravity, Finding)], facts: &Facts) {
-    let of_trips =
-        found.iter_mut().filter(|(_, it)| it.most_saved_s < it.seconds && facts.report.span_s.is_some());
-    if let Some((gravity, _)) = of_trips.max_by_key(|(_, it)| it.seconds)
-        && facts.details.round_trips.1 > facts.report.db_time_s.0
-    {
-        *gravity = Gravity::Leading;
-    }
-}
-
 fn thinking(group: &Group, facts: &Facts) -> Draft {
     let [trips, pauses] =
         [Habit::RoundTrip, Habit::Pause].map(|habit| group.time_where(|slice| slice.habit == Some(habit)));
     let trip_count = trip_count(group, Habit::RoundTrip, facts);
-    let is_split = habits::network_share(facts.report) > 0.0;
+    let TripSplit { network_share, is_split } = facts.trip_split;
     let each = trips.0.checked_div(trip_count.into()).map(Seconds);
     let longest = facts
         .report
@@ -127,6 +119,7 @@ fn thinking(group: &Group, facts: &Facts) -> Draft {
                 time(each)
             )
         }),
+        networks_part(facts.trip_split).filter(|_| each.is_some() && !is_split),
         longest
             .filter(|_| pauses > trips)
             .map(|longest| format!("The longest pause took {}.", time(longest))),
@@ -154,8 +147,12 @@ fn thinking(group: &Group, facts: &Facts) -> Draft {
         )
     };
     Draft {
-        kind: "client",
-        gravity: if share_of_span(group, facts) >= 0.5 { Gravity::Abnormal } else { Gravity::Harmless },
+        kind: if trips > pauses && !is_split && network_share > 0.5 { "network" } else { "client" },
+        gravity: if share_of_span(group, facts) >= 0.5 || trips > facts.report.db_time_s {
+            Gravity::Abnormal
+        } else {
+            Gravity::Harmless
+        },
         text,
         culprit: None,
         evidence: evidence.into_iter().flatten().collect(),

@@ -18,6 +18,7 @@ pub(crate) struct Facts<'a> {
     pub(super) details: &'a Details,
     pub(super) tails: Vec<outliers::Tail<'a>>,
     pub(super) lacks_cpu: bool,
+    pub(super) trip_split: habits::TripSplit,
     pub(super) layers: Vec<layers::Notable>,
     /// All DB time, a standby's lock waits, and a trace's time between calls.
     pub(super) slices: Vec<Slice<'a>>,
@@ -61,6 +62,7 @@ impl<'a> Facts<'a> {
     pub fn new(report: &'a Report, sums: &'a Sums, catalog: &'a Catalog) -> Self {
         let (names, details) = (&catalog.names, &sums.details);
         let tails = outliers::tails(details, names);
+        let trip_split = habits::TripSplit::of(report);
         let of_statement = |(at, statement): (usize, &'a crate::StatementReport)| {
             let Owner::Statement(position) = statement.owner else { return None };
             let mut own = slices(
@@ -71,7 +73,15 @@ impl<'a> Facts<'a> {
             )
             .collect();
             if let Some(details) = position.and_then(|position| sums.statement_details.get(&position)) {
-                habits::mark(&mut own, Some(at), statement.variants, details, &tails, report);
+                habits::mark(
+                    &mut own,
+                    Some(at),
+                    statement.variants,
+                    details,
+                    &tails,
+                    !report.waits.is_empty(),
+                    trip_split,
+                );
             }
             Some(own)
         };
@@ -82,7 +92,7 @@ impl<'a> Facts<'a> {
             true => (cpu::blame_heavy_statements(by_statement, report), None),
             false => {
                 let mut all = slices(&sums.profile, &sums.profile, None, names).collect();
-                habits::mark(&mut all, None, None, details, &[], report);
+                habits::mark(&mut all, None, None, details, &[], true, trip_split);
                 (all, Some(by_statement))
             }
         };
@@ -116,6 +126,7 @@ impl<'a> Facts<'a> {
             details,
             tails,
             lacks_cpu,
+            trip_split,
             slices: all,
             separate_statements,
             replay,

@@ -6,7 +6,7 @@ use waitscope_model::{CallSums, Phase};
 
 use super::{outliers, slice::Slice};
 use crate::details::Details;
-use crate::{Report, RowKind, RowName, Seconds};
+use crate::{Report, RowKind, RowName, Seconds, SplitMethod};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Habit {
@@ -70,10 +70,26 @@ fn fetches_row_by_row(details: &Details) -> bool {
 }
 
 /// Of a trace's short waits for its client.
-pub(super) fn network_share(report: &Report) -> f64 {
-    let traced = || report.clients.iter().map(|it| &it.exchanges).filter(|it| it.bytes_sent.is_none());
-    let network: Seconds = traced().filter_map(|it| it.network_s).sum();
-    network.share_of(traced().map(|it| it.client_s).chain([network]).sum()).unwrap_or(0.0)
+#[derive(Clone, Copy)]
+pub(super) struct TripSplit {
+    pub network_share: f64,
+    /// The two parts make findings of their own, unless only their sum outweighs the calls.
+    pub is_split: bool,
+}
+
+impl TripSplit {
+    pub fn of(report: &Report) -> Self {
+        let traced = || {
+            report.clients.iter().map(|it| &it.exchanges).filter(|it| it.method == Some(SplitMethod::Floor))
+        };
+        let network: Seconds = traced().filter_map(|it| it.network_s).sum();
+        let client: Seconds = traced().map(|it| it.client_s).sum();
+        let both = Seconds(network.0 + client.0);
+        Self {
+            network_share: network.share_of(both).unwrap_or(0.0),
+            is_split: network.0 > 0 && !(network.max(client)..both).contains(&report.db_time_s),
+        }
+    }
 }
 
 /// `slices` are of one statement, or of a source that does not tell statements apart.
@@ -83,7 +99,8 @@ pub(super) fn mark<'a>(
     variants: Option<u64>,
     details: &Details,
     tails: &[outliers::Tail],
-    report: &Report,
+    has_waits: bool,
+    split: TripSplit,
 ) {
     let parses = details.phase(Phase::Parse);
     let has_literals = variants >= Some(MANY_VARIANTS) && parses.misses >= MANY_VARIANTS as i64;
@@ -106,9 +123,10 @@ pub(super) fn mark<'a>(
     tails.iter().for_each(|tail| tail.mark(slices, details));
 
     // Where waits are traced, a gap is lines that are missing, and not the client's doing.
-    let waited = details.idle - if report.waits.is_empty() { 0 } else { details.gaps };
+    let waited = details.idle - if has_waits { details.gaps } else { 0 };
     let trips = details.round_trips.1.min(waited);
-    let network = if is_row_by_row { 0 } else { (trips as f64 * network_share(report)) as i128 };
+    let network =
+        if split.is_split && !is_row_by_row { (trips as f64 * split.network_share) as i128 } else { 0 };
     for (habit, nanos) in [
         (Habit::Network, network),
         (if is_row_by_row { Habit::RowByRow } else { Habit::RoundTrip }, trips - network),

@@ -57,7 +57,7 @@ pub struct Hurt {
 }
 
 /// How much of a thing it takes to be worth saying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Gravity {
     /// The machine has plenty more to give.
     Harmless,
@@ -67,8 +67,6 @@ enum Gravity {
     Abnormal,
     /// It is still going on, or is no DB time at all.
     Always,
-    /// It outweighs all DB time.
-    Leading,
 }
 
 struct Draft {
@@ -141,7 +139,7 @@ fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
         Gravity::Harmless => false,
         Gravity::Ordinary => share >= 0.15 && sessions >= 0.5,
         Gravity::Abnormal => share >= 0.05 && (sessions >= 0.1 && lasts(0.25) || lasts(30.0)),
-        Gravity::Always | Gravity::Leading => true,
+        Gravity::Always => true,
     }
 }
 
@@ -162,11 +160,10 @@ pub(crate) fn list(facts: &Facts) -> Vec<Finding> {
     }
     let beside_db_time = replay::saturated(facts).into_iter().chain(round_trips::drafts(facts));
     found.extend(beside_db_time.map(|(draft, time)| finding(draft, time, Seconds(0), Vec::new())));
-    client::lead_with_round_trips(&mut found, facts);
-    found.sort_by_key(|(gravity, it)| Reverse((*gravity >= Gravity::Always, it.seconds)));
-    found.truncate(MOST_FINDINGS);
-    found.sort_by_key(|(gravity, it)| Reverse((*gravity == Gravity::Leading, it.seconds)));
-    found.into_iter().map(|(_, finding)| finding).collect()
+    found.sort_by_key(|(gravity, it)| Reverse((*gravity == Gravity::Always, it.seconds)));
+    let mut findings: Vec<_> = found.into_iter().take(MOST_FINDINGS).map(|(_, finding)| finding).collect();
+    findings.sort_by_key(|finding| Reverse(finding.seconds));
+    findings
 }
 
 fn finding(

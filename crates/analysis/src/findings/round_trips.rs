@@ -1,10 +1,12 @@
 //! `network` and `client`, in a recording: time between calls that an application's own work waited for.
 
+use std::cmp::Reverse;
+
 use waitscope_model::SECOND;
 
 use super::{Draft, Facts, Gravity, group::time};
 use crate::units::{count, plural, share, three_digits};
-use crate::{ClientReport, Exchanges, Seconds, SplitMethod};
+use crate::{ClientReport, Seconds, SplitMethod};
 
 const SHORTEST: i128 = SECOND as i128 / 4;
 /// Two programs on one host take this long, and cannot be brought nearer.
@@ -17,7 +19,7 @@ struct Side {
     of: fn(&ClientReport) -> Seconds,
     /// The least share of a client's own time, and of all DB time, that is worth saying.
     least: (f64, f64),
-    describe: fn(&Affected) -> Draft,
+    describe: fn(&Worst) -> Draft,
 }
 
 const SIDES: [Side; 2] = [
@@ -38,99 +40,83 @@ fn client_time(client: &ClientReport) -> Seconds {
     }
 }
 
-/// The clients that lose much to one side, with the one that loses most first.
-struct Affected<'a> {
-    clients: Vec<&'a ClientReport>,
+/// The client that loses most to one side. Averages over several would describe none of them.
+struct Worst<'a> {
+    client: &'a ClientReport,
     time: Seconds,
 }
 
-impl Affected<'_> {
-    fn sum(&self, of: impl Fn(&Exchanges) -> Seconds) -> Seconds {
-        self.clients.iter().map(|it| of(&it.exchanges)).sum()
-    }
-
-    /// `None` unless all have it.
-    fn count(&self, of: impl Fn(&Exchanges) -> Option<u64>) -> Option<u64> {
-        self.clients.iter().try_fold(0u64, |sum, it| Some(sum.saturating_add(of(&it.exchanges)?)))
-    }
-
-    fn trips(&self) -> u64 {
-        self.count(|it| Some(it.round_trips)).unwrap_or(0).max(1)
-    }
-
-    fn per_trip(&self, all: Seconds) -> String {
-        time(Seconds(all.0 / i128::from(self.trips())))
+impl Worst<'_> {
+    fn per_trip(&self) -> Seconds {
+        Seconds(self.time.0 / i128::from(self.client.exchanges.round_trips.max(1)))
     }
 
     fn trips_per_transaction(&self) -> Option<f64> {
-        let transactions = self.count(|it| it.transactions).filter(|&it| it > 0)?;
-        Some(self.trips() as f64 / transactions as f64).filter(|&it| it >= 1.5)
+        self.client.exchanges.round_trips_per_transaction.filter(|&it| it >= 1.5)
     }
 
     /// Such as `Transactions of pgbench at 10.0.0.7 spend 70.0% of their time`.
     fn opening(&self) -> String {
-        let others = match self.clients.len() - 1 {
-            0 => String::new(),
-            others => format!(" and {}", plural(others, "other client")),
-        };
         format!(
-            "{} of {}{others} spend {} of their time",
+            "{} of {} spend {} of their time",
             if self.trips_per_transaction().is_some() { "Transactions" } else { "The calls" },
-            self.clients[0].name(),
-            share(self.time.share_of(self.sum(Exchanges::elapsed)).unwrap_or(0.0))
+            self.client.name(),
+            share(self.time.share_of(self.client.exchanges.elapsed()).unwrap_or(0.0))
         )
     }
 
-    fn draft(&self, kind: &'static str, text: String, more: Vec<String>, next: &str) -> Draft {
-        let split = format!(
-            "Of {}, the network took about {}, the client {} and the database {}.",
-            plural(self.trips() as usize, "round trip"),
-            time(self.sum(|it| it.network_s.unwrap_or_default())),
-            time(self.sum(Exchanges::client_in_the_way)),
-            time(self.sum(|it| it.db_time_s))
-        );
-        let split = self.clients[0].pooler.is_none().then_some(split);
+    fn draft(&self, kind: &'static str, text: String, more: Option<String>, next: &str) -> Draft {
+        let exchanges = &self.client.exchanges;
+        let split = self.client.pooler.is_none().then(|| {
+            format!(
+                "In {}, the network took about {}, the client {} and the database {}.",
+                plural(exchanges.round_trips as usize, "round trip"),
+                time(exchanges.network_s.unwrap_or_default()),
+                time(exchanges.client_in_the_way()),
+                time(exchanges.db_time_s)
+            )
+        });
         Draft {
             kind,
             gravity: Gravity::Abnormal,
             text,
-            culprit: Some(self.clients[0].name()),
+            culprit: Some(self.client.name()),
             evidence: split.into_iter().chain(more).collect(),
             next: next.to_owned(),
         }
     }
 }
 
-fn network(affected: &Affected) -> Draft {
-    let trips = match affected.trips_per_transaction() {
-        Some(trips) if (trips - trips.round()).abs() < 0.05 * trips => {
-            format!("{} round trips", count(trips.round()))
-        }
-        Some(trips) => format!("{} round trips", three_digits(trips)),
-        None => "round trips".to_owned(),
-    };
-    let all = affected.sum(|it| Seconds(it.round_trip_s.unwrap_or_default().0 * i128::from(it.round_trips)));
-    let text = format!("{} on {trips} of {}.", affected.opening(), affected.per_trip(all));
-    let retransmits = affected.count(|it| it.retransmits).filter(|&it| it > 0).map(|lost| {
-        format!(
-            "The server had to send {} again, which can take 200 ms each.",
-            plural(lost as usize, "segment")
-        )
+fn network(worst: &Worst) -> Draft {
+    let (opening, exchanges) = (worst.opening(), &worst.client.exchanges);
+    let round_trip = exchanges.round_trip_s.unwrap_or_default();
+    let resent = exchanges.retransmits.filter(|&it| it > 0).map(|it| plural(it as usize, "segment"));
+    if let Some(resent) = resent.as_ref().filter(|_| worst.per_trip().0 > 2 * round_trip.0) {
+        let text = format!("{opening} on a network that loses packets: the server sent {resent} again.");
+        let evidence = format!("A round trip takes {}, and a lost reply 200 ms or more.", time(round_trip));
+        let next =
+            "Find where packets are dropped: `waitscope net probe` from the client's host shows the loss.";
+        return worst.draft("network", text, Some(evidence), next);
+    }
+    let number = worst.trips_per_transaction().map(|trips| {
+        let is_whole = (trips - trips.round()).abs() < 0.02 * trips;
+        (if is_whole { count(trips.round()) } else { three_digits(trips) }) + " "
     });
-    affected.draft("network", text, retransmits.into_iter().collect(), FEWER_CALLS)
+    let text = format!("{opening} on {}round trips of {}.", number.unwrap_or_default(), time(round_trip));
+    worst.draft("network", text, resent.map(|it| format!("The server sent {it} again.")), FEWER_CALLS)
 }
 
-fn client(affected: &Affected) -> Draft {
-    let (opening, each) = (affected.opening(), affected.per_trip(affected.time));
-    if let Some(pooler) = &affected.clients[0].pooler {
+fn client(worst: &Worst) -> Draft {
+    let (opening, each) = (worst.opening(), time(worst.per_trip()));
+    if let Some(pooler) = &worst.client.pooler {
         let unknown =
             "That is the application, its network and the pooler together, which were not measured apart.";
         let next = "Run `waitscope net packets` on the pooler's port, and see the pooler's own figures for its queue.";
         let text = format!("{opening} waiting for {pooler} to pass on their next call: {each} a call.");
-        return affected.draft("client", text, vec![unknown.to_owned()], next);
+        return worst.draft("client", text, Some(unknown.to_owned()), next);
     }
-    let in_transactions = affected.sum(|it| it.client_in_transactions_s);
-    let evidence = if in_transactions.0 * 2 >= affected.time.0 {
+    let in_transactions = worst.client.exchanges.client_in_transactions_s;
+    let evidence = if in_transactions.0 * 2 >= worst.time.0 {
         format!(
             "Transactions were open for {} of the client's time, and kept their locks.",
             time(in_transactions)
@@ -142,30 +128,42 @@ fn client(affected: &Affected) -> Draft {
     let text = format!("{opening} in the client itself: {each} between a reply and the next call.");
     let next = "Look at what the application does between its calls, and whether its host is short of CPU. A faster \
                 database would change little.";
-    affected.draft("client", text, vec![evidence], next)
+    worst.draft("client", text, Some(evidence), next)
 }
 
-/// A trace's time between calls is in its slices.
+impl Side {
+    fn draft(&self, clients: &[&ClientReport], db_time: Seconds, leads: bool) -> Option<(Draft, Seconds)> {
+        let loses_much =
+            |it: &&&ClientReport| (self.of)(it).share_of(it.exchanges.elapsed()) >= Some(self.least.0);
+        let affected =
+            || clients.iter().filter(loses_much).map(|&client| Worst { client, time: (self.of)(client) });
+        let all: Seconds = affected().map(|it| it.time).sum();
+        let matters = all.0 >= SHORTEST && (leads || all.share_of(db_time) >= Some(self.least.1));
+        let worst = affected().max_by_key(|it| it.time).filter(|_| matters)?;
+        let mut draft = (self.describe)(&worst);
+        if let others @ 1.. = affected().count() - 1 {
+            let rest = time(Seconds(all.0 - worst.time.0));
+            draft.evidence.push(format!("{} lost {rest} in the same way.", plural(others, "other client")));
+        }
+        Some((draft, all))
+    }
+}
+
+/// A trace's time between calls is in its slices, and a client on a Unix socket has no network.
 pub(super) fn drafts(facts: &Facts) -> Vec<(Draft, Seconds)> {
-    let report = facts.report;
+    let db_time = facts.report.db_time_s;
     let is_judged =
         |it: &&ClientReport| it.exchanges.method == Some(SplitMethod::Kernel) || it.pooler.is_some();
-    let all: Seconds =
-        report.clients.iter().filter(is_judged).flat_map(|it| [network_time(it), client_time(it)]).sum();
-    let leads = all > report.db_time_s;
-    let of_side = |Side { of, least, describe }: &Side| {
-        let loses_much = |it: &&ClientReport| of(it).share_of(it.exchanges.elapsed()) >= Some(least.0);
-        let mut clients: Vec<_> = report.clients.iter().filter(is_judged).filter(loses_much).collect();
-        clients.sort_by_key(|it| std::cmp::Reverse(of(it)));
-        let is_pooled = clients.first()?.pooler.is_some();
-        clients.retain(|it| it.pooler.is_some() == is_pooled);
-        let time: Seconds = clients.iter().map(|it| of(it)).sum();
-        let matters = leads || time.share_of(report.db_time_s) >= Some(least.1);
-        (matters && time.0 >= SHORTEST).then(|| (describe(&Affected { clients, time }), time))
-    };
-    let mut drafts: Vec<_> = SIDES.iter().filter_map(of_side).collect();
-    if let Some((largest, _)) = drafts.iter_mut().max_by_key(|(_, time)| *time).filter(|_| leads) {
-        largest.gravity = Gravity::Leading;
+    let clients: Vec<_> = facts.report.clients.iter().filter(is_judged).collect();
+    let all: Seconds = clients.iter().flat_map(|it| [network_time(it), client_time(it)]).sum();
+    let leads = all > db_time;
+    let mut drafts: Vec<_> = SIDES.iter().filter_map(|side| side.draft(&clients, db_time, leads)).collect();
+    drafts.sort_by_key(|&(_, time)| Reverse(time));
+    // Only together do they outweigh all DB time, so one finding has both, and comes first.
+    if let Some((largest, own)) = drafts.first_mut().filter(|(_, own)| leads && *own <= db_time) {
+        largest.text += &format!(" Network and client together took {}, more than the database.", time(all));
+        *own = all;
+        drafts.truncate(1);
     }
     drafts
 }

@@ -69,7 +69,7 @@ impl Fold {
             background: sums.background.rows(&catalog.names),
             background_roles: sessions::roles(&sums, &catalog),
             sessions: sessions::list(&sums, &catalog),
-            clients: sums.clients.list(&catalog),
+            clients: sums.clients.list(&catalog, &sums.session_ranges),
             statements,
             call_tree,
             blocking: sums.blocking.list(&sums.coverage, epoch),

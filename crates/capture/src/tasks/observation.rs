@@ -57,6 +57,7 @@ pub enum Activity {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "nearly every event is a report, and none is kept")]
 pub enum Event<'a> {
     Report(Report<'a>),
     Definition(Definition<'a>),
@@ -84,7 +85,7 @@ pub struct Report<'a> {
     pub episodes: &'a Episodes,
     /// It is going to sleep in a wait for a lock.
     pub enters_lock_wait: bool,
-    /// The call goes on with another statement.
+    /// The call goes on with another statement, or at its end, the client has gone.
     pub leaves_statement: bool,
     pub statement: Option<StatementView<'a>>,
     /// Absent also where it is as the last report gave it.

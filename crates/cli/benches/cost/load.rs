@@ -13,6 +13,7 @@ use waitscope_recorder::Baseline;
 
 use crate::meter::Spent;
 
+pub const OVER_TCP: (&str, &[&str]) = ("pgbench -S over TCP", &["-S", "--host=127.0.0.1"]);
 pub const SELECT_ONLY: (&str, &[&str]) = ("pgbench -S", &["-S"]);
 pub const TPC_B: (&str, &[&str]) = ("TPC-B", &[]);
 

@@ -58,7 +58,10 @@ const PARTS: [Part; 16] = [
 ];
 
 pub fn server() -> Result<Cluster> {
-    let settings = ["shared_buffers=256MB", "max_connections=1100"].map(str::to_owned).into();
+    let port = format!("port={}", std::net::TcpListener::bind("127.0.0.1:0")?.local_addr()?.port());
+    let settings = ["shared_buffers=256MB", "max_connections=1100", "listen_addresses=127.0.0.1", &port]
+        .map(str::to_owned)
+        .into();
     let cluster = Cluster::start(&Installation::newest()?, Setup { settings, ..Setup::default() })?;
     ensure!(cluster.command("pgbench").args(["-i", "-s10"]).output()?.status.success(), "pgbench -i failed");
     cluster.connect("bench")?.run("CHECKPOINT")?;

@@ -10,14 +10,17 @@ use anyhow::Result;
 
 use crate::{
     Bench,
-    load::{Load, SELECT_ONLY, TPC_B},
+    load::{Load, OVER_TCP, SELECT_ONLY, TPC_B},
     meter::Tracer,
 };
 
 pub fn under_load(bench: &mut Bench) -> Result<()> {
-    for ((name, flags), level, most) in
-        [(SELECT_ONLY, "light", 2.5), (TPC_B, "light", 2.0), (SELECT_ONLY, "io", 10.0)]
-    {
+    for ((name, flags), level, most) in [
+        (SELECT_ONLY, "light", 2.5),
+        (OVER_TCP, "light", 2.5),
+        (TPC_B, "light", 2.0),
+        (SELECT_ONLY, "io", 10.0),
+    ] {
         let load = Load::start(&bench.cluster, bench.clients(), flags)?;
         let empty = load.with_empty_probes(bench.seconds, level == "io")?;
         let (mut recorder, began) = (Tracer::record(&bench.cluster, &["--detail", level])?, Instant::now());

@@ -69,6 +69,11 @@ pub fn of_json(json: &str) {
     for (whole, rows) in [("idle_s", "idle"), ("background_s", "background")] {
         assert!(Figure::exact(&report[whole], &report[rows]).adds_up(), "{rows}: {}", report[rows]);
     }
+    for client in report["clients"].as_array().unwrap() {
+        let seconds = |field| client[field].as_f64().unwrap_or(0.0);
+        let parts = seconds("network_s") + seconds("client_s") + seconds("pauses_s");
+        assert!((parts - seconds("between_calls_s")).abs() <= 1e-9 * parts.abs().max(1.0), "{client}");
+    }
     let mut statement_seconds = 0.0;
     for statement in report["statements"].as_array().unwrap() {
         let figure = Figure::exact(&statement["seconds"], &statement["profile"]);

@@ -2,6 +2,7 @@
 
 mod arrows;
 mod bad_input;
+mod clients;
 mod contract;
 mod cpu;
 mod damage;
@@ -15,8 +16,8 @@ mod heat;
 mod inputs;
 mod long;
 mod matrix;
-mod net_model;
 mod net_packets;
+mod net_model;
 mod net_probe;
 mod oracle;
 mod output;

@@ -2,22 +2,30 @@
 
 use crate::program::Folder;
 
+/// They are taken from the help, so that a new one cannot go without a snapshot.
+fn commands_in(help: &str) -> Vec<&str> {
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    (listed.take_while(|line| !line.is_empty()))
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|&name| !name.is_empty() && name != "help")
+        .collect()
+}
+
 #[test]
 fn help_of_the_program_and_of_each_command() {
     let folder = Folder::new();
     let overview = folder.run(&["--help"]);
     insta::assert_snapshot!("waitscope", overview.result());
 
-    // Taken from the help, so that a new command cannot go without a snapshot.
-    let listed = overview.stdout.lines().skip_while(|&line| line != "Commands:").skip(1);
-    let commands: Vec<_> = (listed.take_while(|line| !line.is_empty()))
-        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
-        .filter(|&name| !name.is_empty() && name != "help")
-        .collect();
+    let commands = commands_in(&overview.stdout);
     assert!(commands.contains(&"report"), "{commands:?}");
     for command in commands {
         let help = folder.run(&[command, "--help"]);
         insta::assert_snapshot!(command, help.result());
+        for inner in commands_in(&help.stdout) {
+            let help = folder.run(&[command, inner, "--help"]);
+            insta::assert_snapshot!(format!("{command}-{inner}"), help.result());
+        }
     }
 }
 

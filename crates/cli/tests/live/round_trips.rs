@@ -167,6 +167,7 @@ pub fn a_slow_reader_stalls_and_lost_replies_are_the_networks_time(rig: &Rig) ->
         (Some(lost), Some(0.0)),
     )?;
     within(20.0, "the network's time", client.exchanges.network_s.unwrap_or(0.0), slow_calls..=slow_calls)?;
+    mentions(&report.findings.iter().map(|it| &*it.text).collect::<String>(), &["loses packets"])?;
     within(20.0, "the stall", report.client("slow")?.exchanges.stalled_s.unwrap_or(0.0), least..=most)
 }
 

@@ -13,6 +13,8 @@ const PACE_WINDOW: u32 = 16;
 pub struct Gap {
     pub length: Nanos,
     pub in_transaction: bool,
+    /// So it tells nothing of the client's pace.
+    pub follows_login: bool,
     pub round_trip: Nanos,
     /// Since the reply before it.
     pub retransmits: u64,
@@ -50,7 +52,7 @@ impl Gap {
             (thought < LONGEST_IN_TRANSACTION).then_some(Traffic::ClientInTransactionNanos)
         } else if thought >= LONGEST_THOUGHT {
             None
-        } else if timeouts == 0 && pace.continues_burst(thought) {
+        } else if timeouts == 0 && !self.follows_login && pace.continues_burst(thought) {
             Some(Traffic::ClientInBurstNanos)
         } else {
             Some(Traffic::OtherClientNanos)
@@ -66,7 +68,8 @@ mod tests {
     const MS: Nanos = MILLISECOND;
 
     fn split(length: Nanos, in_transaction: bool, retransmits: u64) -> (Nanos, Option<(Traffic, Nanos)>) {
-        Gap { length, in_transaction, round_trip: 5 * MS, retransmits }.split(&mut Pace::default())
+        Gap { length, in_transaction, follows_login: false, round_trip: 5 * MS, retransmits }
+            .split(&mut Pace::default())
     }
 
     #[test]

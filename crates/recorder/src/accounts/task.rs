@@ -11,7 +11,7 @@ use super::{
     sessions::Connection,
     statements::{Known, Placeholder},
     timeline::{Piece, Timeline},
-    traffic::{self, Exchanges},
+    traffic::{Call, Exchanges},
 };
 
 pub struct Task {
@@ -98,7 +98,6 @@ impl Task {
             report.cells.iter().any(|cell| cell.wait == client_wait && cell.state == State::Blocked);
 
         let ends = matches!(report.reason, Reason::CallEnd | Reason::Exit);
-        let is_pipelined = self.calls.has_leftover();
         let bytes = if ends { self.calls.request_bytes(report.statement.as_ref()) } else { &[] };
         let request =
             if ends { books.instance.request(bytes, self.waited_for_client) } else { Request::default() };
@@ -123,7 +122,9 @@ impl Task {
         books.post_work(piece, self.owner(statement));
         self.post_counters(report, statement, books);
         if self.has_calls {
-            self.post_traffic(report, (bytes, &request), is_pipelined, mixed, books);
+            let call = self.ended_call(report, bytes, &request, shown.is_some(), books);
+            let call = call.map(|it| Call { ends_transaction: it.ends_transaction.filter(|_| !mixed), ..it });
+            self.post_traffic(report, call, books);
         }
 
         self.logged_in |=
@@ -178,38 +179,38 @@ impl Task {
         }
     }
 
-    fn post_traffic(
-        &mut self,
+    /// What the report's call was, if one has ended. `shown` says that it had a statement.
+    fn ended_call(
+        &self,
         report: &Report,
-        (bytes, request): (&[u8], &Request),
-        is_pipelined: bool,
-        mixed: bool,
-        books: &mut Books,
-    ) {
+        bytes: &[u8],
+        request: &Request,
+        shown: bool,
+        books: &Books,
+    ) -> Option<Call> {
+        if report.reason != Reason::CallEnd || report.leaves_statement {
+            return None;
+        }
+        let executions = request.steps.iter().filter(|step| shown && step.executes).count();
+        let is_outside = report.activity == Activity::BetweenCalls && !report.in_transaction;
+        let marks = books.instance.plan().marks.as_ref();
+        let shows_transactions = marks.is_none_or(|marks| marks.session.transaction != 0);
+        let reply = report.reply.filter(|_| executions <= 1 && !request.uncertain);
+        Some(Call {
+            is_login: !self.logged_in && !shown,
+            has_more: self.calls.has_leftover() || report.activity == Activity::InCall,
+            ends_transaction: shows_transactions.then_some(executions > 0 && is_outside),
+            rows: reply.and_then(|reply| books.instance.rows(bytes, reply)),
+        })
+    }
+
+    fn post_traffic(&mut self, report: &Report, call: Option<Call>, books: &mut Books) {
         if let Some(peer) = &report.peer {
             self.exchanges.meet(peer);
             books.sessions.set_peer(&mut self.connection, peer);
         }
-        let session = self.connection.session.id;
-        if let Some(tcp) = report.tcp {
-            self.exchanges.count(tcp, books.ledger.traffic(report.end, session));
-        }
-        if report.carried_calls > 0 {
-            self.exchanges.break_off();
-        } else if report.reason == Reason::CallEnd {
-            let executions = request.steps.iter().filter(|step| step.executes).count();
-            let marks = books.instance.plan().marks.as_ref();
-            let shows_transactions = marks.is_none_or(|marks| marks.session.transaction != 0) && !mixed;
-            let rows = report.reply.filter(|_| executions <= 1 && !request.uncertain);
-            let call = traffic::Call {
-                is_pipelined,
-                ends_transaction: shows_transactions
-                    .then_some(executions > 0 && report.statement.is_some() && !report.in_transaction),
-                rows: rows.and_then(|reply| books.instance.rows(bytes, reply)),
-            };
-            // Logging in is no round trip of the application's, but the first gap follows it.
-            let sums = books.ledger.traffic(report.end, session).filter(|_| self.logged_in);
-            self.exchanges.end_call(report, &call, sums);
+        if report.tcp.is_some() || call.is_some() {
+            self.exchanges.report(report, call, books.ledger.traffic(report.end, self.connection.session.id));
         }
     }
 

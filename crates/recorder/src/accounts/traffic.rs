@@ -26,11 +26,21 @@ pub fn pooler(peer: &Peer) -> Option<&str> {
 
 /// A call that has ended.
 pub struct Call {
-    /// Its request had come with the one before.
-    pub is_pipelined: bool,
+    pub is_login: bool,
+    /// The next call's request is there already, so that one is no round trip.
+    pub has_more: bool,
     /// `None` where the engine does not show them.
     pub ends_transaction: Option<bool>,
     pub rows: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Reply {
+    at: Nanos,
+    in_transaction: bool,
+    retransmits: u64,
+    has_more: bool,
+    is_to_login: bool,
 }
 
 #[derive(Default)]
@@ -39,8 +49,7 @@ pub struct Exchanges {
     is_adopted: bool,
     serial: u32,
     counted: Option<TcpReading>,
-    /// When it was sent, whether a transaction was open, and the retransmits by then.
-    latest_reply: Option<(Nanos, bool, u64)>,
+    latest_reply: Option<Reply>,
     pace: Pace,
 }
 
@@ -83,38 +92,53 @@ impl Exchanges {
         self.counted.is_none_or(|it| it.sent < now.sent || it.stalled < now.stalled)
     }
 
-    pub fn end_call(&mut self, report: &Report, call: &Call, sums: Option<&mut TrafficSums>) {
-        let retransmits = report.tcp.map_or(0, |tcp| tcp.retransmits);
-        let before = self.latest_reply.replace((report.end, report.in_transaction, retransmits));
-        let Some(sums) = sums else { return };
-        let trips = u64::from(!call.is_pipelined);
-        sums.add(Traffic::RoundTrips, trips);
-        if let Some(ends) = call.ends_transaction {
-            sums.add(Traffic::Transactions, ends.into());
+    /// Without `sums`, the report is from outside the recording.
+    pub fn report(&mut self, report: &Report, call: Option<Call>, mut sums: Option<&mut TrafficSums>) {
+        if let Some(tcp) = report.tcp {
+            self.count(tcp, sums.as_deref_mut());
         }
-        if let Some(rows) = call.rows {
-            sums.add(Traffic::Rows, rows);
-            sums.add(Traffic::TripsWithRows, trips);
-        }
-        let timed = report.tcp.and_then(|tcp| Some((tcp.least_round_trip?, tcp.smoothed_round_trip)));
-        if let Some((least, smoothed)) = timed {
-            sums.add(Traffic::TimedTrips, trips);
-            sums.add(Traffic::LeastRoundTripNanos, trips * least);
-            sums.add(Traffic::SmoothedRoundTripNanos, trips * smoothed);
-        }
-        let Some(((replied, in_transaction, retransmits_before), start)) = before.zip(report.call_start)
-        else {
-            return;
+        let Some(call) = call else { return };
+        let reply = Reply {
+            at: report.end,
+            in_transaction: report.in_transaction,
+            retransmits: report.tcp.map_or(0, |tcp| tcp.retransmits),
+            has_more: call.has_more,
+            is_to_login: call.is_login,
         };
-        let gap = Gap {
-            length: start.saturating_sub(replied),
-            in_transaction,
-            round_trip: timed.map_or(0, |(least, _)| least),
-            retransmits: retransmits.saturating_sub(retransmits_before),
-        };
-        let (network, client) = gap.split(&mut self.pace);
-        for (figure, nanos) in timed.map(|_| (Traffic::NetworkNanos, network)).into_iter().chain(client) {
-            sums.add(figure, nanos);
+        let before = self.latest_reply.replace(reply);
+        // With calls that had no report among them, neither the gap nor the transactions are known.
+        if let Some(sums) = sums.filter(|_| !call.is_login && report.carried_calls == 0) {
+            let trips = u64::from(!before.is_some_and(|it| it.has_more));
+            let round_trip = count_call(report, &call, trips, sums);
+            let Some((before, start)) = before.zip(report.call_start) else { return };
+            let gap = Gap {
+                length: start.saturating_sub(before.at),
+                in_transaction: before.in_transaction,
+                follows_login: before.is_to_login,
+                round_trip: round_trip.unwrap_or(0),
+                retransmits: reply.retransmits.saturating_sub(before.retransmits),
+            };
+            let (network, client) = gap.split(&mut self.pace);
+            let parts = round_trip.map(|_| (Traffic::NetworkNanos, network)).into_iter().chain(client);
+            parts.for_each(|(figure, nanos)| sums.add(figure, nanos));
         }
     }
+}
+
+/// Gives the kernel's least round trip.
+fn count_call(report: &Report, call: &Call, trips: u64, sums: &mut TrafficSums) -> Option<Nanos> {
+    sums.add(Traffic::RoundTrips, trips);
+    if let Some(ends) = call.ends_transaction {
+        sums.add(Traffic::Transactions, ends.into());
+    }
+    if let Some(rows) = call.rows {
+        sums.add(Traffic::Rows, rows);
+        sums.add(Traffic::TripsWithRows, trips);
+    }
+    let tcp = report.tcp?;
+    let least = tcp.least_round_trip?;
+    sums.add(Traffic::TimedTrips, trips);
+    sums.add(Traffic::LeastRoundTripNanos, trips * least);
+    sums.add(Traffic::SmoothedRoundTripNanos, trips * tcp.smoothed_round_trip);
+    Some(least)
 }

@@ -58,7 +58,7 @@ impl Workload {
                      Capture the packets on its own port, and model those."
                 )
             }),
-            span_s: Some(report.duration_s.as_f64()).filter(|&it| it > 0.0),
+            span_s: Some(report.duration_s.min(client.span_s).as_f64()).filter(|&it| it > 0.0),
             longest_session_s: 0.0,
             database_s: exchanges.db_time_s.as_f64().max(0.0),
             network_s: network.as_f64(),

@@ -160,6 +160,8 @@ static __always_inline void act_on_mark(struct visit *visit, u64 *registers, u32
             begin_idle(visit);
             return;
         }
+        if (action == ACTION_LEAVE)
+            visit->contents = LEAVES_STATEMENT;
         end_call(visit);
         if (action == ACTION_LEAVE) {
             marked->standing = (struct standing){};

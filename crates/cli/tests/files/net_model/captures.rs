@@ -104,18 +104,20 @@ fn unknown_transactions_are_stated_or_left_out() {
 #[test]
 fn throughput_is_over_the_time_that_a_client_was_there_as_far_as_that_is_known() {
     let mut recording = Recording::new(live_source());
-    for (id, application) in [(1, "alone"), (2, "together"), (3, "together")] {
+    for (id, application) in [(1, "alone"), (2, "together"), (3, "together"), (5, "apart"), (6, "apart")] {
         add_session(&mut recording, at(id, application, "10.0.0.7"), Some(3), Some(20));
     }
     for second in 1..4 {
         add_session(recording.second(second), at(4, "later", "10.0.0.7"), Some(3), Some(20));
     }
+    add_session(&mut recording, at(7, "apart", "10.0.0.7"), Some(3), Some(20));
     let folder = Folder::with("in.wsc", capture(&recording));
     let client = |flags: &str| clients(&folder, &format!("in.wsc --application {flags}")).remove(0);
     assert_figures(&client("alone"), &[("/now/per_second", 20.0)]);
     assert_notes(&client("alone"), &[]);
-    assert_notes(&client("together"), &["mean over 2.00 s, and no session lasted over 1.00 s"]);
-    assert_figures(&client("together --to 1s"), &[("/now/per_second", 40.0)]);
+    assert_figures(&client("together"), &[("/now/per_second", 40.0)]);
+    assert_notes(&client("apart"), &["mean over 3.00 s, and no session lasted over 1.00 s"]);
+    assert_figures(&client("apart --to 1s"), &[("/now/per_second", 40.0)]);
 }
 
 #[test]

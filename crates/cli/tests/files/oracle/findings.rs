@@ -43,7 +43,7 @@ fn fetch(tracer: &mut Tracer, rows: u64) {
 #[test]
 fn row_by_row_fetches() {
     assert_first(|tracer| fetch(tracer, 1), "row-by-row", 500 * 940, "select * from orders");
-    assert_first(|tracer| fetch(tracer, 500), "client", 500 * 900, "Round trips");
+    assert_first(|tracer| fetch(tracer, 500), "network", 500 * 900, "500 round trips");
 }
 
 fn insert(tracer: &mut Tracer, rows: u64) {
