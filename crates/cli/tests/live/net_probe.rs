@@ -22,10 +22,17 @@ use crate::rig::{
 const LISTENER: u16 = 7457;
 const METHODS: [&str; 4] = ["icmp", "handshake", "echo", "database"];
 
+/// Gives a process and its later children real-time priority, where that is allowed. On a busy machine, waits
+/// for a CPU would add milliseconds to one side of a comparison and not to the other.
+fn hurry(pid: u32) {
+    let _ = Command::new("chrt").args(["--all-tasks", "--fifo", "--pid", "1", &pid.to_string()]).output();
+}
+
 fn listen(link: &Link, flags: &[&str]) -> Result<Running> {
     let mut listener =
         link.server.run(|| Running::start(waitscope().args(["net", "probe"]).args(flags)))??;
     listener.until_it_says("listening on")?;
+    hurry(listener.pid());
     Ok(listener)
 }
 
@@ -35,7 +42,9 @@ struct Probing(Running);
 impl Probing {
     fn by(mut program: Command, link: &Link, to: (impl Into<IpAddr>, u16), flags: &str) -> Result<Self> {
         program.args(["net", "probe", "--format=json", &SocketAddr::from(to).to_string()]);
-        Ok(Self(link.client.run(|| Running::start(program.args(flags.split_whitespace())))??))
+        let running = link.client.run(|| Running::start(program.args(flags.split_whitespace())))??;
+        hurry(running.pid());
+        Ok(Self(running))
     }
 
     fn start(link: &Link, port: u16, flags: &str) -> Result<Self> {
@@ -66,12 +75,14 @@ impl Probe {
     }
 }
 
-/// A database's work and its waits for a CPU are part of its time, so it gets the longer link.
+/// A database's work is part of its time, so it gets the longer link.
 pub fn every_method_agrees_with_sockperf_within_10_percent_by_ipv4_and_ipv6(rig: &Rig) -> Result<()> {
     let (link, short) = (Link::new(Duration::from_millis(30))?, Link::new(Duration::from_millis(5))?);
     let (sockperf, short_sockperf) = (Sockperf::start(&link)?, Sockperf::start(&short)?);
+    sockperf.pids().into_iter().chain(short_sockperf.pids()).for_each(hurry);
     let _short_listener = listen(&short, &["--listen=0.0.0.0"])?;
     let (_listener, cluster) = (listen(&link, &["--listen=::"])?, rig.cluster_at(&link.server, &[])?);
+    hurry(cluster.pid());
     let log = fs::read_to_string(cluster.log_path())?;
     let flags = "--echo-port --size=250 --bulk=0 --duration=1500ms";
     let with_login = Probing::start(&link, 5432, &format!("{flags} --user=postgres"))?;
@@ -105,6 +116,7 @@ pub fn mariadb_answers_with_and_without_a_login_and_sees_no_broken_handshake(_: 
     let link = Link::new(Duration::from_millis(10))?;
     // It keeps count of a host's errors only where it looks up names.
     let server = MariaDb::start_at(&link.server, &["skip-name-resolve=0", "performance-schema"])?;
+    hurry(server.pid());
     let session = &mut server.connect()?;
     // These are what `max_connect_errors` limits.
     let broken = "SELECT count_handshake_errors FROM performance_schema.host_cache";

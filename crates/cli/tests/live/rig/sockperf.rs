@@ -17,7 +17,7 @@ static NEXT_PORT: AtomicU16 = AtomicU16::new(11111);
 /// measure several links at once.
 pub struct Sockperf {
     client: Running,
-    _server: Running,
+    server: Running,
 }
 
 impl Sockperf {
@@ -36,7 +36,11 @@ impl Sockperf {
         // Without --full-rtt it reports half a round trip.
         let flags = ["--full-rtt", "--time=1"];
         let client = link.client.run(|| Running::start(sockperf("ping-pong").args(flags)))??;
-        Ok(Self { client, _server: server })
+        Ok(Self { client, server })
+    }
+
+    pub fn pids(&self) -> [u32; 2] {
+        [self.client.pid(), self.server.pid()]
     }
 
     /// The median TCP round trip, in seconds.
