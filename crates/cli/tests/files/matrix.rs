@@ -10,6 +10,7 @@ use crate::cpu::{self, profiles};
 use crate::events::lines;
 use crate::heat::printers;
 use crate::inputs::{self, capture};
+use crate::net_packets;
 use crate::oracle::fixture;
 use crate::program::Folder;
 use crate::sampled::encrypted;
@@ -269,4 +270,51 @@ fn a_profile_of_stacks_weighs_the_same_in_every_format_or_the_source_is_refused(
         fs::write(folder.path("folded"), folded.result()).unwrap();
         assert_eq!(folder.run(&["cpu", "--format=json", "folded"]).json()["weight"], profile["weight"]);
     }
+}
+
+#[test]
+fn the_network_model_has_the_reports_round_trips_in_every_format_or_the_source_is_refused() {
+    let mut modelled = 0;
+    for source in sources() {
+        println!("{}", source.name);
+        let folder = Folder::with("input", &source.content);
+        folder.run(&["net", "packets", "input"]).assert_refused(1, &["Give a pcap"]);
+        let report = folder.run(&["report", "--format=json", "input"]).json();
+        let clients = report["clients"].as_array().unwrap();
+        let counted: f64 = clients.iter().map(|it| it["round_trips"].as_f64().unwrap()).sum();
+        if clients.is_empty() {
+            folder.run(&["net", "model", "input"]).assert_refused(1, &["counts no round trips"]);
+        } else {
+            assert_modelled(&folder, counted);
+            modelled += 1;
+        }
+    }
+    assert!(modelled >= 3, "two traces and a capture have round trips");
+}
+
+#[test]
+fn packets_have_the_same_turns_in_the_views_of_the_network_and_no_other_view_takes_them() {
+    let folder = Folder::with("input", net_packets::example());
+    for view in ["report", "top", "heatmap", "cpu", "trace", "disk"] {
+        folder.run(&[view, "input"]).assert_refused(1, &["`waitscope net packets` reads"]);
+    }
+    let turns = folder.run(&["net", "packets", "--format=json", "input"]).json()["total"]["turns"].clone();
+    let text = folder.run(&["net", "packets", "input"]);
+    contract::of_text(text.result());
+    assert!(text.result().contains(&format!(" {turns} ")), "{}", text.stdout);
+    assert_modelled(&folder, turns.as_f64().unwrap());
+}
+
+fn assert_modelled(folder: &Folder, round_trips: f64) {
+    let run = |format| folder.run(&["net", "model", "--format", format, "input"]);
+    let (model, text, picture) = (run("json").json(), run("text"), run("svg"));
+    contract::of_text(text.result());
+    let mut found = 0.0;
+    for client in model["clients"].as_array().unwrap() {
+        let figure = |field| client["measured"][field].as_f64().unwrap();
+        found += figure("count") * figure("round_trips");
+        let name = client["name"].as_str().unwrap();
+        assert!(text.result().contains(name) && picture.result().contains(name), "{name}");
+    }
+    assert!((found - round_trips).abs() < 1e-6, "{found} round trips, not {round_trips}");
 }

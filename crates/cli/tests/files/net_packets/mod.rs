@@ -14,6 +14,11 @@ use wire::{PLAIN, Packet};
 
 use crate::program::{Folder, Run};
 
+/// One PostgreSQL session.
+pub fn example() -> Vec<u8> {
+    PLAIN.file(&times::planted(0, 2000))
+}
+
 fn run(capture: impl AsRef<[u8]>, flags: &[&str]) -> Run {
     Folder::with("in", capture).run(&[&["net", "packets", "in"], flags].concat())
 }

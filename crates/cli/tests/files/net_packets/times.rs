@@ -7,7 +7,7 @@ use super::{
 };
 
 /// Ten turns of 3 ms at the server, with 7 ms at the client between them. The legs are in microseconds.
-fn planted(to_server: u64, to_client: u64) -> Vec<Packet> {
+pub fn planted(to_server: u64, to_client: u64) -> Vec<Packet> {
     let mut session = Session::on(5432);
     session.open(to_server, to_client);
     for status in b"TTTTITTTTI" {
