@@ -22,8 +22,8 @@ mod live_views;
 mod lives;
 mod lock_table;
 mod mariadb;
-mod net_packets;
 mod net_model;
+mod net_packets;
 mod net_probe;
 mod oracle_causes;
 mod oracle_checks;
@@ -263,7 +263,7 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
 
 /// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
 /// themselves: they count microseconds, name who else used them, or must find only their own server.
-const NEED_QUIET: [&str; 10] = [
+const NEED_QUIET: [&str; 12] = [
     "attach::to_the_only_server",
     "findings::none",
     "findings::procedure",
@@ -274,6 +274,8 @@ const NEED_QUIET: [&str; 10] = [
     "cpu_and_queue_time_equal_procs with",
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
+    "net_model::",
+    "round_trips::network_and",
 ];
 
 /// It runs those that start so, and the repeats on other versions, beside the rest.

@@ -15,18 +15,12 @@ use crate::rig::{
     Rig, check, equal, mentions,
     recorder::{PROGRAM, Running, waitscope},
     seconds_since,
-    sockperf::Sockperf,
+    sockperf::{Sockperf, hurry},
     until, within,
 };
 
 const LISTENER: u16 = 7457;
 const METHODS: [&str; 4] = ["icmp", "handshake", "echo", "database"];
-
-/// Gives a process and its later children real-time priority, where that is allowed. On a busy machine, waits
-/// for a CPU would add milliseconds to one side of a comparison and not to the other.
-fn hurry(pid: u32) {
-    let _ = Command::new("chrt").args(["--all-tasks", "--fifo", "--pid", "1", &pid.to_string()]).output();
-}
 
 fn listen(link: &Link, flags: &[&str]) -> Result<Running> {
     let mut listener =
@@ -79,7 +73,6 @@ impl Probe {
 pub fn every_method_agrees_with_sockperf_within_10_percent_by_ipv4_and_ipv6(rig: &Rig) -> Result<()> {
     let (link, short) = (Link::new(Duration::from_millis(30))?, Link::new(Duration::from_millis(5))?);
     let (sockperf, short_sockperf) = (Sockperf::start(&link)?, Sockperf::start(&short)?);
-    sockperf.pids().into_iter().chain(short_sockperf.pids()).for_each(hurry);
     let _short_listener = listen(&short, &["--listen=0.0.0.0"])?;
     let (_listener, cluster) = (listen(&link, &["--listen=::"])?, rig.cluster_at(&link.server, &[])?);
     hurry(cluster.pid());

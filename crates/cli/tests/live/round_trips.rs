@@ -135,9 +135,9 @@ pub fn a_slow_reader_stalls_and_lost_replies_are_the_networks_time(rig: &Rig) ->
     };
 
     let mut lossy = connect("lossy")?;
-    link.server.lose_every(4);
+    link.server.lose_every(3);
     let mut slow_calls = 0.0;
-    for _ in 0..8 {
+    for _ in 0..6 {
         let began = Instant::now();
         lossy.call(&query("SELECT 1"))?;
         slow_calls += Some(seconds_since(began)).filter(|&it| it > 0.2).unwrap_or(0.0);

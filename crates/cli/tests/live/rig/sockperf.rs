@@ -13,11 +13,17 @@ use super::{programs::need, recorder::Running, until};
 
 static NEXT_PORT: AtomicU16 = AtomicU16::new(11111);
 
+/// Gives a process and its later children real-time priority, where that is allowed. On a busy machine, waits
+/// for a CPU would add milliseconds to one side of a comparison and not to the other.
+pub fn hurry(pid: u32) {
+    let _ = Command::new("chrt").args(["--all-tasks", "--fifo", "--pid", "1", &pid.to_string()]).output();
+}
+
 /// A measurement under way. It idles for two seconds and then sends for one, so do other work meanwhile, or
 /// measure several links at once.
 pub struct Sockperf {
     client: Running,
-    server: Running,
+    _server: Running,
 }
 
 impl Sockperf {
@@ -36,11 +42,8 @@ impl Sockperf {
         // Without --full-rtt it reports half a round trip.
         let flags = ["--full-rtt", "--time=1"];
         let client = link.client.run(|| Running::start(sockperf("ping-pong").args(flags)))??;
-        Ok(Self { client, server })
-    }
-
-    pub fn pids(&self) -> [u32; 2] {
-        [self.client.pid(), self.server.pid()]
+        [client.pid(), server.pid()].into_iter().for_each(hurry);
+        Ok(Self { client, _server: server })
     }
 
     /// The median TCP round trip, in seconds.
