@@ -29,7 +29,22 @@ pub struct ClientReport {
     pub exchanges: Exchanges,
 }
 
+/// With fewer round trips than this, a connection's few for logging in are much of them.
+const LASTING: u64 = 30;
+const MANY_SESSIONS: usize = 10;
+
+pub(crate) fn are_short_lived(sessions: usize, round_trips: u64) -> bool {
+    sessions >= MANY_SESSIONS && round_trips / (sessions as u64) < LASTING
+}
+
 impl ClientReport {
+    /// It makes a connection for a few calls, and then another. A pool's quiet connections last.
+    pub fn reconnects(&self) -> bool {
+        let connected = self.exchanges.db_time_s.0 + self.exchanges.between_calls_s.0;
+        are_short_lived(self.sessions, self.exchanges.round_trips)
+            && connected / (self.sessions as i128) < self.span_s.0 / 5
+    }
+
     /// Such as `pgbench at 10.0.0.7`.
     pub fn name(&self) -> String {
         let place = match (&self.pooler, self.address.as_deref()) {

@@ -1,11 +1,11 @@
-//! `latch`, `network`, `unaccounted` and `wait`: large rows that no other rule explains.
+//! `latch`, `network`, `client`, `unaccounted` and `wait`: large rows that no other rule explains.
 
 use super::{
     Draft, Facts, Gravity, Rule,
     group::{Group, time},
     slice::Slice,
 };
-use crate::{RowKind, party_name};
+use crate::{RowKind, Seconds, party_name};
 
 /// A delay that was asked for is no fault.
 pub(super) const RULE: Rule = Rule {
@@ -24,6 +24,8 @@ fn per_block(group: &Group, facts: &Facts) -> String {
 fn describe(group: &Group, facts: &Facts) -> Draft {
     let (row, amount, mostly_in) = (group.0[0].row, group.amount(facts), group.mostly_in(facts));
     let (name, has_parts) = (&row.name, group.0[0].state.is_some());
+    let is_for_client = row.kind == RowKind::Network && row.class == "Client";
+    let stalled: Seconds = facts.report.clients.iter().filter_map(|it| it.exchanges.stalled_s).sum();
     let look_up = "Look this event up in the server's reference, and find the statements that wait for it.";
     let (kind, text, next) = match row.kind {
         RowKind::Latch => (
@@ -34,6 +36,14 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
             } else {
                 look_up
             },
+        ),
+        RowKind::Network if is_for_client && stalled.0 * 2 > group.time().0 => (
+            "client",
+            format!(
+                "Calls waited {amount} for clients to take their replies, with a full window for {}{mostly_in}.",
+                time(stalled)
+            ),
+            "Have the client read its results as they come. If it does, its receive buffer is too small for the distance.",
         ),
         RowKind::Network => (
             "network",
@@ -68,5 +78,13 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let evidence =
         [group.waits(facts).map(|waits| format!("There were {waits}.")), group.listing("Waited for", holder)];
     let evidence = evidence.into_iter().flatten().collect();
-    Draft { kind, gravity: Gravity::Ordinary, text, culprit: None, evidence, next: next.to_owned() }
+    let swamps = is_for_client && group.time().0 * 2 > facts.report.db_time_s.0;
+    Draft {
+        kind,
+        gravity: if swamps { Gravity::Abnormal } else { Gravity::Ordinary },
+        text,
+        culprit: None,
+        evidence,
+        next: next.to_owned(),
+    }
 }

@@ -69,11 +69,10 @@ impl Worst<'_> {
         let exchanges = &self.client.exchanges;
         let split = self.client.pooler.is_none().then(|| {
             format!(
-                "In {}, the network took about {}, the client {} and the database {}.",
+                "In {}, the network took about {}, the database {}, and the client {} within transactions and bursts.",
                 plural(exchanges.round_trips as usize, "round trip"),
                 time(exchanges.network_s.unwrap_or_default()),
-                time(exchanges.client_in_the_way()),
-                time(exchanges.db_time_s)
+                time(exchanges.db_time_s), time(exchanges.client_in_the_way())
             )
         });
         Draft {
@@ -98,6 +97,20 @@ fn network(worst: &Worst) -> Draft {
             "Find where packets are dropped: `waitscope net probe` from the client's host shows the loss.";
         return worst.draft("network", text, Some(evidence), next);
     }
+    if worst.client.reconnects() {
+        let text =
+            format!("{opening} on round trips of {}, and it connects again and again.", time(round_trip));
+        let evidence = format!(
+            "It made {}, and each takes two to seven more round trips that are not counted here.",
+            plural(worst.client.sessions, "connection")
+        );
+        return worst.draft(
+            "network",
+            text,
+            Some(evidence),
+            "Keep connections open, in a pool beside the application.",
+        );
+    }
     let number = worst.trips_per_transaction().map(|trips| {
         let is_whole = (trips - trips.round()).abs() < 0.02 * trips;
         (if is_whole { count(trips.round()) } else { three_digits(trips) }) + " "
@@ -112,7 +125,9 @@ fn client(worst: &Worst) -> Draft {
         let unknown =
             "That is the application, its network and the pooler together, which were not measured apart.";
         let next = "Run `waitscope net packets` on the pooler's port, and see the pooler's own figures for its queue.";
-        let text = format!("{opening} waiting for {pooler} to pass on their next call: {each} a call.");
+        let text = format!(
+            "{opening} waiting for {pooler} to pass on their next call: {each} a call, within transactions."
+        );
         return worst.draft("client", text, Some(unknown.to_owned()), next);
     }
     let in_transactions = worst.client.exchanges.client_in_transactions_s;
@@ -126,8 +141,7 @@ fn client(worst: &Worst) -> Draft {
             .to_owned()
     };
     let text = format!("{opening} in the client itself: {each} between a reply and the next call.");
-    let next = "Look at what the application does between its calls, and whether its host is short of CPU. A faster \
-                database would change little.";
+    let next = "Look at what the application does between its calls, and whether its host is short of CPU.";
     worst.draft("client", text, Some(evidence), next)
 }
 

@@ -1,7 +1,7 @@
 //! The split of the time between calls, and its findings, from captures and traces with planted figures.
 
 use serde_json::{Value, json};
-use waitscope_model::{MICROSECOND, Metric, Session, State, Traffic, Work};
+use waitscope_model::{MICROSECOND, Metric, Session, State, Traffic, WaitKind, Work};
 
 use crate::contract;
 use crate::inputs::capture;
@@ -91,6 +91,48 @@ fn behind_a_pooler_the_network_is_not_blamed() {
     assert_eq!(findings(&report), [("client", 2296)]);
     assert!(report["findings"][0]["text"].as_str().unwrap().contains("waiting for pgbouncer"));
     assert!(report["notes"][0].as_str().unwrap().contains("network beyond it are not measured"));
+}
+
+#[test]
+fn short_connections_are_advised_a_pool_and_get_no_prediction() {
+    let mut it = Recording::new(live_source());
+    for id in 1..=20 {
+        it.second(id.into())
+            .session(Session { client: Some("192.0.2.7".into()), ..session(id, "ann", "cgi") });
+        it.time(key(Work::Call, subject(id, 0, 0), State::OnCpu), 10);
+        it.time(key(Work::Idle, subject(id, 0, 0), State::Blocked), 50);
+        let trip = 20_000 * MICROSECOND;
+        for (figure, value) in [
+            (Traffic::RoundTrips, 1),
+            (Traffic::TimedTrips, 1),
+            (Traffic::LeastRoundTripNanos, trip),
+            (Traffic::NetworkNanos, trip),
+        ] {
+            it.counter(subject(id, 0, 0), Metric::Traffic(figure), value);
+        }
+    }
+    assert!(report(capture(&it), &[])["findings"][0]["next"].as_str().unwrap().contains("in a pool"));
+    let model = Folder::with("input", capture(&it)).run(&["net", "model", "--format=json", "input"]).json();
+    assert_eq!(model["clients"], json!([]));
+    assert!(model["not_predicted"][0]["reason"].as_str().unwrap().contains("20 short connections"));
+}
+
+#[test]
+fn a_slow_reader_is_the_clients_doing_and_the_model_says_what_it_keeps() {
+    let mut it = Recording::new(live_source());
+    it.session(session(1, "ann", "export")).statement(statement(1, "COPY orders TO STDOUT"));
+    it.label(1, "Client", "ClientWrite", WaitKind::Network);
+    it.waits(key(Work::Call, subject(1, 1, 1), State::Blocked), 400, Some(3));
+    for (figure, value) in [
+        (Traffic::RoundTrips, 1),
+        (Traffic::BytesSent, 1 << 24),
+        (Traffic::StalledNanos, 350_000 * MICROSECOND),
+    ] {
+        it.counter(subject(1, 0, 0), Metric::Traffic(figure), value);
+    }
+    assert_eq!(findings(&report(capture(&it), &[])), [("client", 400)]);
+    let model = Folder::with("input", capture(&it)).run(&["net", "model", "--format=json", "input"]).json();
+    assert!(model["clients"][0]["notes"].to_string().contains("waited for data to come or go"));
 }
 
 /// Nine in ten waits have the client's time in them too.

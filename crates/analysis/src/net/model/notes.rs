@@ -33,6 +33,17 @@ impl Workload {
         }
     }
 
+    /// `waited` is a share of its time.
+    pub fn note_transfers(&mut self, waited: f64) {
+        if waited > MUCH {
+            self.notes.push(format!(
+                "For {} of its time a call waited for data to come or go, as in COPY or a large result. That counts \
+                 as the database's time here, and is not predicted to change.",
+                share(waited.min(1.0))
+            ));
+        }
+    }
+
     /// `stalled` is a share of its time.
     pub fn note_stalls(&mut self, stalled: f64) {
         if stalled > NOTABLE {

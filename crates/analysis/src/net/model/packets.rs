@@ -6,6 +6,7 @@ use waitscope_model::{LONGEST_THOUGHT, SECOND};
 
 use super::{Origin, Workload};
 use crate::IndexMap;
+use crate::clients::are_short_lived;
 use crate::net::packets::{Connection, PacketReport, Protocol, Traffic, Vantage};
 
 /// Connections with fewer of the turns, such as failed logins, do not hide what the others show.
@@ -80,6 +81,11 @@ fn workload(client: IpAddr, server: SocketAddr, connections: &[&Connection]) -> 
         workload.network_s += round_trip * traffic.turns as f64;
         workload.client_s += client;
         workload.pauses_s += pauses + traffic.unaccounted_s.as_f64();
+    }
+    if are_short_lived(connections.len(), turns) {
+        let handshakes = traffics().filter(|it| it.handshake_s.is_some());
+        workload.round_trips += handshakes.clone().count() as u64;
+        workload.network_s += handshakes.filter_map(round_trip).sum::<f64>();
     }
     let mut note = |applies: fn(&Connection) -> bool, note: &str| {
         let turns_affected: u64 =

@@ -3,8 +3,8 @@
 use waitscope_model::Session;
 
 use super::{Baseline, Error, Origin, Per};
-use crate::units::seconds;
-use crate::{ClientReport, Report, Seconds, SplitMethod};
+use crate::units::{plural, seconds};
+use crate::{ClientReport, Report, RowKind, Seconds, SplitMethod};
 
 /// What the user knows better than the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -38,6 +38,23 @@ pub(super) struct Workload {
     pub notes: Vec<String>,
 }
 
+fn why_not(client: &ClientReport) -> Option<String> {
+    let unmeasured = match &client.pooler {
+        Some(pooler) => format!("The queue in {pooler} and the network beyond it are"),
+        None if client.reconnects() => {
+            format!(
+                "It made {}, and the round trips of connecting are",
+                plural(client.sessions, "short connection")
+            )
+        }
+        None => return None,
+    };
+    let port = if client.pooler.is_some() { "its own" } else { "the server's" };
+    Some(format!(
+        "{unmeasured} not measured, so nothing is predicted. Capture the packets on {port} port, and model those."
+    ))
+}
+
 impl Workload {
     pub fn of_client(client: &ClientReport, report: &Report) -> Self {
         let exchanges = &client.exchanges;
@@ -52,12 +69,7 @@ impl Workload {
             name: client.name(),
             address: client.address.clone(),
             application: client.application.clone(),
-            withheld: client.pooler.as_ref().map(|pooler| {
-                format!(
-                    "The queue in {pooler} and the network beyond it are not measured, so nothing is predicted. \
-                     Capture the packets on its own port, and model those."
-                )
-            }),
+            withheld: why_not(client),
             span_s: Some(report.duration_s.min(client.span_s).as_f64()).filter(|&it| it > 0.0),
             longest_session_s: 0.0,
             database_s: exchanges.db_time_s.as_f64().max(0.0),
@@ -67,7 +79,9 @@ impl Workload {
             round_trips: exchanges.round_trips,
             transactions: exchanges.transactions,
             round_trip,
-            bytes: exchanges.bytes_sent.map(|sent| sent.saturating_add(exchanges.bytes_received.unwrap_or(0))),
+            bytes: exchanges
+                .bytes_sent
+                .map(|sent| sent.saturating_add(exchanges.bytes_received.unwrap_or(0))),
             is_trace: report.span_s.is_some() || origin == Origin::Floor,
             notes: Vec::new(),
         };
@@ -77,6 +91,9 @@ impl Workload {
         });
         let lengths = sessions.clone().map(|it| it.db_time_s.as_f64() + it.idle_s.as_f64());
         workload.longest_session_s = lengths.fold(0.0, f64::max);
+        let rows = sessions.clone().flat_map(|it| &it.profile);
+        let within_calls: Seconds = rows.filter(|it| it.kind == RowKind::Network).map(|it| it.seconds).sum();
+        workload.note_transfers(within_calls.share_of(exchanges.elapsed()).unwrap_or(0.0));
         workload.note_spread(sessions.filter_map(|it| Some(it.exchanges.as_ref()?.round_trip_s?.as_f64())));
         workload.note_retransmits(exchanges.retransmits.unwrap_or(0));
         workload

@@ -12,6 +12,7 @@ const ROUND_TRIP_US: u32 = 1000;
 struct Wire {
     file: Vec<u8>,
     now_us: u32,
+    port: u16,
     /// The client's next sequence number, and the server's.
     next: [u32; 2],
 }
@@ -24,7 +25,7 @@ impl Wire {
         self.file.extend([1_700_000_000, self.now_us, length, length].map(u32::to_le_bytes).concat());
         self.file.extend([0x4500_0000 | length, 0, 0x4006_0000].map(u32::to_be_bytes).concat());
         self.file.extend([from, to].map(|end| [[10, 0, 0, 7], [10, 0, 0, 1]][end]).concat());
-        self.file.extend([from, to].map(|end| [40000u16, 5432][end].to_be_bytes()).concat());
+        self.file.extend([from, to].map(|end| [self.port, 5432][end].to_be_bytes()).concat());
         self.file.extend([self.next[from], self.next[to]].map(u32::to_be_bytes).concat());
         self.file.extend([&[0x50, flags, 0xff, 0xff, 0, 0, 0, 0], payload].concat());
         self.next[from] += payload.len() as u32 + u32::from(flags & SYN != 0);
@@ -35,20 +36,37 @@ fn message(kind: &str, body: &str) -> Vec<u8> {
     [kind.as_bytes(), &(body.len() as u32 + 4).to_be_bytes(), body.as_bytes()].concat()
 }
 
-/// A login, and 20 transactions of three calls. The server takes 2 ms for each turn, and the client 0.5 ms.
 fn pcap() -> Vec<u8> {
+    connections(1, 20)
+}
+
+fn connections(count: u16, transactions: usize) -> Vec<u8> {
     let header = [0xa1b2_c3d4, 0x0004_0002, 0, 0, 65535, 101].map(u32::to_le_bytes).concat();
-    let mut wire = Wire { file: header, now_us: 0, next: [100, 900] };
+    let mut wire = Wire { file: header, now_us: 0, port: 0, next: [100, 900] };
+    for port in 40000..40000 + count {
+        wire.port = port;
+        connect(&mut wire, transactions);
+    }
+    wire.file
+}
+
+/// A login, and transactions of three calls. The server takes 2 ms for each turn, and the client 0.5 ms.
+fn connect(wire: &mut Wire, transactions: usize) {
     wire.send(0, 0, SYN, &[]);
     wire.send(0, 1, SYN | ACK, &[]);
     wire.send(ROUND_TRIP_US, 0, ACK, &[]);
     wire.send(0, 0, ACK, &message("", "\0\x03\0\0user\0app\0\0"));
     wire.send(2000, 1, ACK, &[message("R", "\0\0\0\0"), message("Z", "I")].concat());
-    for (sql, status) in [("BEGIN\0", "T"), ("LOCK t\0", "T"), ("COMMIT\0", "I")].repeat(20) {
+    for (sql, status) in [("BEGIN\0", "T"), ("LOCK t\0", "T"), ("COMMIT\0", "I")].repeat(transactions) {
         wire.send(ROUND_TRIP_US + 500, 0, ACK, &message("Q", sql));
         wire.send(2000, 1, ACK, &[message("C", sql), message("Z", status)].concat());
     }
-    wire.file
+}
+
+#[test]
+fn a_connection_for_each_transaction_has_its_handshake_and_login_counted() {
+    let client = &clients(&Folder::with("input", connections(12, 1)), "input")[0];
+    assert_figures(client, &[("/measured/round_trips", 5.0), ("/measured/network_s", 0.005)]);
 }
 
 #[test]
