@@ -16,7 +16,7 @@ use crate::rig::{
 const RECORDINGS: &[&str] = &[
     "pg15::waits::a_sleep_and_a_row_lock_are_timed_within_2_percent",
     "pg15::executions::equal_what_pgbench_sent_in_every_protocol",
-    "pg15::scheduler::cpu_and_queue_time_equal_procs",
+    "scheduler::cpu_and_queue_time_equal_procs",
     "pg15::events::a_single_block_read_is_nested_from_statement_to_device",
     "attach::with_the_fallback_only_where_it_is_needed",
     "causes::a_chain_that_ended_is_blamed_on_its_head",

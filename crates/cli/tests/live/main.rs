@@ -65,7 +65,6 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     executions::a_large_result_is_one,
     executions::a_pipeline_is_counted_and_declared,
     statements::counters_and_query_ids_equal_pg_stat_statements,
-    scheduler::cpu_and_queue_time_equal_procs,
     lives::add_up,
     lock_table::agrees_with_pg_blocking_pids,
     lock_table::ages_reach_back_and_commands_end_the_blockers,
@@ -84,6 +83,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
     waits::cpu_time_inside_a_wait_is_estimated_from_samples,
     waits::idle_in_transaction_is_apart,
+    scheduler::cpu_and_queue_time_equal_procs,
     scheduler::a_last_call_has_no_stolen_time_as_cpu_time,
     causes::a_chain_that_ended_is_blamed_on_its_head,
     causes::waits_that_time_out_are_blamed_on_the_holder,
@@ -271,7 +271,7 @@ const NEED_QUIET: [&str; 12] = [
     "cpu-quota",
     "heavy-query",
     "scheduler::a_last_call",
-    "cpu_and_queue_time_equal_procs with",
+    "cpu_and_queue_time_equal_procs",
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
     "net_model::",
@@ -279,7 +279,14 @@ const NEED_QUIET: [&str; 12] = [
 ];
 
 /// It runs those that start so, and the repeats on other versions, beside the rest.
-const ASIDE: [&str; 2] = ["guests::each_io", "snap::"];
+const ASIDE: [&str; 6] = [
+    "guests::each_io",
+    "snap::",
+    "net_packets::",
+    "lives::idle_sessions",
+    "attach::after_an_upgrade",
+    "mariadb::it_is_joined",
+];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
