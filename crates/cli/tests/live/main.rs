@@ -263,7 +263,7 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
 
 /// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
 /// themselves: they count microseconds, name who else used them, or must find only their own server.
-const NEED_QUIET: [&str; 12] = [
+const NEED_QUIET: [&str; 13] = [
     "attach::to_the_only_server",
     "findings::none",
     "findings::procedure",
@@ -275,6 +275,7 @@ const NEED_QUIET: [&str; 12] = [
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
     "net_model::",
+    "causes::reclaim",
     "round_trips::network_and",
 ];
 
