@@ -197,7 +197,7 @@ impl Task {
         let shows_transactions = marks.is_none_or(|marks| marks.session.transaction != 0);
         let reply = report.reply.filter(|_| executions <= 1 && !request.uncertain);
         Some(Call {
-            is_login: self.served.is_none() && !shown,
+            is_login: !shown && (self.served.is_none() || marks.is_none()),
             has_more: self.calls.has_leftover() || report.activity == Activity::InCall,
             ends_transaction: shows_transactions.then_some(executions > 0 && is_outside),
             rows: reply.and_then(|reply| books.instance.rows(bytes, reply)),
