@@ -15,7 +15,7 @@ mod view;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use commands::{cpu, demo, disk, heatmap, net, record, report, snap, top, trace};
+use commands::{cpu, demo, diff, disk, doctor, heatmap, lab, net, record, report, snap, top, trace};
 
 /// Shows where a database's time went, and why.
 #[derive(Parser)]
@@ -42,6 +42,9 @@ enum Command {
     Decode(commands::decode::Arguments),
     Snap(Box<snap::Arguments>),
     Net(net::Arguments),
+    Diff(Box<diff::Arguments>),
+    Lab(lab::Arguments),
+    Doctor(Box<doctor::Arguments>),
 }
 
 fn main() -> ExitCode {
@@ -58,5 +61,8 @@ fn main() -> ExitCode {
         Command::Decode(arguments) => commands::decode::run(arguments),
         Command::Snap(arguments) => snap::run(*arguments),
         Command::Net(arguments) => net::run(arguments),
+        Command::Diff(arguments) => diff::run(*arguments),
+        Command::Lab(arguments) => lab::run(arguments),
+        Command::Doctor(arguments) => doctor::run(*arguments),
     })
 }

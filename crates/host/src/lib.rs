@@ -4,6 +4,7 @@ mod cgroup;
 mod machine;
 mod mappings;
 mod memory;
+mod platform;
 mod process;
 mod storage;
 

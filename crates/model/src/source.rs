@@ -1,5 +1,7 @@
 //! Where records come from, and what that origin can know.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{ClockAnchor, Nanos, Sampling};
@@ -32,6 +34,9 @@ pub struct Source {
     /// `None` for a source without stacks.
     #[serde(default)]
     pub sampling: Option<Sampling>,
+    /// `None` for a source that was not recorded on its host.
+    #[serde(default)]
+    pub platform: Option<Platform>,
     /// The clock shows only the time of day. No capture holds such a source.
     #[serde(skip)]
     pub date_is_unknown: bool,
@@ -41,6 +46,17 @@ impl Source {
     pub fn knows(&self, dimension: Dimension) -> bool {
         self.dimensions.contains(&dimension)
     }
+}
+
+/// What a host's kernel was started with, as far as that changes what a system call or a clock read costs.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Platform {
+    pub cpu_model: Option<String>,
+    pub clock_source: Option<String>,
+    /// The kernel's words on each CPU vulnerability that it knows, by its name.
+    pub mitigations: BTreeMap<String, String>,
+    /// Those of the kernel's command line that bear on speed. The rest may hold secrets.
+    pub boot_options: Vec<String>,
 }
 
 /// Something that time can be filtered or split by.

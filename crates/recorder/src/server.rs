@@ -49,6 +49,7 @@ pub fn source(host: &Host, about: &About, method: String, start: Nanos) -> Sourc
         boot_id: host.boot_id(),
         kernel: host.kernel(),
         cpus: host.online_cpus().ok().map(|cpus| cpus.len() as u32),
+        platform: Some(host.platform()),
         engine: about.engine.to_owned(),
         engine_version: about.version.clone(),
         instance: Some(about.directory.clone()),

@@ -3,15 +3,18 @@
 //! of `top`.
 
 mod blocks;
+pub mod checks;
 mod client_sheets;
 mod columns;
 pub mod cpu;
+pub mod diff;
 mod escape;
 mod events;
 mod header;
 pub mod heat;
 mod html;
 mod io_sheets;
+pub mod lab;
 pub mod net;
 mod sheets;
 mod text;

@@ -1,9 +1,12 @@
 pub mod cpu;
 pub mod decode;
 pub mod demo;
+pub mod diff;
 pub mod disk;
+pub mod doctor;
 pub mod functions;
 pub mod heatmap;
+pub mod lab;
 pub mod net;
 pub mod record;
 pub mod report;

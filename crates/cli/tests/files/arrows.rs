@@ -21,10 +21,10 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("render", &["analysis"]),
     ("sql", &["engines"]),
     ("snap", &["analysis", "engines", "format", "host", "sql", "sqltext"]),
-    ("lab", &["host", "sql", "recorder"]),
+    ("lab", &["analysis", "host", "sql", "recorder"]),
     ("net", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),
     ("guard", &["capture", "engines", "sql", "sqltext", "host"]),
-    ("doctor", &["capture", "engines", "sql", "sqltext", "host"]),
+    ("doctor", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),
     ("serve", &["import", "analysis", "render"]),
 ];
 

@@ -1,0 +1,14 @@
+//! `waitscope lab io`
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::exit::Outcome;
+
+/// io
+#[derive(Args)]
+pub struct Arguments {}
+
+pub fn run(_: Arguments) -> Result<Outcome> {
+    anyhow::bail!("not built yet")
+}

@@ -1,0 +1,1 @@
+//! Checks of a database host. They change nothing.

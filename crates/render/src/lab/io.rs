@@ -1,0 +1,1 @@
+//! Reads, DB time and CPU by number of sessions.

@@ -1,0 +1,1 @@
+//! What the kernel's basic services cost.
