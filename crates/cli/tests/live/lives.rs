@@ -91,6 +91,9 @@ pub fn add_up_with_500_sessions(rig: &Rig) -> Result<()> {
 pub fn add_up_with_tiny_maps_and_a_stalled_recorder(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;
     let recorder = rig.record(&cluster, &["--buffer-size=4", "--wait-slots=1", "--max-statements=2"])?;
+    // The statement table fills now, since on a busy machine the stall may come before the others' logins end.
+    let mut first = Client::of(&cluster)?;
+    (0..3).try_for_each(|index| first.run(&format!("SELECT 1 AS before_{index}")).map(drop))?;
     let lives = thread::scope(|scope| {
         let staller = scope.spawn(|| {
             pause(0.4);
