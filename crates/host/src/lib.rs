@@ -1,6 +1,7 @@
 //! Processes and facts of the host, read from procfs and sysfs under a given root.
 
 mod cgroup;
+pub mod clock;
 mod machine;
 mod mappings;
 mod memory;
