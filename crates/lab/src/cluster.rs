@@ -178,6 +178,12 @@ impl Cluster {
         self.launch(Stdio::null())
     }
 
+    /// The settings are added to those that it has.
+    pub(crate) fn restart_with(&mut self, settings: &[String]) -> Result<(), Error> {
+        self.setup.settings.extend_from_slice(settings);
+        self.restart()
+    }
+
     fn launch(&mut self, log: Stdio) -> Result<(), Error> {
         let mut command = match self.owner.filter(|_| self.setup.contained) {
             None => self.command("postgres"),

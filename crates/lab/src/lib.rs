@@ -1,9 +1,10 @@
-//! Throwaway servers, load and faults. The demo, the benchmark and the live tests use these.
+//! Throwaway servers, load and faults. The labs, the demo, the benchmark and the live tests use these.
 
 mod cgroup;
 mod client;
 mod cluster;
 mod disk;
+pub mod experiment;
 mod faults;
 mod installation;
 mod link;

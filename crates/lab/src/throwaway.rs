@@ -18,9 +18,13 @@ use crate::{End, Error, system};
 
 const NOBODY: u32 = 65534;
 
-pub fn private_folder() -> Result<TempDir, Error> {
+pub fn parent() -> PathBuf {
     // /tmp is often in memory, where nothing ever waits for a disk.
-    let parent = env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from);
+    env::var_os("TMPDIR").map_or_else(|| PathBuf::from("/var/tmp"), PathBuf::from)
+}
+
+pub fn private_folder() -> Result<TempDir, Error> {
+    let parent = parent();
     let mut builder = tempfile::Builder::new();
     builder.prefix("waitscope-").permissions(Permissions::from_mode(0o700));
     builder.tempdir_in(&parent).map_err(system(&format!("make a folder in {}", parent.display())))

@@ -3,9 +3,11 @@
 use std::{
     fmt,
     io::{self, IsTerminal},
+    path::Path,
     time::Duration,
 };
 
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use waitscope_engines::LocalClient;
 
 use crate::{Connection, Driver, Error, ErrorKind, mariadb, oracle, patience::Patient, postgresql, variable};
@@ -20,6 +22,16 @@ pub enum Product {
     Postgres,
     MariaDb,
     Oracle,
+}
+
+impl Product {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Postgres => "PostgreSQL",
+            Self::MariaDb => "MariaDB",
+            Self::Oracle => "Oracle",
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -62,6 +74,18 @@ impl Login {
         let mut target = oracle::Target::parse(connect.trim())?;
         target.sqlplus = sqlplus;
         Self::to(Target::Oracle(target))
+    }
+
+    /// Nothing in the environment can lead it to another server.
+    pub fn to_own_postgres(conninfo: &str) -> Result<Self, Error> {
+        Ok(Self { target: Target::Postgres(postgresql::Target::parse(conninfo, &|_| None)?), password: None })
+    }
+
+    /// As its `root`. Nothing in the environment or in option files can lead it to another server.
+    pub fn to_own_mariadb(socket: &Path) -> Result<Self, Error> {
+        let socket = percent_encode(socket.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+        let url = format!("mariadb://root@localhost?no-defaults&socket={socket}");
+        Ok(Self { target: Target::MariaDb(mariadb::Target::parse(&url, &|_| None)?), password: None })
     }
 
     fn to(target: Target) -> Result<Self, Error> {
@@ -109,6 +133,18 @@ impl Login {
             }
         };
         Ok(Connection(Box::new(Patient::open(log_in, LONGEST_LOGIN, LONGEST_QUERY)?)))
+    }
+
+    /// For work that takes as long as it takes, with `schema`, a plain name, as the default one.
+    pub fn open_in(&self, schema: &str) -> Result<Connection, Error> {
+        let password = self.password.as_deref();
+        let (mut driver, entry) = match &self.target {
+            Target::Postgres(target) => (target.within(schema).open(password)?, None),
+            Target::MariaDb(target) => (target.open(password)?, Some("USE")),
+            Target::Oracle(target) => (target.open(password)?, Some("ALTER SESSION SET CURRENT_SCHEMA =")),
+        };
+        entry.map(|entry| driver.run(&format!("{entry} {schema}"))).transpose()?;
+        Ok(Connection(driver))
     }
 
     /// In a terminal it asks for a password that is wanted, and keeps it for later logins.

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use waitscope_model::Platform;
 
+use crate::estimate::Estimate;
+
 /// A JSON file that starts with the key `waitscope_lab`, by which it is recognised.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct LabFile {
@@ -60,6 +62,19 @@ pub struct Run {
     pub figures: BTreeMap<String, f64>,
     /// By what was timed, such as `operation`.
     pub histograms: BTreeMap<String, Vec<Bin>>,
+}
+
+impl Run {
+    /// The figure for what the server's processes asked of block devices, as the kernel counts it.
+    pub const KERNEL_READ_BYTES: &str = "kernel_read_bytes";
+}
+
+impl Case {
+    /// The mean of a figure, over the runs that have it.
+    pub fn mean(&self, figure: impl Fn(&Run) -> Option<f64>) -> Option<Estimate> {
+        let values: Vec<_> = self.runs.iter().filter_map(figure).filter(|value| value.is_finite()).collect();
+        Estimate::mean_of(&values)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

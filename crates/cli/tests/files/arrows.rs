@@ -21,7 +21,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("render", &["analysis"]),
     ("sql", &["engines"]),
     ("snap", &["analysis", "engines", "format", "host", "sql", "sqltext"]),
-    ("lab", &["analysis", "host", "sql", "recorder"]),
+    ("lab", &["analysis", "format", "host", "sql", "recorder"]),
     ("net", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),
     ("guard", &["capture", "engines", "sql", "sqltext", "host"]),
     ("doctor", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),

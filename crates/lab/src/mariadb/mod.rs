@@ -137,6 +137,12 @@ impl MariaDb {
         self.launch()
     }
 
+    /// The settings are added to those that it has.
+    pub(crate) fn restart_with(&mut self, settings: &[String]) -> Result<(), Error> {
+        self.settings.extend_from_slice(settings);
+        self.restart()
+    }
+
     pub fn crash(&mut self) {
         self.stop(Signal::SIGKILL);
     }

@@ -104,6 +104,14 @@ impl Target {
         Ok(Box::new(opened?))
     }
 
+    /// The schema is chosen at login, since a pooler would hand a `SET` on to other clients. It also names the session.
+    pub fn within(&self, schema: &str) -> Self {
+        let mut target = self.clone();
+        let options = format!("{} -c search_path={schema}", self.common.get_options().unwrap_or_default());
+        target.common.options(options.trim_start()).application_name(schema);
+        target
+    }
+
     fn stored_password(&self, Place { host, port, .. }: &Place) -> Result<Option<String>, String> {
         let usual = || Some(self.home.as_ref()?.join(".pgpass"));
         let Some(path) = self.settings.get("passfile").map(PathBuf::from).or_else(usual) else {
@@ -116,7 +124,9 @@ impl Target {
     fn open_at(&self, place: &Place, password: Option<&str>) -> Result<Client, Error> {
         let mut config = (*self.common).clone();
         config.host(&place.host).port(place.port).user(&self.user).dbname(&self.database);
-        config.application_name(APPLICATION);
+        if config.get_application_name().is_none() {
+            config.application_name(APPLICATION);
+        }
         place.address.map(|address| config.hostaddr(address));
         let password = password.map_or_else(|| self.stored_password(place), |it| Ok(Some(it.to_owned())));
         password.iter().flatten().for_each(|password| _ = config.password(password));

@@ -1,6 +1,7 @@
 //! `waitscope lab`
 
 mod encryption;
+mod frame;
 mod io;
 mod kernel;
 
