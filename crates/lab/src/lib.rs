@@ -4,16 +4,19 @@ mod cgroup;
 mod client;
 mod cluster;
 mod disk;
+pub mod encryption;
 pub mod experiment;
 mod faults;
 mod installation;
+pub mod io;
+pub mod kernel;
 mod link;
 mod mariadb;
 mod scene;
 mod shop;
 mod throwaway;
 
-use std::{io, path::PathBuf};
+use std::path::PathBuf;
 
 pub use cgroup::Cgroup;
 pub use client::{Client, Watch};
@@ -38,7 +41,7 @@ pub enum Error {
         "cannot {action}: {cause}. The throwaway server runs as `nobody` in a folder under TMPDIR or /var/tmp; \
          check that this user can reach that folder and the server's programs"
     )]
-    System { action: String, cause: io::Error },
+    System { action: String, cause: std::io::Error },
     #[error("{program} failed for the throwaway server. It said:\n{output}")]
     Program { program: &'static str, output: String },
     #[error("this fault needs {0}, or choose another")]
@@ -49,6 +52,6 @@ pub enum Error {
     Sql(#[from] waitscope_sql::Error),
 }
 
-fn system(action: &str) -> impl FnOnce(io::Error) -> Error {
+fn system(action: &str) -> impl FnOnce(std::io::Error) -> Error {
     move |cause| Error::System { action: action.to_owned(), cause }
 }

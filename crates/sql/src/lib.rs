@@ -6,11 +6,13 @@ mod mariadb;
 mod oracle;
 mod patience;
 mod postgresql;
+mod prepared;
 mod relation_names;
 mod url;
 
 pub use error::{Error, ErrorKind};
 pub use login::{Login, PASSWORD_VARIABLE, Product};
+pub use prepared::Prepared;
 pub use relation_names::RelationNames;
 use waitscope_engines::LocalClient;
 
@@ -47,6 +49,14 @@ trait Driver: Send {
 
     fn run(&mut self, sql: &str) -> Result<(), Error> {
         self.rows(sql).map(drop)
+    }
+
+    fn prepare(&mut self, _: &str) -> Result<Prepared, Error> {
+        Err(Prepared::foreign())
+    }
+
+    fn execute(&mut self, _: &mut Prepared, _: [i32; 2]) -> Result<(), Error> {
+        Err(Prepared::foreign())
     }
 }
 

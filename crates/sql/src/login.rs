@@ -139,7 +139,7 @@ impl Login {
     pub fn open_in(&self, schema: &str) -> Result<Connection, Error> {
         let password = self.password.as_deref();
         let (mut driver, entry) = match &self.target {
-            Target::Postgres(target) => (target.within(schema).open(password)?, None),
+            Target::Postgres(target) => (target.within(schema).open_for_load(password)?, None),
             Target::MariaDb(target) => (target.open(password)?, Some("USE")),
             Target::Oracle(target) => (target.open(password)?, Some("ALTER SESSION SET CURRENT_SCHEMA =")),
         };

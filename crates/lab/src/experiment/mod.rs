@@ -14,6 +14,7 @@ pub use recording::{LAYER_PART, Record};
 pub use schedule::{Measured, Runs, Schedule};
 pub use schema::Session;
 pub use server::Place;
+pub(crate) use server::{evict, open_data_file};
 pub use stage::{Needs, Stage};
 use waitscope_analysis::lab::Machine;
 use waitscope_host::Host;

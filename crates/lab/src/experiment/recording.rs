@@ -21,6 +21,8 @@ use waitscope_host::Host;
 use waitscope_model::{self as model, Entity, Interval, SECOND, Session};
 use waitscope_recorder::{Ending, Notice, Options, Recording, Sink, StackOptions, Summary};
 
+use crate::encryption::samples::Samples;
+
 /// Begins the name of a figure such as `layer_s: encryption / cipher`: CPU seconds in a part of a layer.
 pub const LAYER_PART: &str = "layer_s: ";
 const LONGEST_SEARCH: Duration = Duration::from_secs(10);
@@ -42,11 +44,12 @@ pub struct Claim {
     pub result: Arc<OnceLock<Run>>,
 }
 
-struct Kept<'a>(&'a mut Vec<model::Record>);
+struct Kept<'a>(&'a mut Vec<model::Record>, &'a mut Samples);
 
 impl Sink for Kept<'_> {
     fn write(&mut self, record: model::Record) -> io::Result<()> {
         use model::Record::{Counter, Entity as Named, Histogram, Source, Total};
+        self.1.add(&record);
         match &record {
             Named(entity) if matches!(**entity, Entity::Stack(_)) => {}
             Source(_) | Named(_) | Total(_) | Counter(_) | Histogram(_) => self.0.push(record),
@@ -66,7 +69,7 @@ impl Sink for Kept<'_> {
     }
 }
 
-type Recorded = Result<(Vec<model::Record>, Summary), String>;
+type Recorded = Result<(Vec<model::Record>, Samples, Summary), String>;
 
 pub struct Recorder {
     stop: Arc<AtomicBool>,
@@ -87,16 +90,16 @@ impl Recorder {
         let (stop, (sender, notices)) = (Arc::new(AtomicBool::new(false)), mpsc::channel());
         let should_stop = Arc::clone(&stop);
         let thread = thread::spawn(move || {
-            let mut records = Vec::new();
+            let (mut records, mut samples) = (Vec::new(), Samples::default());
             let notify = |notice| {
                 if !matches!(notice, Notice::Progress { .. }) {
                     let _ = sender.send(notice);
                 }
             };
             let summary = Recording::prepare(Host::local(), &options).and_then(|it| {
-                it.run_into(Kept(&mut records), || should_stop.load(Ordering::Relaxed), notify)
+                it.run_into(Kept(&mut records, &mut samples), || should_stop.load(Ordering::Relaxed), notify)
             });
-            summary.map(|summary| (records, summary)).map_err(|error| error.to_string())
+            summary.map(|summary| (records, samples, summary)).map_err(|error| error.to_string())
         });
         let mut recorder = Self { stop, notices, thread: Some(thread), claims: Vec::new() };
         match recorder.notices.iter().any(|notice| matches!(notice, Notice::Attached { .. })) {
@@ -120,13 +123,19 @@ impl Recorder {
 
     /// Settles the claims, and gives any warnings.
     pub fn finish(mut self) -> Vec<String> {
-        let (records, mut warnings) = match self.end() {
-            Ok((records, Summary { ending: Ending::Done, warnings, .. })) => (records, warnings),
+        let (records, samples, mut warnings) = match self.end() {
+            Ok((records, samples, Summary { ending: Ending::Done, warnings, .. })) => {
+                (records, samples, warnings)
+            }
             Ok(_) => return vec!["The recording ended early, so runs have no DB time.".to_owned()],
             Err(reason) => return vec![format!("The recording failed, so runs have no DB time: {reason}.")],
         };
-        let settle =
-            |claim: &&Claim| claim.report(&records).map(|it| claim.result.set(run_of(&it))).is_some();
+        let settle = |claim: &&Claim| {
+            let report = claim.report(&records);
+            let mut run = report.as_ref().map(run_of).unwrap_or_default();
+            run.figures.extend(samples.figures(claim.during));
+            claim.result.set(run).is_ok() && report.is_some()
+        };
         let missed = self.claims.len() - self.claims.iter().filter(settle).count();
         warnings.extend((missed > 0).then(|| format!("Runs that are missing from the recording: {missed}.")));
         warnings

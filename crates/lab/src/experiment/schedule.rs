@@ -45,6 +45,10 @@ pub struct Runs {
 }
 
 impl Runs {
+    pub fn is_whole(&self) -> bool {
+        self.ending.is_ok()
+    }
+
     /// Gives the cases that have a run, and why there are no more. Close every stage first: recordings end then.
     pub fn finish(self) -> (Vec<Case>, Result<(), Error>) {
         let complete = |(case, runs): (Case, Vec<Measured>)| Case {

@@ -11,7 +11,9 @@ use std::{
 use mysql::{ClientIdentity, Conn, DriverError, OptsBuilder, SslOpts, Value, prelude::Queryable};
 
 use crate::{
-    Driver, Error, ErrorKind, Row, Variables, system_user,
+    Driver, Error, ErrorKind, Prepared, Row, Variables,
+    prepared::Handle,
+    system_user,
     url::{self, Settings},
 };
 
@@ -165,6 +167,16 @@ impl Driver for Conn {
             _ => None,
         };
         Ok(self.query_map(sql, |row: mysql::Row| row.unwrap().into_iter().map(text).collect())?)
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Prepared, Error> {
+        Ok(Prepared(Handle::MariaDb(self.prep(sql)?)))
+    }
+
+    fn execute(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
+        let Handle::MariaDb(statement) = &statement.0 else { return Err(Prepared::foreign()) };
+        // An error may come after the first rows, and dropping the result would hide it.
+        Ok(self.exec_iter(statement, (first, second))?.try_for_each(|row| row.map(drop))?)
     }
 }
 

@@ -1,8 +1,10 @@
 //! Logging in to PostgreSQL by libpq's rules.
 
 mod conninfo;
+mod load;
 mod password_file;
 mod tls;
+mod wire;
 
 use std::{error::Error as _, fmt, path::PathBuf};
 
@@ -10,11 +12,17 @@ use postgres::{
     Client, Config, NoTls, SimpleQueryMessage,
     config::SslMode,
     error::{Severity, SqlState},
+    types::Type,
 };
 use tls::Mode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use crate::{APPLICATION, Address, Driver, Error, ErrorKind, Row, Variables, system_user, url::Settings};
+pub use wire::Execution;
+
+use crate::{
+    APPLICATION, Address, Driver, Error, ErrorKind, Prepared, Row, Variables, prepared::Handle, system_user,
+    url::Settings,
+};
 
 const DEFAULT_PORT: u16 = 5432;
 /// Where packages put the server's socket. `/tmp` must be named, since anyone can listen there.
@@ -104,14 +112,6 @@ impl Target {
         Ok(Box::new(opened?))
     }
 
-    /// The schema is chosen at login, since a pooler would hand a `SET` on to other clients. It also names the session.
-    pub fn within(&self, schema: &str) -> Self {
-        let mut target = self.clone();
-        let options = format!("{} -c search_path={schema}", self.common.get_options().unwrap_or_default());
-        target.common.options(options.trim_start()).application_name(schema);
-        target
-    }
-
     fn stored_password(&self, Place { host, port, .. }: &Place) -> Result<Option<String>, String> {
         let usual = || Some(self.home.as_ref()?.join(".pgpass"));
         let Some(path) = self.settings.get("passfile").map(PathBuf::from).or_else(usual) else {
@@ -180,6 +180,15 @@ impl Driver for Client {
 
     fn run(&mut self, sql: &str) -> Result<(), Error> {
         Ok(self.batch_execute(sql)?)
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Prepared, Error> {
+        Ok(Prepared(Handle::Postgres(self.prepare_typed(sql, &[Type::INT4, Type::INT4])?)))
+    }
+
+    fn execute(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
+        let Handle::Postgres(statement) = &statement.0 else { return Err(Prepared::foreign()) };
+        Ok(Client::execute(self, statement, &[&first, &second]).map(drop)?)
     }
 }
 

@@ -43,6 +43,13 @@ pub struct Common {
     format: PlainFormat,
 }
 
+impl Common {
+    /// Where `--print-sql` writes.
+    pub fn sql_output(&self) -> Result<Output> {
+        Output::new(self.output.as_deref())
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 enum Engine {
     #[value(alias = "postgres")]
@@ -198,6 +205,17 @@ impl Lab {
         self.file.machine.take_if(|_| stage.processes.is_none());
     }
 
+    /// Ends without results.
+    pub fn give_up(self, error: experiment::Error) -> Result<Outcome> {
+        self.console.bar.finish_and_clear();
+        // After Ctrl-C, a statement fails because we have ended its session.
+        if !self.console.wants_stop() || matches!(error, experiment::Error::Cannot(_)) {
+            return Err(error.into());
+        }
+        say("waitscope: interrupted before any run had finished, so there are no results");
+        Ok(Outcome::Done)
+    }
+
     /// Saves and shows the runs that finished, whatever the `ending`.
     pub fn end<S: Serialize>(
         mut self,
@@ -210,13 +228,7 @@ impl Lab {
         self.console.bar.finish_and_clear();
         let is_interrupted = ending.is_err() && self.console.wants_stop();
         if cases.is_empty() {
-            return match ending {
-                Err(error) if !is_interrupted => Err(error.into()),
-                _ => {
-                    say("waitscope: interrupted before any run had finished, so there are no results");
-                    Ok(Outcome::Done)
-                }
-            };
+            return self.give_up(ending.err().unwrap_or(experiment::Error::Interrupted));
         }
         let runs: usize = cases.iter().map(|case| case.runs.len()).sum();
         if ending.is_err() {
