@@ -201,9 +201,13 @@ fn judge_table(file: &Path, algorithm: &str, layout: &str, is_encrypted: bool, s
     )
 }
 
-pub fn innodb_tables_are_told_encrypted_or_clear_in_every_format(_: &Rig) -> Result<()> {
+pub fn key_plugin_folder() -> Result<&'static str> {
     let plugins = PLUGINS.iter().find(|folder| Path::new(folder).join("file_key_management.so").exists());
-    let plugins = plugins.ok_or_else(|| Error::Lacks("MariaDB's file_key_management plugin".to_owned()))?;
+    Ok(plugins.ok_or_else(|| Error::Lacks("MariaDB's file_key_management plugin".to_owned()))?)
+}
+
+pub fn server_with_a_key() -> Result<(MariaDb, tempfile::NamedTempFile)> {
+    let plugins = key_plugin_folder()?;
     let keys = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o644)).tempfile()?;
     fs::write(&keys, format!("1;{}\n", "5a".repeat(32)))?;
     let server = MariaDb::start(&[
@@ -213,6 +217,11 @@ pub fn innodb_tables_are_told_encrypted_or_clear_in_every_format(_: &Rig) -> Res
         "debug-no-sync",
         "innodb-flush-log-at-trx-commit=0",
     ])?;
+    Ok((server, keys))
+}
+
+pub fn innodb_tables_are_told_encrypted_or_clear_in_every_format(_: &Rig) -> Result<()> {
+    let (server, _keys) = server_with_a_key()?;
     let (mut session, mut tables) = (server.connect()?, Vec::new());
     for algorithm in ["full_crc32", "crc32"] {
         for layout in ["", "PAGE_COMPRESSED=1", "KEY_BLOCK_SIZE=4"] {

@@ -1,1 +1,0 @@
-//! What encryption cost.
