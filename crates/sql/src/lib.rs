@@ -55,8 +55,16 @@ trait Driver: Send {
         Err(Prepared::foreign())
     }
 
-    fn execute(&mut self, _: &mut Prepared, _: [i32; 2]) -> Result<(), Error> {
+    fn start(&mut self, _: &mut Prepared, _: [i32; 2]) -> Result<(), Error> {
         Err(Prepared::foreign())
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn socket(&self) -> Option<std::os::fd::OwnedFd> {
+        None
     }
 }
 

@@ -1,5 +1,7 @@
 //! Statements that are parsed once and run often, for load.
 
+use std::os::fd::OwnedFd;
+
 use crate::{Connection, Error, ErrorKind, postgresql::Execution};
 
 /// It belongs to the connection that prepared it.
@@ -24,8 +26,18 @@ impl Connection {
         self.0.prepare(sql)
     }
 
-    /// In one round trip. It drops the results.
-    pub fn execute(&mut self, statement: &mut Prepared, values: [i32; 2]) -> Result<(), Error> {
-        self.0.execute(statement, values)
+    /// Begins one round trip. A connection without a [`socket`](Self::socket) also waits for the reply.
+    pub fn start(&mut self, statement: &mut Prepared, values: [i32; 2]) -> Result<(), Error> {
+        self.0.start(statement, values)
+    }
+
+    /// Ends the round trip, and drops the results.
+    pub fn finish(&mut self) -> Result<(), Error> {
+        self.0.finish()
+    }
+
+    /// It turns readable when the reply comes, so one thread can serve several connections.
+    pub fn socket(&self) -> Option<OwnedFd> {
+        self.0.socket()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use waitscope_model::Platform;
+use waitscope_model::{Bounds, Platform, SECOND};
 
 use crate::estimate::Estimate;
 
@@ -82,4 +82,15 @@ pub struct Bin {
     pub from_s: f64,
     pub to_s: f64,
     pub count: u64,
+}
+
+impl Bin {
+    /// Of the buckets that are not empty.
+    pub fn list(bounds: &Bounds, buckets: impl Iterator<Item = (u16, u64)>) -> Vec<Self> {
+        let bin = |(bucket, count)| {
+            let range = bounds.range_of(bucket);
+            Self { from_s: range.start as f64 / SECOND as f64, to_s: range.end as f64 / SECOND as f64, count }
+        };
+        buckets.map(bin).filter(|bin| bin.count > 0).collect()
+    }
 }

@@ -5,6 +5,7 @@
 mod bystanders;
 mod day;
 mod events;
+mod lab;
 mod load;
 mod marks;
 mod meter;
@@ -38,7 +39,7 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 16] = [
+const PARTS: [Part; 17] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
@@ -55,6 +56,7 @@ const PARTS: [Part; 16] = [
     ("throughput", throughput::loss),
     ("mariadb", marks::of_mariadb),
     ("oracle", marks::of_the_oracle_stand_in),
+    ("lab", lab::load_beside_pgbench),
 ];
 
 pub fn server() -> Result<Cluster> {
@@ -101,7 +103,7 @@ fn main() -> Result<ExitCode> {
     for (name, run) in if chosen.is_empty() { PARTS.into() } else { chosen } {
         println!("\n== {name}");
         // Timing slows every probe, so it is left to the tracers where the load's speed is what counts.
-        let _stopwatch = (!["throughput", "trace", "syscall", "mariadb", "oracle"].contains(&name))
+        let _stopwatch = (!["throughput", "trace", "syscall", "mariadb", "oracle", "lab"].contains(&name))
             .then(Stopwatch::start)
             .transpose()?;
         run(&mut bench)?;

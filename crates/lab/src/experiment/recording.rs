@@ -18,7 +18,7 @@ use waitscope_analysis::{
 };
 use waitscope_format::EntityRef;
 use waitscope_host::Host;
-use waitscope_model::{self as model, Entity, Interval, SECOND, Session};
+use waitscope_model::{self as model, Distribution, Entity, Interval, SECOND, Session};
 use waitscope_recorder::{Ending, Notice, Options, Recording, Sink, StackOptions, Summary};
 
 use crate::encryption::samples::Samples;
@@ -131,10 +131,10 @@ impl Recorder {
             Err(reason) => return vec![format!("The recording failed, so runs have no DB time: {reason}.")],
         };
         let settle = |claim: &&Claim| {
-            let report = claim.report(&records);
-            let mut run = report.as_ref().map(run_of).unwrap_or_default();
+            let mut run = claim.recorded(&records).unwrap_or_default();
+            let is_found = run.db_time_s.is_some();
             run.figures.extend(samples.figures(claim.during));
-            claim.result.set(run).is_ok() && report.is_some()
+            claim.result.set(run).is_ok() && is_found
         };
         let missed = self.claims.len() - self.claims.iter().filter(settle).count();
         warnings.extend((missed > 0).then(|| format!("Runs that are missing from the recording: {missed}.")));
@@ -157,30 +157,65 @@ impl Claim {
         })
     }
 
-    fn report(&self, records: &[model::Record]) -> Option<Report> {
+    /// The entities, and what is about the run's sessions.
+    fn select<'a>(&self, records: &'a [model::Record]) -> Vec<&'a model::Record> {
         // Totals are by the second, and a sleep may be charged in the second after its own.
         let (from, to) = (self.during.start.saturating_sub(SECOND), self.during.end + 2 * SECOND);
-        let filter = Filter { statements: self.statement.iter().cloned().collect(), ..Filter::default() };
-        let (mut fold, mut sessions) = (Fold::new(filter, false), BTreeSet::new());
-        for record in records {
+        let mut sessions = BTreeSet::new();
+        let is_ours = |record: &&model::Record| {
             let subject = match record {
-                model::Record::Total(total) => Some(total.key.subject),
-                model::Record::Counter(counter) => Some(counter.subject),
-                model::Record::Histogram(histogram) => Some(histogram.subject),
-                _ => None,
+                model::Record::Total(total) => total.key.subject,
+                model::Record::Counter(counter) => counter.subject,
+                model::Record::Histogram(histogram) => histogram.subject,
+                model::Record::Entity(entity) => {
+                    if let Entity::Session(session) = &**entity
+                        && self.takes(session)
+                    {
+                        sessions.insert(session.id);
+                    }
+                    return true;
+                }
+                _ => return true,
             };
-            if let model::Record::Entity(entity) = record
-                && let Entity::Session(session) = &**entity
-                && self.takes(session)
-            {
-                sessions.insert(session.id);
-            }
-            let is_ours = subject.is_none_or(|it| it.session.is_some_and(|id| sessions.contains(&id)));
-            if is_ours && record.interval().is_none_or(|it| it.end > from && it.start < to) {
-                fold.add_borrowed(record);
+            subject.session.is_some_and(|id| sessions.contains(&id))
+                && record.interval().is_none_or(|it| it.end > from && it.start < to)
+        };
+        records.iter().filter(is_ours).collect()
+    }
+
+    /// A report leaves a capture's wait histograms to heat maps.
+    fn waits(&self, records: &[&model::Record]) -> BTreeMap<String, Vec<Bin>> {
+        let piece = self.statement.as_deref().unwrap_or_default().to_lowercase();
+        let (mut names, mut statements) = (BTreeMap::new(), BTreeSet::new());
+        let mut waits = BTreeMap::<String, Distribution>::new();
+        for record in records {
+            match record {
+                model::Record::Entity(entity) => match &**entity {
+                    Entity::Label(label) => _ = names.insert(label.id, &label.name),
+                    Entity::Statement(it) if it.text.to_lowercase().contains(&piece) => {
+                        _ = statements.insert(it.id)
+                    }
+                    _ => {}
+                },
+                model::Record::Histogram(it)
+                    if it.subject.statement.is_some_and(|id| statements.contains(&id)) =>
+                {
+                    if let Some(&name) = it.subject.label.and_then(|label| names.get(&label)) {
+                        waits.entry(name.clone()).or_default().merge(&it.distribution);
+                    }
+                }
+                _ => {}
             }
         }
-        fold.finish().ok().filter(|report| report.db_time_s.0 > 0)
+        waits.into_iter().map(|(name, it)| (name, Bin::list(&it.bounds, it.buckets.into_iter()))).collect()
+    }
+
+    fn recorded(&self, records: &[model::Record]) -> Option<Run> {
+        let filter = Filter { statements: self.statement.iter().cloned().collect(), ..Filter::default() };
+        let (mut fold, records) = (Fold::new(filter, false), self.select(records));
+        records.iter().for_each(|record| fold.add_borrowed(record));
+        let report = fold.finish().ok().filter(|report| report.db_time_s.0 > 0)?;
+        Some(Run { histograms: self.waits(&records), ..run_of(&report) })
     }
 }
 
@@ -198,12 +233,6 @@ fn run_of(report: &Report) -> Run {
             let name = format!("{LAYER_PART}{} / {}", layer.name, part.name);
             add(&mut run.figures, name, part.seconds.as_f64());
         }
-    }
-    for wait in &report.waits {
-        let bins = wait.histogram.iter().filter(|bucket| bucket.count > 0).filter_map(|bucket| {
-            Some(Bin { from_s: bucket.from_s.as_f64(), to_s: bucket.to_s?.as_f64(), count: bucket.count })
-        });
-        run.histograms.insert(wait.name.clone(), bins.collect());
     }
     run
 }

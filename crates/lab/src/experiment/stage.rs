@@ -24,7 +24,7 @@ pub struct Needs {
     pub settings: Vec<String>,
     /// On disk at most, with the logs.
     pub bytes: u64,
-    /// All that will be made and done, to follow "with", as in `8 tables, which up to 8 sessions will read`.
+    /// All that will be made and done, to follow "It will hold", as in `8 tables, which up to 8 sessions will read`.
     pub creates: String,
     pub record: Record,
 }
@@ -64,7 +64,7 @@ fn start_own(place: &Place, needs: &Needs, audience: &dyn Audience) -> Result<Th
     let (parent, size) = (throwaway::parent(), needs.bytes.saturating_add(EMPTY_SERVER));
     check_room(&parent, size, &parent.display().to_string(), "or name another folder in TMPDIR")?;
     audience.tell(&format!(
-        "starting a throwaway {} under {}, with {} (up to {})",
+        "starting a throwaway {} under {}\n  It will hold {}.\n  That takes up to {}.",
         place.product().name(),
         parent.display(),
         needs.creates,
@@ -84,7 +84,8 @@ fn announce(entrance: &Entrance, needs: &Needs, folder: Option<PathBuf>) -> Resu
         None => "the server's free space cannot be known from here".to_owned(),
     };
     Ok(format!(
-        "as {login}, creating the schema {name}, with {} (up to {}; {room}).\nIt is removed at the end, also after Ctrl-C, by: {};",
+        "creating the schema {name}, as {login}\n  It will hold {}.\n  That takes up to {}, and {room}.\n  \
+         It is removed at the end, also after Ctrl-C, by: {};",
         needs.creates,
         bytes(needs.bytes as f64),
         dialect::drop_schema(login.product(), name)

@@ -9,6 +9,7 @@ use std::io::Result;
 
 use waitscope_analysis::lab::LabFile;
 
+use crate::text::layout::{WIDTH, width};
 use crate::text::screen::{BOLD, FAINT, Screen};
 use crate::units::plural;
 
@@ -25,6 +26,18 @@ pub(crate) fn header(screen: &mut Screen, title: &str, file: &LabFile) -> Result
         place.extend((!options.is_empty()).then(|| format!("booted with {}", options.join(" "))));
     }
     let settings: Vec<_> = file.settings.iter().map(|(name, value)| format!("{name}: {value}")).collect();
-    let lines = [place.join(", "), settings.join("; ")];
-    lines.iter().filter(|line| !line.is_empty()).try_for_each(|line| screen.paragraph(0, FAINT, line))
+    facts(screen, place)?;
+    facts(screen, settings)
+}
+
+/// A line breaks between two facts, where it can.
+fn facts(screen: &mut Screen, facts: Vec<String>) -> Result<()> {
+    let mut lines = Vec::<String>::new();
+    for fact in facts {
+        match lines.last_mut().filter(|line| width(line) + 2 + width(&fact) <= WIDTH) {
+            Some(line) => *line += &format!("; {fact}"),
+            None => lines.push(fact),
+        }
+    }
+    lines.iter().try_for_each(|line| screen.paragraph(0, FAINT, line))
 }

@@ -173,7 +173,7 @@ impl Driver for Conn {
         Ok(Prepared(Handle::MariaDb(self.prep(sql)?)))
     }
 
-    fn execute(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
+    fn start(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
         let Handle::MariaDb(statement) = &statement.0 else { return Err(Prepared::foreign()) };
         // An error may come after the first rows, and dropping the result would hide it.
         Ok(self.exec_iter(statement, (first, second))?.try_for_each(|row| row.map(drop))?)

@@ -186,9 +186,9 @@ impl Driver for Client {
         Ok(Prepared(Handle::Postgres(self.prepare_typed(sql, &[Type::INT4, Type::INT4])?)))
     }
 
-    fn execute(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
+    fn start(&mut self, statement: &mut Prepared, [first, second]: [i32; 2]) -> Result<(), Error> {
         let Handle::Postgres(statement) = &statement.0 else { return Err(Prepared::foreign()) };
-        Ok(Client::execute(self, statement, &[&first, &second]).map(drop)?)
+        Ok(self.execute(statement, &[&first, &second]).map(drop)?)
     }
 }
 

@@ -5,14 +5,13 @@ use std::{
     io::{self, Read, Write},
     net::TcpStream,
     os::{
-        fd::{AsFd, AsRawFd, OwnedFd},
+        fd::{AsRawFd, OwnedFd},
         unix::net::UnixStream,
     },
 };
 
 use nix::{
     errno::Errno,
-    poll::{PollFd, PollFlags, PollTimeout, poll},
     sys::socket::{MsgFlags, recv, send},
 };
 use postgres_protocol::authentication::{
@@ -31,8 +30,6 @@ const INTEGER: [u8; 4] = 23u32.to_be_bytes();
 
 pub struct Wire {
     socket: OwnedFd,
-    /// On a Unix socket, a sleeping reader is also woken when the server takes in its request.
-    polls_first: bool,
     buffer: Vec<u8>,
     unread: std::ops::Range<usize>,
     statements: u32,
@@ -80,12 +77,12 @@ fn row(body: &[u8]) -> Option<Row> {
 }
 
 impl Wire {
-    fn on(socket: OwnedFd, polls_first: bool) -> Self {
-        Self { socket, polls_first, buffer: vec![0; 8192], unread: 0..0, statements: 0 }
+    fn on(socket: OwnedFd) -> Self {
+        Self { socket, buffer: vec![0; 8192], unread: 0..0, statements: 0 }
     }
 
     pub fn local(path: &str) -> io::Result<Self> {
-        Ok(Self::on(UnixStream::connect(path)?.into(), true))
+        Ok(Self::on(UnixStream::connect(path)?.into()))
     }
 
     /// With `asks_for_tls`, it gives nothing unless the server has none.
@@ -96,7 +93,7 @@ impl Wire {
             stream.write_all(&TLS_REQUEST)?;
             stream.read_exact(&mut answer)?;
         }
-        Ok((answer == *b"N").then(|| Self::on(stream.into(), false)))
+        Ok((answer == *b"N").then(|| Self::on(stream.into())))
     }
 
     pub fn log_in(&mut self, user: &str, settings: &[(&str, &str)], password: &str) -> Result<(), Error> {
@@ -155,9 +152,6 @@ impl Wire {
             self.buffer.copy_within(self.unread.clone(), 0);
             self.unread = 0..self.unread.len();
             self.buffer.resize(self.buffer.len().max(wanted), 0);
-            if self.polls_first {
-                let _ = poll(&mut [PollFd::new(self.socket.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
-            }
             match recv(self.socket.as_raw_fd(), &mut self.buffer[self.unread.end..], MsgFlags::empty()) {
                 Ok(0) => return Err(ErrorKind::Lost.because("the server closed the connection")),
                 Ok(received) => self.unread.end += received,
@@ -218,14 +212,21 @@ impl Driver for Wire {
         Ok(Prepared(Handle::Wire(Execution { request, values_at: [last_value - value.len(), last_value] })))
     }
 
-    fn execute(&mut self, statement: &mut Prepared, values: [i32; 2]) -> Result<(), Error> {
+    fn start(&mut self, statement: &mut Prepared, values: [i32; 2]) -> Result<(), Error> {
         let Handle::Wire(Execution { request, values_at }) = &mut statement.0 else {
             return Err(Prepared::foreign());
         };
         request[values_at[0]..][..4].copy_from_slice(&values[0].to_be_bytes());
         request[values_at[1]..][..4].copy_from_slice(&values[1].to_be_bytes());
-        self.send(request)?;
+        self.send(request)
+    }
+
+    fn finish(&mut self) -> Result<(), Error> {
         self.until_ready(|_| ())
+    }
+
+    fn socket(&self) -> Option<OwnedFd> {
+        self.socket.try_clone().ok()
     }
 }
 

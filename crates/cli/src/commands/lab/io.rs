@@ -147,9 +147,11 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let (block_bytes, device) = (tables.block_bytes, tables.device().map(str::to_owned));
     let closed = tables.close();
     let (cases, ending) = runs.finish();
+    // A failed removal has been told already, and must not hide what went wrong before.
+    let ending = if audience.wants_stop() { closed.and(ending) } else { ending.and(closed) };
     lab.end(
         cases,
-        closed.and(ending),
+        ending,
         |file| summarise(file, load.mode, block_bytes, device),
         waitscope_render::lab::io::text,
         |summary: &Summary| summary.check.passed == Some(false),
