@@ -35,7 +35,7 @@ pub(crate) fn attach(
     cpus.iter().map(attach).collect()
 }
 
-fn open(cpu: u32, clock: Clock, hertz: u64) -> io::Result<OwnedFd> {
+pub(crate) fn open(cpu: u32, clock: Clock, hertz: u64) -> io::Result<OwnedFd> {
     use libbpf_sys::*;
     let (type_, config, per_second) = match clock {
         Clock::Software => (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, waitscope_model::SECOND),

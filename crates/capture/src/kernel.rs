@@ -108,6 +108,13 @@ pub(crate) fn has_send_hook() -> bool {
     !forces_fallbacks() && has_tracepoint("sock_send_length")
 }
 
+/// Whether the probes of single events can tell io_uring's requests.
+pub(crate) fn has_io_uring_hooks() -> bool {
+    let older = "io_uring_submit_sqe";
+    has_struct("io_rw")
+        && (has_tracepoint("io_uring_submit_req") || has_tracepoint(older) && !has_arguments(older, 3))
+}
+
 /// As bits, in the order of the probes' `block_hook`.
 pub(crate) fn hooks_that_name_queue_first() -> u64 {
     const ARGUMENTS_WITH_QUEUE: [(&str, i16); 4] =

@@ -46,7 +46,7 @@ impl Cgroups {
     }
 
     /// The process's cgroup and those above it: each one's name and folder.
-    fn lineage(&self, process: &Process, controller: &str) -> Option<Vec<(String, PathBuf)>> {
+    pub fn lineage(&self, process: &Process, controller: &str) -> Option<Vec<(String, PathBuf)>> {
         let (mount, is_older) = self.hierarchy(controller)?;
         let memberships = process.cgroups()?;
         let own = memberships.lines().find_map(|line| {

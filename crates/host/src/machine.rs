@@ -99,7 +99,8 @@ impl Host {
         first_line.split_whitespace().nth(8)?.parse::<u64>().ok()?.checked_mul(NANOSECONDS_A_TICK)
     }
 
-    pub(crate) fn line(&self, relative: &str) -> Option<String> {
+    /// A small file of the kernel's, without the space around it.
+    pub fn line(&self, relative: &str) -> Option<String> {
         Some(fs::read_to_string(self.path(relative)).ok()?.trim().to_owned())
     }
 }
