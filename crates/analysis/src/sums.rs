@@ -11,6 +11,7 @@ use crate::clients::Clients;
 use crate::coverage::{Coverage, Range, Stretch};
 use crate::cpu::SampleSums;
 use crate::details::{Details, Io, Statistics};
+use crate::diff::Slots;
 use crate::heat::Heat;
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
@@ -80,6 +81,7 @@ pub(crate) struct Sums {
     pub timeline: Option<Builder>,
     pub heat: Option<Heat>,
     pub samples: SampleSums,
+    pub slots: Option<Slots>,
     /// A record reached well across an edge of the time filter.
     pub blurred: bool,
     pub passing_losses: Losses,

@@ -38,7 +38,12 @@ pub struct Inputs {
     pub single_waits: bool,
     /// Set to read stacks, with the event that was asked for.
     pub stacks: Option<Option<String>>,
+    /// Set to read all that can be compared.
+    pub lab_files: Option<LabSink>,
 }
+
+/// Is given a file's name and its JSON.
+type LabSink = Box<dyn Fn(&str, String) + Send + Sync>;
 
 pub enum Piece {
     Record(Record),
@@ -76,6 +81,7 @@ impl Inputs {
             paused: None,
             single_waits: false,
             stacks: None,
+            lab_files: None,
         })
     }
 
@@ -109,6 +115,7 @@ impl Inputs {
             paused,
             latency: self.latency,
             calls: None,
+            lab_files: self.lab_files.as_deref().map(|it| it as &(dyn Fn(&str, String) + Sync)),
             single_waits: self.single_waits,
             stacks: self.stacks.as_ref().map(|event| StackOptions { event: event.as_deref() }),
         };

@@ -6,7 +6,7 @@ use std::io::Read;
 use waitscope_model::Focus;
 
 use crate::{
-    Cause, LatencyOptions, Options, Sink, StackOptions, awr, capture, latency, pin, pipe::Pipe, stacks,
+    Cause, LatencyOptions, Options, Sink, StackOptions, awr, capture, lab, latency, pin, pipe::Pipe, stacks,
     statements::Statements, trace,
 };
 
@@ -27,6 +27,8 @@ pub struct Watch<'a> {
     pub stacks: Option<StackOptions<'a>>,
     /// With it, only traces of function calls are read, and their calls go there.
     pub calls: Option<pin::CallSink<'a>>,
+    /// With it, all that can be compared is read: the results of labs go there, and other tools' stacks make records.
+    pub lab_files: Option<lab::LabSink<'a>>,
 }
 
 impl Default for Watch<'_> {
@@ -39,6 +41,7 @@ impl Default for Watch<'_> {
             single_waits: false,
             stacks: None,
             calls: None,
+            lab_files: None,
         }
     }
 }
@@ -78,10 +81,13 @@ impl Watch<'_> {
         // A paste of perf's may quote a trace too.
         let (capture, others) = FORMATS.split_at(1);
         let stacks = stacks::FORMATS.iter().filter(|_| self.stacks.is_some());
+        let is_compared = |_: &&Format| self.lab_files.is_some();
         capture
             .iter()
+            .chain(Some(&lab::FORMAT).filter(is_compared))
             .chain(stacks)
             .chain(others)
+            .chain(stacks::FORMATS.iter().filter(is_compared))
             .chain(self.latency.map(|_| &LATENCY))
             .find(|format| (format.recognises)(head))
     }

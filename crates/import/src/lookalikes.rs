@@ -1,6 +1,6 @@
 //! Names the files that are given by mistake.
 
-use crate::{pin, stacks, text::decoded};
+use crate::{lab, pin, stacks, text::decoded};
 
 const PACKETS: &str = "a packet capture, which `waitscope net packets` reads";
 
@@ -127,7 +127,8 @@ pub fn looks_like(head: &[u8]) -> Option<&'static str> {
     let is_text =
         head.iter().all(|&byte| !byte.is_ascii_control() || byte.is_ascii_whitespace() || byte == 0x1b);
     is_text.then(|| {
-        let known = [&pin::FORMAT].into_iter().chain(stacks::FORMATS).find(|it| (it.recognises)(head));
+        let known =
+            [&lab::FORMAT, &pin::FORMAT].into_iter().chain(stacks::FORMATS).find(|it| (it.recognises)(head));
         known.map(|format| format.name).or_else(|| text_name(head)).unwrap_or(match head.trim_ascii_start() {
             [b'<', ..] => "HTML or XML",
             [b'{', ..] => "JSON",

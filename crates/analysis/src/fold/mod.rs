@@ -4,6 +4,7 @@ mod digest;
 mod finish;
 mod focus;
 mod heat;
+mod run;
 mod stacks;
 
 use std::sync::{Arc, OnceLock};
@@ -15,6 +16,7 @@ use waitscope_model::{Breakdown, Dimension, Fact, Interval, Metric, Need, Record
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
 use crate::cpu::{self, CpuOptions};
+use crate::diff::Slots;
 use crate::heat::{Heat, HeatOptions};
 use crate::sums::{Place, Sums};
 use crate::timeline::Builder;
@@ -47,6 +49,7 @@ pub struct Fold {
     wants_timeline: bool,
     wants_heat: Option<HeatOptions>,
     wants_stacks: CpuOptions,
+    wants_slots: bool,
     /// Counts files from one.
     input: usize,
     /// Where the records now arriving come from.
@@ -73,6 +76,7 @@ impl Fold {
             wants_timeline: timeline,
             wants_heat: timeline.then(HeatOptions::for_report),
             wants_stacks: CpuOptions::default(),
+            wants_slots: false,
             input: 1,
             stretch: None,
             epoch: None,
@@ -152,7 +156,9 @@ impl Fold {
     fn needs_seconds_of(&self, total: &Total, stretch: Stretch) -> bool {
         let range = || self.catalog.sources[stretch.source].shift.range(total.interval);
         total.is_long_sleep()
-            && (self.wants_timeline || (1..range().duration()).contains(&self.window.range.overlap(range())))
+            && (self.wants_timeline
+                || self.wants_slots
+                || (1..range().duration()).contains(&self.window.range.overlap(range())))
     }
 
     fn begin(&mut self, source: Source) -> Result<(), Error> {
@@ -167,7 +173,7 @@ impl Fold {
             self.sights.get_or_init(|| Sights {
                 first_source: source.id,
                 window: self.window.settled_range(),
-                has_timeline: self.wants_timeline || self.wants_heat.is_some(),
+                has_timeline: self.wants_timeline || self.wants_heat.is_some() || self.wants_slots,
                 needs_seconds: self.wants_heat.as_ref().is_some_and(|it| it.width.is_some() || it.scrolls),
                 needs_names: !Filter { from: None, to: None, ..self.filter.clone() }.arguments().is_empty(),
             });
@@ -199,6 +205,7 @@ impl Fold {
     fn restart_sums(&mut self) {
         let heat = self.wants_heat.clone().zip(self.epoch).map(|(options, epoch)| Heat::new(options, epoch));
         self.sums = Sums::new(self.epoch.filter(|_| self.wants_timeline).map(Builder::new), heat);
+        self.sums.slots = self.epoch.filter(|_| self.wants_slots).map(|epoch| Slots::new(epoch.start));
     }
 
     fn add_timed(&mut self, record: &Record, stretch: Stretch) {
@@ -245,6 +252,9 @@ impl Fold {
             return self.add_to_digest(record, stretch);
         }
 
+        if let Some(slots) = &mut self.sums.slots {
+            slots.add(&mut self.catalog, &self.filter, stretch.source, range, record);
+        }
         let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
         let place = |subject| select(subject).map(|who| Place { stretch, range, who });
         match record {

@@ -7,6 +7,7 @@ use waitscope_model::Dimension::{self, Time};
 
 use crate::contract;
 use crate::cpu::{self, profiles};
+use crate::diff;
 use crate::events::lines;
 use crate::heat::printers;
 use crate::inputs::{self, capture};
@@ -107,6 +108,46 @@ fn every_source_gives_the_same_totals_in_every_view_or_is_refused() {
     }
 }
 
+/// Each is compared with the one before it, so that kinds meet other kinds.
+#[test]
+fn both_sides_of_a_comparison_have_their_reports_totals_in_every_format() {
+    let folder = Folder::with("a", capture(&inputs::four_sessions()));
+    let report = |name| folder.run(&["report", "--format=json", name]).json();
+    let mut earlier = report("a");
+    for source in sources() {
+        println!("{}", source.name);
+        fs::write(folder.path("b"), &source.content).unwrap();
+        let run = |format| folder.run(&["diff", "--format", format, "a", "b"]);
+        let (later, found, text, html) = (report("b"), run("json").json(), run("text"), run("html"));
+        diff::assert_adds_up(&found);
+        contract::of_text(text.result());
+        contract::of_html(html.result());
+        for (side, report) in [("a", &earlier), ("b", &later)] {
+            let db_time = report["db_time_s"].as_f64().unwrap();
+            assert!((found[side]["db_time_s"].as_f64().unwrap() - db_time).abs() < 1e-6);
+            let rows = found["profile"].as_array().unwrap();
+            let unit = db_time / found["time"][side].as_f64().unwrap();
+            for row in report["profile"].as_array().unwrap() {
+                let same = rows.iter().find(|it| it["name"] == row["name"] && it["class"] == row["class"]);
+                let seconds = same.map_or(0.0, |it| it[side].as_f64().unwrap() * unit);
+                assert!((seconds - row["seconds"].as_f64().unwrap()).abs() < 1e-6, "{row}");
+            }
+            let shown = format!("DB time {}", waitscope_analysis::units::seconds(db_time));
+            assert!(text.result().contains(&shown) && html.result().contains(&shown), "{shown}");
+        }
+        fs::rename(folder.path("b"), folder.path("a")).unwrap();
+        earlier = later;
+    }
+    for (name, stacks) in profiles::all() {
+        fs::write(folder.path("b"), stacks).unwrap();
+        folder.run(&["diff", "a", "b"]).assert_refused(2, &["of one kind"]);
+        let run = |format| folder.run(&["diff", "--format", format, "b", "b"]);
+        diff::assert_adds_up(&run("json").json());
+        contract::of_text(run("text").result());
+        assert!(run("html").result().contains("Stacks on the CPU"), "{name}");
+    }
+}
+
 /// tkprof leaves out calls on unknown cursors, calls with no cursor and waits between calls.
 #[test]
 fn tkprof_s_layout_has_the_calls_of_a_trace_and_refuses_every_other_source() {
@@ -204,6 +245,9 @@ fn a_heat_map_counts_the_same_in_every_format_or_the_source_is_refused() {
     let tools =
         printers::all().map(|(name, text)| Source { name: name.into(), content: text.into(), lacks: &[] });
     for source in &tools {
+        Folder::with("input", &source.content)
+            .run(&["diff", "input", "input"])
+            .assert_refused(1, &["it looks like"]);
         for view in ["report", "top", "trace", "disk"] {
             Folder::with("input", &source.content)
                 .run(&[view, "input"])
@@ -298,6 +342,7 @@ fn packets_have_the_same_turns_in_the_views_of_the_network_and_no_other_view_tak
     for view in ["report", "top", "heatmap", "cpu", "trace", "disk"] {
         folder.run(&[view, "input"]).assert_refused(1, &["`waitscope net packets` reads"]);
     }
+    folder.run(&["diff", "input", "input"]).assert_refused(1, &["`waitscope net packets` reads"]);
     let turns = folder.run(&["net", "packets", "--format=json", "input"]).json()["total"]["turns"].clone();
     let text = folder.run(&["net", "packets", "input"]);
     contract::of_text(text.result());

@@ -10,7 +10,9 @@ mod calls;
 mod causes;
 mod decode;
 mod demo;
+mod diff;
 mod disks;
+mod doctor;
 mod events;
 mod executions;
 mod failures;
@@ -18,6 +20,8 @@ mod findings;
 mod functions;
 mod guests;
 mod heat;
+mod lab_encryption;
+mod lab_io;
 mod live_views;
 mod lives;
 mod lock_table;
@@ -83,6 +87,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
 const ON_ONE_VERSION: &[(&str, Test)] = tests![
     waits::cpu_time_inside_a_wait_is_estimated_from_samples,
     waits::idle_in_transaction_is_apart,
+    diff::a_planted_slowdown_of_a_fifth_is_found_in_its_row,
     scheduler::cpu_and_queue_time_equal_procs,
     scheduler::a_last_call_has_no_stolen_time_as_cpu_time,
     causes::a_chain_that_ended_is_blamed_on_its_head,
@@ -119,6 +124,10 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     refusals::a_capture_is_private_to_the_user_who_ran_sudo,
     decode::postgres_pages_agree_with_pageinspect_and_pg_checksums,
     decode::innodb_tables_are_told_encrypted_or_clear_in_every_format,
+    lab_encryption::innodb_ciphers_what_it_reads_and_writes_and_nothing_that_is_cached,
+    lab_encryption::pgcrypto_gives_the_baselines_answers_and_has_its_time_in_cipher_and_hash,
+    lab_encryption::a_users_postgres_is_left_as_it_was_and_a_false_cipher_is_found_out,
+    lab_encryption::a_users_mariadb_keeps_its_settings_and_gets_no_key,
     demo::shows_its_load_and_cleans_up,
     demo::cleans_up_on_ctrl_c,
     demo::plants_the_fault_that_is_named,
@@ -157,6 +166,11 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     snap::mariadb_logins_follow_its_option_files,
     snap::oracle_sessions_have_snappers_figures,
     snap::oracle_instances_have_waits_histograms_and_samples,
+    lab_io::postgres_read_requests_equal_the_devices,
+    lab_io::mariadb_read_requests_equal_the_devices,
+    lab_io::reads_from_memory_are_called_so_also_without_root,
+    lab_io::the_users_postgres_is_left_as_it_was,
+    lab_io::the_users_mariadb_is_left_as_it_was,
     oracle_waits::a_replay_agrees_with_its_trace_in_the_12_1_layout,
     oracle_waits::a_replay_agrees_with_its_trace_in_the_19c_layout,
     oracle_waits::a_replay_is_verified_wait_by_wait_in_threaded_mode_and_at_other_addresses,
@@ -211,6 +225,13 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     stacks::come_from_every_kind_of_symbols_and_are_never_a_neighbours,
     stacks::sleeps_have_stacks_by_wait_event_even_from_before_the_recording,
     stacks::a_trace_has_the_stack_of_each_system_call_and_clock_read,
+    doctor::a_healthy_host_has_no_problem_with_root_or_without,
+    doctor::a_missing_tracepoint_is_named_with_the_commands_that_need_it,
+    doctor::a_clock_that_is_a_system_call_and_a_quota_are_found,
+    doctor::ora_27140_is_seen_before_it_strikes,
+    doctor::unused_semaphores_are_in_doubt_and_open_devices_are_found,
+    doctor::each_containers_keystore_and_master_key_are_checked,
+    doctor::mariadbs_key_file_and_a_lost_key_are_found,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![

@@ -11,6 +11,8 @@ pub struct Heading {
     pub host: Option<String>,
     pub version: Option<String>,
     pub cpus: Option<u32>,
+    /// When the instance was started.
+    pub startup: Option<DateTime>,
     pub start: Option<DateTime>,
     pub end: Option<DateTime>,
     /// In seconds, to a hundredth of a minute.
@@ -106,6 +108,9 @@ impl Heading {
             fill(&mut self.version, owned(below.iter().find(|word| is_version(word))));
             fill(&mut self.host, owned(below.last().filter(|_| line.ends_with(" Host"))));
         }
+        if line.contains("Startup Time") {
+            fill(&mut self.startup, date_time(below));
+        }
         if lower.contains("instance inst num") {
             let is_numbered = |three: &&[&str]| {
                 three[1].parse::<u8>().is_ok() && (three[2].contains('-') || is_version(three[2]))
@@ -129,6 +134,7 @@ impl Heading {
         (self.instance, self.host) = (listed("instance"), listed("host"));
         // Its times lack seconds, so the length is the better guide to the end.
         (self.start, self.end) = (times("beginsnap").min(), None);
+        self.startup = times("startup").max();
         self.elapsed = cells("elapsed")
             .filter_map(|cell| Some(document.locale.read(cell)?.value * 60.0))
             .reduce(f64::max);

@@ -6,7 +6,7 @@ const LEAST_WIDTH = 0.001;
 const LEAST_NAMED_WIDTH = 0.018;
 
 /**
- * @param {FlamePage} page
+ * @param {FlameSource} page
  * @param {number} weight
  * @param {number} whole
  */
@@ -16,7 +16,7 @@ function describeWeight(page, weight, whole) {
 }
 
 class FlameGraph {
-  /** @param {FlamePage} page */
+  /** @param {FlameSource} page */
   constructor(page) {
     this.page = page;
     this.root = growTree(page, [], false);
@@ -82,9 +82,9 @@ class FlameGraph {
   place(box, left, width) {
     const element = html("div", {}, width >= LEAST_NAMED_WIDTH && box.name);
     if (this.matches) element.className = box.parent && this.matches(box) ? "found" : "passed";
-    // Shades tell neighbours of one layer apart, and a function has the same one everywhere.
-    element.style.setProperty("--strength", `${50 + ((box.callee + 1) * 7) % 4 * 6}%`);
-    element.style.setProperty("--color", layerColor(box.layer));
+    const { color, strength } = this.shade(box);
+    element.style.setProperty("--strength", `${strength}%`);
+    element.style.setProperty("--color", color);
     Object.assign(element.style, {
       left: `${left * 100}%`,
       width: `${width * 100}%`,
@@ -92,6 +92,29 @@ class FlameGraph {
     });
     this.drawn.set(element, box);
     return element;
+  }
+
+  /**
+   * Shades tell neighbours of one layer apart, and a function has the same one everywhere.
+   * @param {FlameBox} box
+   */
+  shade(box) {
+    return { color: layerColor(box.layer), strength: 50 + (((box.callee + 1) * 7) % 4) * 6 };
+  }
+
+  /**
+   * @param {FlameBox} box
+   * @returns {Child[]}
+   */
+  describe(box) {
+    const [, module, layer] = this.page.functions[box.callee] ?? [];
+    const line = (/** @type {string} */ name, /** @type {number} */ weight) =>
+      html("div", {}, html("span", {}, name), describeWeight(this.page, weight, this.root.total));
+    return [
+      html("p", {}, [module, layer].filter(Boolean).join(" · ")),
+      line("This box", box.total),
+      box.own > 0 && line("Running itself", box.own),
+    ];
   }
 
   /**
@@ -106,16 +129,7 @@ class FlameGraph {
     tip.hidden = !element;
     if (!element || !box) return;
     element.classList.add("current");
-    const [, module, layer] = this.page.functions[box.callee] ?? [];
-    const line = (/** @type {string} */ name, /** @type {number} */ weight) =>
-      html("div", {}, html("span", {}, name), describeWeight(this.page, weight, this.root.total));
-    show(
-      "reading",
-      html("code", {}, box.name),
-      html("p", {}, [module, layer].filter(Boolean).join(" · ")),
-      line("This box", box.total),
-      box.own > 0 && line("Running itself", box.own),
-    );
+    show("reading", html("code", {}, box.name), ...this.describe(box));
     const [place, frame] = [element, byId("plot")].map((it) => it.getBoundingClientRect());
     const left = (x ?? place.left) - frame.left + 12;
     tip.style.left = `${Math.max(0, Math.min(left, frame.width - tip.offsetWidth))}px`;

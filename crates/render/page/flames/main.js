@@ -33,16 +33,6 @@ function drawFlameLegend(root) {
   show("colors", ...names.map((name) => html("li", {}, patch("swatch", layerColor(name)), name)));
 }
 
-/**
- * A piece of a name in any case, or in quotes, a whole name.
- * @param {string} text
- * @returns {((box: FlameBox) => boolean) | null}
- */
-function matcherOf(text) {
-  const [whole, piece] = [/^"(.+)"$/s.exec(text)?.[1], text.toLowerCase()];
-  return text ? (box) => (whole ? box.name === whole : box.name.toLowerCase().includes(piece)) : null;
-}
-
 function flamesMain() {
   /** @type {FlamePage} */
   const page = JSON.parse(byId("data").textContent ?? "");

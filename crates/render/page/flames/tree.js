@@ -4,7 +4,7 @@ const HIDDEN_FRAMES = "[...]";
 
 /**
  * A stack's functions, innermost first.
- * @param {FlamePage} page
+ * @param {FlameFrames} page
  * @param {Flame} flame
  */
 function calleesOf(page, [innermost]) {
@@ -33,7 +33,7 @@ function layerColor(layer) {
 
 /**
  * Boxes with one parent are in the order of their names, as Brendan Gregg has them, so that two graphs compare.
- * @param {FlamePage} page
+ * @param {FlameFrames} page
  * @param {Flame[]} flames
  * @param {boolean} isInverted whether the sampled functions come first, with their callers above them
  */
@@ -97,4 +97,14 @@ function matchedWeight(root, matches) {
     return !isMatch;
   });
   return weight;
+}
+
+/**
+ * A piece of a name in any case, or in quotes, a whole name.
+ * @param {string} text
+ * @returns {((box: FlameBox) => boolean) | null}
+ */
+function matcherOf(text) {
+  const [whole, piece] = [/^"(.+)"$/s.exec(text)?.[1], text.toLowerCase()];
+  return text ? (box) => (whole ? box.name === whole : box.name.toLowerCase().includes(piece)) : null;
 }

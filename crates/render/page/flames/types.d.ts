@@ -8,7 +8,16 @@ type FlameChoices = (number | null)[];
 
 type Flame = [frame: number, path: number, weight: number, samples: number | null, choices: FlameChoices];
 
-interface FlamePage {
+/** What a tree grows from. */
+interface FlameFrames {
+  functions: FlameFunction[];
+  /** An outermost frame's caller is -1. */
+  frames: [caller: number, callee: number][];
+}
+
+type FlameSource = FlameFrames & { about: { is_time: boolean } };
+
+interface FlamePage extends FlameFrames {
   about: {
     instances: string[];
     time_range: string | null;
@@ -24,9 +33,6 @@ interface FlamePage {
     no_wait: string;
     columns: Record<"layers" | "functions", Column[]>;
   };
-  functions: FlameFunction[];
-  /** An outermost frame's caller is -1. */
-  frames: [caller: number, callee: number][];
   paths: { layer: string; part: string | null; is_own: boolean }[];
   flames: Flame[];
   /** The kind of work to begin with, unless that is all. */

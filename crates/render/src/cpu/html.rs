@@ -53,7 +53,7 @@ fn about(profile: &CpuProfile) -> Value {
 
 /// Stacks share their outer frames: each frame is its caller's position, or -1, and its function. Also gives each
 /// stack's innermost frame.
-fn frames(stacks: &[Box<[u32]>]) -> (Vec<(i64, u32)>, Vec<i64>) {
+pub(crate) fn frames(stacks: &[Box<[u32]>]) -> (Vec<(i64, u32)>, Vec<i64>) {
     let (mut frames, mut known) = (Vec::new(), HashMap::new());
     let mut frame = |caller, &function: &u32| {
         *known.entry((caller, function)).or_insert_with(|| {

@@ -7,5 +7,6 @@ mod text;
 mod words;
 
 pub use folded::folded;
+pub(crate) use html::frames;
 pub use html::html;
 pub use text::{TextOptions, text};

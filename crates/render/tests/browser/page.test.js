@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { checkDiff } from "./diff.js";
 import { browser, column, drag, figure, jsonReport, openAll, screenshot, visit } from "./driver.js";
 import { checkFlames } from "./flames.js";
 
@@ -215,6 +216,8 @@ const CASES = {
   ],
 
   "a flame graph zooms, searches and chooses, with the figures of its JSON": ["flames", checkFlames],
+
+  "a differential flame graph colours what grew, and tells both sides": ["diff", checkDiff],
 
   "sums without a timeline have no chart": [
     "sums",

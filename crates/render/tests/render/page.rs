@@ -5,9 +5,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use waitscope_analysis::cpu::CpuOptions;
+use waitscope_analysis::diff::{self, Diff, Runs};
 use waitscope_analysis::{Filter, Fold};
+use waitscope_model::{Record, StackId};
 
-use crate::recording::{between, fold};
+use crate::recording::{Recording, between, fold};
 use crate::{rendered, sampled, scenes};
 
 fn find_program(names: &[&str]) -> Option<PathBuf> {
@@ -25,6 +27,25 @@ fn tools(root: &Path) -> Result<(PathBuf, PathBuf), &'static str> {
     let node = find_program(&["node"]).ok_or("Node.js is not on PATH")?;
     let has_driver = root.join("node_modules/playwright-core").is_dir();
     if has_driver { Ok((node, chromium)) } else { Err("`npm ci` has not been run in crates/render") }
+}
+
+/// B has three and a half times the samples in the scan's own function.
+fn comparison(a: &Recording) -> Diff {
+    let mut b = a.clone();
+    for record in &mut b.records {
+        if let Record::Sample(sample) = record
+            && sample.stack == StackId(3)
+        {
+            sample.weight = sample.weight * 7 / 2;
+        }
+    }
+    let [a, b] = [("before.wsc", a), ("after.wsc", &b)].map(|(name, recording)| {
+        let mut runs = Runs::new(Filter::default(), true);
+        runs.begin(name);
+        recording.records.iter().for_each(|record| runs.add(record.clone()));
+        runs.finish().unwrap()
+    });
+    diff::compare(&[&a[0]], &[&b[0]], diff::Options { limit: None, wants_graphs: true }).unwrap()
 }
 
 #[test]
@@ -72,6 +93,9 @@ fn the_page_works_in_chromium() {
         waitscope_render::cpu::html(&profile, &mut file("html")).unwrap();
         waitscope_render::json(&profile, &mut file("json")).unwrap();
     }
+    let (change, file) = (comparison(&sealed), |name| fs::File::create(folder.join(name)).unwrap());
+    waitscope_render::diff::html(&change, &mut file("diff.html")).unwrap();
+    waitscope_render::json(&change, &mut file("diff.json")).unwrap();
     let map = &shop.report().heat_maps[0];
     waitscope_render::heat::html(
         map,
