@@ -11,7 +11,7 @@ pub(super) const MIX: &str = "Mix of statements";
 pub(super) const NEW: &str = "New statements";
 pub(super) const VANISHED: &str = "Vanished statements";
 
-/// A statement's change by its cause. Each is taken midway between the sides, so that they sum to it exactly.
+/// A statement's change by its cause. The causes sum to it exactly.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Split {
     /// It is a larger or smaller share of all executions.
@@ -28,12 +28,14 @@ impl Split {
         let rates = [a.executions / divisors[0], b.executions / divisors[1]];
         let middle = |figure: fn(Work) -> f64| (figure(a) + figure(b)) / 2.0;
         let growth = |figure: fn(Work) -> f64| (figure(b) - figure(a)) * (rates[0] + rates[1]) / 2.0;
-        let has_blocks = a.blocks > 0.0 && b.blocks > 0.0;
+        let has_blocks = a.blocks > 0.0 && b.blocks > 0.0 && a.seconds > 0.0 && b.seconds > 0.0;
+        // By logarithms, two factors that pull far apart stay near the size of their product's change.
+        let weight = logarithmic_mean(a.per_execution(), b.per_execution()) * (rates[0] + rates[1]) / 2.0;
+        let factor = |figure: fn(Work) -> f64| has_blocks.then(|| weight * (figure(b) / figure(a)).ln());
         is_shared(a, b).then(|| Self {
             executions: (rates[1] - rates[0]) * middle(Work::per_execution),
-            blocks_per_execution: has_blocks
-                .then(|| growth(Work::blocks_per_execution) * middle(Work::per_block)),
-            time_per_block: has_blocks.then(|| growth(Work::per_block) * middle(Work::blocks_per_execution)),
+            blocks_per_execution: factor(Work::blocks_per_execution),
+            time_per_block: factor(Work::per_block),
             time_per_execution: (!has_blocks).then(|| growth(Work::per_execution)),
         })
     }
@@ -50,6 +52,10 @@ impl Split {
         let known = causes.into_iter().filter_map(|(name, part)| Some((name, part? * sign)));
         known.max_by(|x, y| x.1.total_cmp(&y.1)).map_or("", |it| it.0)
     }
+}
+
+fn logarithmic_mean(a: f64, b: f64) -> f64 {
+    if a == b { a } else { (b - a) / ((b - a) / a).ln_1p() }
 }
 
 fn is_shared(a: Work, b: Work) -> bool {

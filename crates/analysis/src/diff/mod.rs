@@ -76,6 +76,8 @@ pub enum Refusal {
     NoCommonCase,
     #[error("these stacks give only shares, so --fail-over has no time to check. Leave it out")]
     NoTime,
+    #[error("{0} holds no work, so --fail-over has nothing to check. See whether its load ran")]
+    NoWork(String),
 }
 
 pub fn compare(a: &[&Run], b: &[&Run], options: Options) -> Result<Diff, Refusal> {
@@ -90,7 +92,17 @@ pub fn compare(a: &[&Run], b: &[&Run], options: Options) -> Result<Diff, Refusal
     if matches!(first.kind, Kind::Lab(_)) {
         return compare_cases(a, b, options, setting);
     }
+    let renamed = runs::matched_by_sql_id(a, b);
+    let b = &renamed.as_ref().map_or_else(|| b.to_vec(), |runs| runs.iter().collect());
     let whole = Comparison::of(a, b, 1);
+    // A job whose load never started must not pass for a quick one.
+    let has_executions = |run: &&Run| run.whole.all.executions > 0.0;
+    let is_idle = |run: &&&Run| {
+        run.whole.all.seconds == 0.0 || !has_executions(run) && a.iter().chain(b).any(has_executions)
+    };
+    if let Some(idle) = options.limit.and(a.iter().chain(b).find(is_idle)) {
+        return Err(Refusal::NoWork(idle.name.clone()));
+    }
     if whole.basis == Basis::Share && options.limit.is_some() {
         return Err(Refusal::NoTime);
     }

@@ -145,6 +145,10 @@ impl Family<'_> {
         let Pair { a, b, method } = self.pair;
         let value = figure(&a.whole, &b.whole) + 0.0;
         let squares = a.squares(|a| figure(a, &b.whole)) + b.squares(|b| figure(&a.whole, b));
+        // What only a side's one run has shows no noise, which is not to have none.
+        if squares == 0.0 && value != 0.0 && a.freedom().min(b.freedom()) == 0 {
+            return Estimate { value, low: None, high: None };
+        }
         let of_unit = squares / (a.freedom() + b.freedom()) as f64;
         let variance = match method {
             // A server drifts, so a longer run's mean is no steadier from run to run than its batches are.
@@ -189,7 +193,7 @@ impl Family<'_> {
 }
 
 fn piece_of(name: &str, whole: &Ratio, change: Estimate) -> Piece {
-    let is_large = change.value.abs() > LEAST_MARKED * whole.a.min(whole.b);
+    let is_large = change.value.abs() > LEAST_MARKED * whole.a.max(whole.b);
     let different = change.excludes(0.0).map(|is_sure| is_sure && is_large);
     Piece { name: name.to_owned(), class: None, a: None, b: None, change, different, remainder: false }
 }

@@ -127,6 +127,34 @@ impl Run {
     }
 }
 
+/// Reports cut a statement's text at different places, which gives it different fingerprints. If that has happened,
+/// this gives B's runs with A's fingerprints.
+pub(super) fn matched_by_sql_id(a: &[&Run], b: &[&Run]) -> Option<Vec<Run>> {
+    fn only_of<'a>(side: &[&'a Run], other: &[&Run]) -> HashMap<&'a str, u64> {
+        let wordings = side.iter().flat_map(|run| &run.wordings);
+        let own = wordings.filter(|(id, _)| other.iter().all(|run| !run.wordings.contains_key(id)));
+        own.filter_map(|(&id, wording)| Some((wording.sql_id.as_deref()?, id))).collect()
+    }
+    fn rename<V>(list: &mut BTreeMap<u64, V>, pairs: &[(u64, u64)]) {
+        for &(from, to) in pairs {
+            list.remove(&from).map(|value| list.insert(to, value));
+        }
+    }
+    let of_a = only_of(a, b);
+    let pairs: Vec<_> =
+        only_of(b, a).into_iter().filter_map(|(sql_id, id)| Some((id, *of_a.get(sql_id)?))).collect();
+    let renamed = |&run: &&Run| {
+        let mut run = run.clone();
+        rename(&mut run.wordings, &pairs);
+        for tally in run.batches.iter_mut().chain([&mut run.whole]) {
+            rename(&mut tally.statements, &pairs);
+            rename(&mut tally.calls, &pairs);
+        }
+        run
+    };
+    (!pairs.is_empty()).then(|| b.iter().map(renamed).collect())
+}
+
 struct Reading {
     name: String,
     /// Another tool's stacks have none.

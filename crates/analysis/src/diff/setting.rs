@@ -72,6 +72,7 @@ impl Origin {
             origin.boots.insert(machine.boot_id.clone());
             origin.note_host(&machine.host, &machine.kernel, machine.cpus, Some(&machine.platform));
         }
+        file.servers.keys().for_each(|name| origin.note(ENGINE, Some(name)));
         file.servers.iter().for_each(|(name, version)| origin.note(name, Some(version)));
         file.settings.iter().for_each(|(name, value)| origin.note(&format!("{SETTING}{name}"), Some(value)));
         origin
@@ -209,6 +210,8 @@ impl Setting {
         .collect();
         let differs = |start: &str| differences.iter().any(|it| it.name.starts_with(start));
         let is_mixed = |name| facts.get(name).is_some_and(|[a, b]| a.union(b).count() > 1);
+        // One lab may run on two engines, and then compares each only with itself.
+        let mixes_engines = if a[0].case.is_some() { differs(ENGINE) } else { is_mixed(ENGINE) };
         let [boots_a, boots_b] = [a, b].map(boots);
         let is_confounded = boots_a.zip(boots_b).is_some_and(|(a, b)| a.len() == 1 && b.len() == 1 && a != b);
         let is_of_instance = a[0].origin.sources.iter().any(|it| it.method.ends_with(" report"));
@@ -225,7 +228,7 @@ impl Setting {
         let applies = [
             (is_confounded, &confounded[..]),
             (
-                is_mixed(ENGINE),
+                mixes_engines,
                 "The engines differ, so rows and statements match only where their names happen to.",
             ),
             (

@@ -134,6 +134,10 @@ fn open(path: &Path) -> Result<(String, File)> {
     }
     let name = path.display().to_string();
     ensure!(!path.is_dir(), "cannot read {name}: it is a folder. Name the logs in it, such as alert_*.log");
+    ensure!(
+        path.exists() || !name.to_uppercase().starts_with("ORA-"),
+        "cannot read {name}: there is no such file. To explain an error, give - and paste it"
+    );
     let file = File::open(path)
         .map_err(|error| anyhow!("cannot read {name}: {error}. Check its name, and who may read it"))?;
     Ok((name, file))

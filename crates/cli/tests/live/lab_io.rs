@@ -257,7 +257,7 @@ pub fn the_users_mariadb_is_left_as_it_was(_: &Rig) -> Result<()> {
     );
     until("each of 64 pages holds one row", || Ok(watcher.rows(&pages)? == [["64", "1"]]))?;
     lab.signal(Signal::SIGTERM)?;
-    mentions(&exits(0, lab)?.stderr, &[&format!("the schema {schema} is gone"), "no results"])?;
+    mentions(&exits(1, lab)?.stderr, &[&format!("the schema {schema} is gone"), "no results"])?;
 
     let printed = watcher.rows(home.printed_sql("mariadb")?.trim_end().trim_end_matches(';'))?;
     equal("the tables of 64 blocks", printed.iter().filter(|row| **row == ["64"]).count(), 2)?;

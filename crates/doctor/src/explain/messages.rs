@@ -16,7 +16,7 @@ pub const NEARBY: u64 = 20;
 /// A paste may have lost its line breaks, and the spaces for them too.
 static CODE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(ORA|TNS|RMAN|PLS|CRS|PRCR|SP2)-([0-9]{1,5})|ERROR ([0-9]{4})(?: \([0-9A-Z]{5}\))?(?: at line [0-9]+)?:|\[ERROR\]|(?:ERROR|FATAL|PANIC):  ",
+        r"(ORA|ora|TNS|RMAN|PLS|CRS|PRCR|SP2)-([0-9]{1,5})|ERROR ([0-9]{4})(?: \([0-9A-Z]{5}\))?(?: at line [0-9]+)?:|\[ERROR\]|(?:ERROR|FATAL|PANIC):  ",
     )
 });
 /// Oracle's from 12.2 on and MariaDB's, Oracle's before that, and MariaDB's before 10.1.
@@ -92,7 +92,9 @@ impl Splitter {
             CODE.captures_iter(line).filter_map(|found| Some((found.get(0)?.range(), found))).collect();
         for (at, (range, found)) in starts.iter().enumerate() {
             let code = match (found.get(2), found.get(3)) {
-                (Some(number), _) if &found[1] == "ORA" => format!("ORA-{:0>5}", number.as_str()),
+                (Some(number), _) if found[1].eq_ignore_ascii_case("ORA") => {
+                    format!("ORA-{:0>5}", number.as_str())
+                }
                 (Some(_), _) => found[0].to_owned(),
                 (_, Some(number)) => format!("ERROR {}", number.as_str()),
                 _ => "ERROR".to_owned(),

@@ -160,7 +160,8 @@ fn source(heading: &Heading, job: &Job, has_siblings: bool, db_time: f64) -> Sou
         engine_version: heading.version.clone(),
         host: heading.host.clone(),
         // It says nothing of the host's boot, but a reboot restarts the instance too.
-        boot_id: heading.startup.map(|time| format!("instance started {time}")),
+        // Some releases' HTML prints the month in place of the minutes.
+        boot_id: heading.startup.map(|time| format!("instance started {}", time.strftime("%F %Hh"))),
         instance: heading.instance.clone(),
         cpus: heading.cpus,
         clock: start.map(|start| ClockAnchor {

@@ -197,7 +197,13 @@ impl IoLab {
     /// One run of the case at this position.
     pub fn run(&mut self, position: usize) -> Result<Measured, Error> {
         let tables = &self.tables[..self.load.sessions[position] as usize];
-        let mut sessions = tables.iter().map(|table| self.session(table)).collect::<Result<Vec<_>, _>>()?;
+        let open = |(earlier, table)| match self.session(table) {
+            Err(Error::Sql(error)) if earlier > 0 => Err(Error::Cannot(format!(
+                "the server took {earlier} sessions, and no more: {error}. Lower --sessions, or raise its limit"
+            ))),
+            opened => opened,
+        };
+        let mut sessions = tables.iter().enumerate().map(open).collect::<Result<Vec<_>, _>>()?;
         self.publish_counters(&mut sessions)?;
         let before = self.counters(&mut sessions)?;
         let (load, storage, audience) = (&self.load, &self.storage, Arc::clone(&self.stage.audience));

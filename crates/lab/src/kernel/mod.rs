@@ -80,11 +80,11 @@ impl Bench {
         let place = format!("make a file in {}", throwaway::parent().display());
         let file = cached_file().map_err(cannot(&place, "Name another folder in TMPDIR"))?;
         let allowed = sched_getaffinity(THIS_THREAD).map_err(cannot("list the CPUs", "Try taskset"))?;
-        let last = || (0..CpuSet::count()).rfind(|&cpu| allowed.is_set(cpu) == Ok(true));
-        let (cpu, mut only) = (cpu.or_else(last).unwrap_or(0), CpuSet::new());
+        let cpus: Vec<_> = (0..CpuSet::count()).filter(|&cpu| allowed.is_set(cpu) == Ok(true)).collect();
+        let (cpu, mut only) = (cpu.or(cpus.last().copied()).unwrap_or(0), CpuSet::new());
         (only.set(cpu).and_then(|()| sched_setaffinity(THIS_THREAD, &only))).map_err(cannot(
             &format!("run on CPU {cpu}"),
-            "Name one that is online and allowed with --cpu",
+            &format!("Name one of these with --cpu: {cpus:?}"),
         ))?;
         let echo = Echo::start().map_err(cannot("start a process", "Check `ulimit -u`"))?;
         Ok(Self { cpu, allowed, file, echo })

@@ -27,7 +27,7 @@ const COSTS: &[Column] = &[
     column("elapsed_s.value", "Elapsed", Unit::Seconds, "The mean of the runs"),
     column("elapsed_times", "Against none", Unit::Figure, "Where CPU time is unknown"),
     column("cpu_s.value", "CPU", Unit::Seconds, "Of all the server's processes"),
-    column("cpu_times", "Against none", Unit::Figure, "CPU time, with its 95% confidence interval"),
+    column("cpu_times", "CPU against none", Unit::Figure, "CPU time, with its 95% confidence interval"),
     column("cipher", "Cipher", Unit::Figure, "Its share of the CPU time, from samples"),
     column("hash", "Hash", Unit::Figure, "Its share of the CPU time, from samples"),
     counted("blocks", "Blocks", "Read into the server's cache, or in a write, written from it"),

@@ -105,7 +105,9 @@ pub fn text(file: &LabFile, summary: &Summary, color: bool, out: &mut dyn Write)
 
     let items = rows.iter().map(item).collect();
     section(screen, &Sheet { title: "By number of sessions".to_owned(), columns: COLUMNS, items })?;
-    screen.paragraph(2, FAINT, "± is the 95% confidence interval. p50 and p99 are of operations.")?;
+    let note = "± is the 95% confidence interval. p50 and p99 are of operations. CPU/s also holds the CPU time \
+                inside waits, such as the kernel's for a read, and that of background processes.";
+    screen.paragraph(2, FAINT, note)?;
 
     let shows_reads = is_physical && rows.iter().all(|row| row.read_requests_per_s.is_some());
     let rate = |row: &Row| if shows_reads { row.read_requests_per_s } else { row.blocks_per_s };

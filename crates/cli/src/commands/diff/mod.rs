@@ -132,7 +132,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let runs = [a.read(options.wants_graphs, &mut warnings)?, b.read(options.wants_graphs, &mut warnings)?];
     let [a, b] = runs.each_ref().map(|side| side.iter().collect::<Vec<_>>());
     let mut diff = diff::compare(&a, &b, options).map_err(|refusal| match refusal {
-        Refusal::Empty(_) => anyhow::Error::from(refusal),
+        Refusal::Empty(_) | Refusal::NoWork(_) => anyhow::Error::from(refusal),
         _ => Usage(refusal.to_string()).into(),
     })?;
     diff.setting.warnings.extend(warnings);

@@ -69,5 +69,9 @@ fn lab_file(name: &str, text: &str) -> Result<LabFile> {
     if document["schema"].as_u64() > Some(LAB_SCHEMA) {
         bail!("cannot read {name}: a newer waitscope wrote it. Compare it with that version");
     }
-    serde_json::from_value(document).map_err(damaged)
+    let check = &document["summary"]["check"];
+    let fault = check["text"].as_str().filter(|_| check["passed"] == false).map(str::to_owned);
+    let mut file: LabFile = serde_json::from_value(document).map_err(damaged)?;
+    file.warnings.extend(fault);
+    Ok(file)
 }

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::{Args, ValueEnum, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -212,8 +212,7 @@ impl Lab {
         if !self.console.wants_stop() || matches!(error, experiment::Error::Cannot(_)) {
             return Err(error.into());
         }
-        say("waitscope: interrupted before any run had finished, so there are no results");
-        Ok(Outcome::Done)
+        bail!("interrupted before any run had finished, so there are no results")
     }
 
     /// Saves and shows the runs that finished, whatever the `ending`.

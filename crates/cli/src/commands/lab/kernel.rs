@@ -23,7 +23,7 @@ use crate::{exit::Outcome, live};
 #[derive(Args)]
 #[command(after_help = "Examples:
   waitscope lab kernel -o before.json
-  waitscope lab kernel --cpu 3 --duration 1s --repeats 10")]
+  waitscope lab kernel --cpu 1 --duration 1s --repeats 10")]
 pub struct Arguments {
     /// How long each run lasts
     #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = live::duration)]

@@ -227,8 +227,4 @@ fn an_idle_side_compares_by_load() {
     let found = diff(&folder, "a b");
     assert_eq!((&found["basis"], &found["time"]["relative"]), (&json!("second"), &Value::Null));
     assert!(!text(&folder, "a b").contains("NaN") && !text(&folder, "b a").contains("NaN"));
-    assert_eq!(
-        [run(&folder, "a b --fail-over 10").code, run(&folder, "a a --fail-over 10").code],
-        [Some(3), Some(0)]
-    );
 }

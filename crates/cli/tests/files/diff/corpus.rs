@@ -28,3 +28,14 @@ fn each_report_against_the_next_adds_up() {
     assert!(!compared.is_empty());
     compared.iter().for_each(|run| assert_adds_up(&run.json()));
 }
+
+#[test]
+#[ignore = "needs WAITSCOPE_CORPUS"]
+fn one_period_as_text_and_as_html_has_the_same_statements_and_no_restart() {
+    let mut files = crate::oracle::corpus::files();
+    files.retain(|file| file.file_stem().is_some_and(|it| it == "awr_1830_1845"));
+    let [a, b] = [0, 1].map(|at| files[at].to_str().unwrap());
+    let found = Folder::new().run(&["diff", "--format=json", a, b]).json();
+    assert_eq!(found["reboot_is_confounded"], false);
+    assert!(items(&found["statements"]).iter().all(|it| it["presence"] == "both"), "{}", found["statements"]);
+}

@@ -143,3 +143,13 @@ fn what_cannot_be_compared_is_refused_or_has_a_caveat() {
         folder.run(&[view, "a"]).assert_refused(1, &["`waitscope diff` reads"]);
     }
 }
+
+#[test]
+fn another_engine_and_a_failed_check_are_told() {
+    let mut other = json!(LabFile { servers: [("MariaDB".into(), "10.11".into())].into(), ..before() });
+    other["summary"] = json!({ "check": { "passed": false, "text": "These are not physical reads." } });
+    let found = diff(&folder(&[("a", saved(&before())), ("b", other.to_string().into())]), "a b");
+    assert_eq!(found["differences"], json!([{ "name": "engine", "a": "PostgreSQL", "b": "MariaDB" }]));
+    assert_says(&found["caveats"], "engines differ");
+    assert_says(&found["warnings"], "B: These are not physical reads");
+}

@@ -114,3 +114,29 @@ fn calls_that_a_batch_cuts_through_are_no_noise() {
     assert_eq!(found["verdict"], "slower");
     assert!(found["time"]["relative"]["low"].as_f64() > Some(0.13), "{}", found["time"]);
 }
+
+#[test]
+fn a_side_whose_load_never_ran_does_not_pass() {
+    let idle = steady(source(2), &[(1, 0, 0, 0, 0)]);
+    let folder = folder(&[("a", steady(source(1), &[(1, 4, 10, 0, 4)])), ("idle", idle)]);
+    run(&folder, "a idle --fail-over 10%").assert_refused(1, &["idle holds no work"]);
+    assert_eq!(run(&folder, "a idle").code, Some(0));
+}
+
+#[test]
+fn a_row_of_one_run_alone_has_no_interval() {
+    let file = |id, cpu, reads| steady(source(id), &[(1, 4, cpu, reads, 4)]);
+    let folder = folder(&[("a1", file(1, 99, 0)), ("a2", file(2, 101, 0)), ("b", file(3, 100, 5))]);
+    let found = diff(&folder, "-a a1 a2 -b b");
+    let row = named(&found["profile"], "DataFileRead");
+    assert_eq!((&row["change"]["low"], &row["different"]), (&Value::Null, &Value::Null));
+}
+
+/// As when an index is dropped: far more blocks, each far cheaper.
+#[test]
+fn factors_that_pull_apart_stay_near_the_size_of_the_change() {
+    let file = |id, cpu, blocks| steady(source(id), &[(1, 4, cpu, 0, blocks)]);
+    let found = diff(&folder(&[("a", file(1, 1, 4)), ("b", file(2, 40, 4000))]), "a b");
+    let blocks = named(&found["factors"], "Blocks per execution")["change"]["value"].as_f64().unwrap();
+    assert!((0.039..0.078).contains(&blocks), "{blocks}");
+}

@@ -53,7 +53,7 @@ impl<'a> Extra<'a> {
     }
 
     fn in_words(&self) -> String {
-        let percent = |estimate| with_interval(estimate, |share| format!("{:+.1}%", share * 100.0));
+        let percent = |estimate| with_interval(estimate, |share| format!("{:+.1}%", share.max(-1.0) * 100.0));
         let timed = format!("Against no encryption, {} changed by {}", self.clock, percent(self.timed));
         match self.sampled {
             Some(sampled) => format!("{timed}; samples in the cipher account for {}.", percent(sampled)),
