@@ -60,27 +60,31 @@ macro_rules! tests {
     };
 }
 
-/// These depend on the server's memory layout or behaviour.
+/// These depend on the server's memory layout.
 const ON_EVERY_VERSION: &[(&str, Test)] = tests![
-    waits::a_sleep_and_a_row_lock_are_timed_within_2_percent,
     waits::every_wait_word_has_the_servers_name,
-    waits::a_commit_wait_belongs_to_its_autocommit_statement,
-    executions::equal_what_pgbench_sent_in_every_protocol,
     executions::a_large_result_is_one,
-    executions::a_pipeline_is_counted_and_declared,
     statements::counters_and_query_ids_equal_pg_stat_statements,
-    lives::add_up,
     lock_table::agrees_with_pg_blocking_pids,
-    lock_table::ages_reach_back_and_commands_end_the_blockers,
     calls::statements_in_procedures_and_triggers_have_their_own_time,
-    attach::in_the_middle_of_a_hang,
     processes::sessions_say_who_they_are,
     processes::background_roles_have_the_servers_names,
-    processes::workers_count_toward_their_leader_in_a_container,
     events::a_single_block_read_is_nested_from_statement_to_device,
-    events::an_insert_changes_a_block_and_its_commit_flushes_the_log,
     events::logical_reads_equal_explains_buffers,
     snap::postgres_deltas_equal_a_known_workload,
+];
+
+/// These depend on its behaviour. Between the system's version and the newest, they are `[long]`.
+const ON_TWO_VERSIONS: &[(&str, Test)] = tests![
+    waits::a_sleep_and_a_row_lock_are_timed_within_2_percent,
+    waits::a_commit_wait_belongs_to_its_autocommit_statement,
+    executions::equal_what_pgbench_sent_in_every_protocol,
+    executions::a_pipeline_is_counted_and_declared,
+    lives::add_up,
+    lock_table::ages_reach_back_and_commands_end_the_blockers,
+    attach::in_the_middle_of_a_hang,
+    processes::workers_count_toward_their_leader_in_a_container,
+    events::an_insert_changes_a_block_and_its_commit_flushes_the_log,
     round_trips::calls_rows_and_bytes_equal_the_clients_own_count,
 ];
 
@@ -284,7 +288,7 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
 
 /// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
 /// themselves: they count microseconds, name who else used them, or must find only their own server.
-const NEED_QUIET: [&str; 13] = [
+const NEED_QUIET: &[&str] = &[
     "attach::to_the_only_server",
     "findings::none",
     "findings::procedure",
@@ -301,12 +305,18 @@ const NEED_QUIET: [&str; 13] = [
 ];
 
 /// It runs those that start so, and the repeats on other versions, beside the rest.
-const ASIDE: [&str; 6] = [
+const ASIDE: &[&str] = &[
     "guests::each_io",
     "snap::",
     "net_packets::",
     "lives::idle_sessions",
-    "attach::after_an_upgrade",
+    "lives::every_sleeper",
+    "attach::",
+    "calls::",
+    "decode::",
+    "demo::",
+    "lab_encryption::",
+    "top::",
     "mariadb::it_is_joined",
 ];
 
@@ -344,19 +354,22 @@ fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Tri
 fn trials(installations: &[Installation]) -> Vec<Trial> {
     let mut trials = Vec::new();
     let rig = |installation: &Installation, flag| Rig { installation: installation.clone(), flag };
+    let newest =
+        installations.iter().max_by_key(|installation| installation.major).unwrap_or(&installations[0]);
     for (at, installation) in installations.iter().enumerate() {
-        for &(name, test) in ON_EVERY_VERSION {
-            let rig = rig(installation, None);
-            let trial = trial(format!("pg{}::{name}", installation.major), move || test(&rig));
-            trials.push(if at > 0 { trial.with_kind("aside") } else { trial });
+        let further = if installation.major == newest.major { "aside" } else { "long" };
+        for (tests, kind) in [(ON_EVERY_VERSION, "aside"), (ON_TWO_VERSIONS, further)] {
+            for &(name, test) in tests {
+                let rig = rig(installation, None);
+                let trial = trial(format!("pg{}::{name}", installation.major), move || test(&rig));
+                trials.push(if at > 0 { trial.with_kind(kind) } else { trial });
+            }
         }
     }
     for &(name, test) in ON_ONE_VERSION {
         let rig = rig(&installations[0], None);
         trials.push(trial(name.to_owned(), move || test(&rig)));
     }
-    let newest =
-        installations.iter().max_by_key(|installation| installation.major).unwrap_or(&installations[0]);
     for &(name, test) in ON_THE_NEWEST {
         let rig = rig(newest, None);
         trials.push(trial(format!("pg{}::{name}", newest.major), move || test(&rig)));
