@@ -1,0 +1,7 @@
+---
+- name: Fetch the always-on recorder's files
+  hosts: all
+  become: true
+  gather_facts: false
+  roles:
+    - fetch

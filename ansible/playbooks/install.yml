@@ -1,0 +1,7 @@
+---
+- name: Install waitscope
+  hosts: all
+  become: true
+  gather_facts: false
+  roles:
+    - install

@@ -1,0 +1,7 @@
+---
+- name: Set up the always-on recorder
+  hosts: all
+  become: true
+  gather_facts: false
+  roles:
+    - recorder

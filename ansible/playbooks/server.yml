@@ -1,0 +1,7 @@
+---
+- name: Set up waitscope's web server
+  hosts: all
+  become: true
+  gather_facts: false
+  roles:
+    - server

@@ -1,0 +1,2 @@
+---
+waitscope_fail_on_problem: false

@@ -1,0 +1,20 @@
+---
+- name: Do the work, so that a failure still gets its line in the summary
+  block:
+    - name: Begin
+      ansible.builtin.import_role:
+        name: common
+        tasks_from: begin
+
+    - name: Check the hosts and their databases
+      ansible.builtin.import_tasks: doctor.yml
+  rescue:
+    - name: Note the failure
+      ansible.builtin.import_role:
+        name: common
+        tasks_from: failed
+
+- name: Sum up
+  ansible.builtin.import_role:
+    name: common
+    tasks_from: summary

@@ -1,0 +1,3 @@
+---
+waitscope_last_minutes: 60
+waitscope_captures: /var/lib/waitscope/captures

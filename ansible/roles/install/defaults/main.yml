@@ -1,0 +1,2 @@
+---
+waitscope_source: /usr/bin/waitscope
