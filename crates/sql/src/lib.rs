@@ -28,7 +28,9 @@ fn variable(name: &str) -> Option<String> {
 
 /// The clients of PostgreSQL and MariaDB log in under this name, unless told another.
 fn system_user() -> Option<String> {
-    Some(nix::unistd::User::from_uid(nix::unistd::geteuid()).ok()??.name)
+    let user = nix::unistd::User::from_uid(nix::unistd::geteuid()).ok().flatten();
+    // A static build knows no user from a directory such as LDAP.
+    user.map(|user| user.name).or_else(|| variable("LOGNAME"))
 }
 
 /// A PostgreSQL server that needs neither a password nor TLS.
