@@ -188,7 +188,52 @@ set_up_pgbouncer() {
     fi
 }
 
+# The package would start an SSH server, so it is only unpacked.
+set_up_sshd() {
+    if has_server sshd || [ -e "$SERVERS/sshd/usr/sbin/sshd" ]; then return; fi
+    if ! has apt-get; then
+        say "sshd is not installed, and its package would enable it. The tests of Ansible cannot run without it"
+        return
+    fi
+    say "unpacking sshd in $SERVERS/sshd"
+    make_servers_folder
+    refresh_packages
+    rm -rf "$SERVERS/sshd" && mkdir "$SERVERS/sshd"
+    install_packages "$(apt-cache depends openssh-server | awk '$1 == "Depends:" && $2 ~ /^lib(wrap|wtmpdb)/ { print $2 }' | xargs)" ""
+    (cd "$SERVERS/sshd" && apt-get -qq -o "APT::Sandbox::User=$(id -un)" download openssh-server && dpkg-deb --extract ./*.deb .)
+}
+
+set_up_ansible() {
+    need ssh openssh-client openssh-clients
+    need sudo sudo sudo
+    need ansible-playbook ansible-core ansible-core
+    set_up_sshd
+}
+
+# The programs that read exports and metrics back. Elsewhere than on Debian and Ubuntu, they are taken from the PATH.
+set_up_readers() {
+    has apt-get || return 0
+    has promtool || [ -x "$SERVERS/promtool/promtool" ] || {
+        refresh_packages
+        unpack_file "$(apt-cache pkgnames promtool | grep -x promtool || echo prometheus)" usr/bin/promtool "$SERVERS/promtool"
+    } || true
+    if ! has pprof && [ ! -x "$SERVERS/pprof/pprof" ]; then
+        local go
+        refresh_packages
+        go=$(apt-cache depends golang-go | sed -n 's/.*Depends: golang-\(1\..*\)-go$/\1/p')
+        unpack_file "golang-$go-go" "usr/lib/go-$go/pkg/tool/linux_$(dpkg --print-architecture)/pprof" "$SERVERS/pprof" || true
+    fi
+    if ! has duckdb && [ ! -x "$SERVERS/duckdb/duckdb_cli/duckdb" ]; then
+        need pip3 python3-pip python3-pip
+        say "installing DuckDB in $SERVERS/duckdb"
+        make_servers_folder
+        pip3 install --quiet --no-deps --upgrade --target "$SERVERS/duckdb" duckdb-cli && chmod +x "$SERVERS/duckdb/duckdb_cli/duckdb"
+    fi
+}
+
 set_up_live_tests() {
+    set_up_readers
+    set_up_ansible
     set_up_postgres
     set_up_mariadb
     set_up_mariadb_keys
@@ -245,6 +290,8 @@ set_up_linters() {
     need clang-format clang-format clang-tools-extra
     # The RHEL family has these two only in EPEL. Without them, their checks are skipped.
     need shellcheck shellcheck ShellCheck || true
+    need man man-db man-db
+    need ansible-lint ansible-lint ansible-lint || true
     has chromium-browser || has google-chrome || need chromium "chromium fonts-dejavu-core" chromium || true
 
     if ! has node && dnf --quiet module info nodejs:20 >/dev/null 2>&1; then

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use serde::Serialize;
 use waitscope_model::{Blocking, Nanos, Party, SECOND, StatementName, Waiter};
 
+use crate::catalog::Catalog;
 use crate::coverage::{Coverage, Instant};
 use crate::statements::statement_id;
 use crate::window::Epoch;
@@ -16,6 +17,9 @@ const LONGEST_GAP: i128 = 3 * SECOND as i128 / 2;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct BlockingTree {
+    /// In a report of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     /// The instant that the ages are of.
     pub at: Option<WallTime>,
     pub offset_s: Seconds,
@@ -100,7 +104,7 @@ impl Episodes {
     }
 
     /// Those that still block come first.
-    pub fn list(&self, coverage: &Coverage, epoch: Epoch) -> Vec<BlockingTree> {
+    pub fn list(&self, coverage: &Coverage, catalog: &Catalog, epoch: Epoch) -> Vec<BlockingTree> {
         let report = |episode: &Episode| {
             let ends = coverage
                 .stretches()
@@ -109,6 +113,7 @@ impl Episodes {
             let still_blocked = ends.max().is_some_and(|end| episode.latest.0 + 1 >= end);
             let (at, tree) = if still_blocked { &episode.latest } else { &episode.widest };
             let tree_report = BlockingTree {
+                host: catalog.host_of(episode.source),
                 at: epoch.wall_time(*at),
                 offset_s: Seconds(at - epoch.start),
                 still_blocked,

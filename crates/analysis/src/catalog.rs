@@ -8,7 +8,7 @@ use waitscope_model::{
 
 use crate::coverage::Shift;
 use crate::cpu::StackTable;
-use crate::profile::{CellKey, Names, RowKind, RowName, Slot};
+use crate::profile::{CellKey, Names, RowKind, RowName, Slot, on_host};
 use crate::units::shortened;
 use crate::{Filter, IndexMap, IndexSet};
 
@@ -20,6 +20,8 @@ pub(crate) struct SourceEntry {
     pub source: Source,
     /// From the first anchor seen, so that a source's seconds stay aligned when its clock is set.
     pub shift: Shift,
+    /// Its position among the hosts.
+    pub host: usize,
     sessions: FxHashMap<SessionId, usize>,
     statements: FxHashMap<StatementId, StatementUse>,
     causes: FxHashMap<CauseId, u32>,
@@ -55,6 +57,7 @@ pub(crate) struct Who {
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub sources: IndexMap<u64, SourceEntry>,
+    pub hosts: IndexSet<Option<String>>,
     pub sessions: Vec<SessionEntry>,
     /// By fingerprint.
     pub statements: IndexMap<u64, Statement>,
@@ -72,11 +75,19 @@ impl Catalog {
     /// Returns the source's position, which is the same each time that it is repeated.
     pub fn add_source(&mut self, source: Source) -> usize {
         if let Some((position, _, entry)) = self.sources.get_full_mut(&source.id) {
-            entry.source = source;
+            // Each file of a rotated recording has a start of its own.
+            entry.source = Source { start: source.start.min(entry.source.start), ..source };
             return position;
+        }
+        if let (false, Some(only), Some(new)) =
+            (self.has_several_hosts(), self.hosts.iter().flatten().next(), &source.host)
+            && only != new
+        {
+            self.names.causes.place_on(only);
         }
         let entry = SourceEntry {
             shift: Shift::of(&source),
+            host: self.hosts.insert_full(source.host.clone()).0,
             source,
             sessions: FxHashMap::default(),
             statements: FxHashMap::default(),
@@ -91,6 +102,19 @@ impl Catalog {
         self.sources.insert_full(entry.source.id, entry).0
     }
 
+    pub fn has_several_hosts(&self) -> bool {
+        self.hosts.iter().flatten().nth(1).is_some()
+    }
+
+    pub fn source_of(&self, connection: usize) -> usize {
+        self.connections[connection].0
+    }
+
+    /// A source's host, where there are others to tell it from.
+    pub fn host_of(&self, source: usize) -> Option<String> {
+        self.sources[source].source.host.clone().filter(|_| self.has_several_hosts())
+    }
+
     pub fn add_entity(&mut self, source: usize, entity: Entity, filter: &Filter) {
         match entity {
             Entity::Session(session) => self.add_session(source, session, filter),
@@ -99,7 +123,10 @@ impl Catalog {
                 let row = self.names.row(RowName::new(label.name, label.class, RowKind::from(label.kind)));
                 self.sources[source].labels.insert(label.id, row);
             }
-            Entity::Cause(cause) => {
+            Entity::Cause(mut cause) => {
+                if let Some(host) = self.host_of(source) {
+                    cause.steps = on_host(cause.steps, &host);
+                }
                 self.sources[source].causes.insert(cause.id, self.names.causes.add(cause.steps));
             }
             Entity::Stack(stack) => self.stacks.add(source, &stack),

@@ -32,6 +32,9 @@ pub enum Error {
     )]
     InputsOutOfOrder,
 
+    #[error("the input passes the time of day of --from on two days. Give its date too, or give --to")]
+    TimeOnTwoDays,
+
     #[error(
         "files {first} and {second} hold the same part of one recording, which would be counted twice. \
          Leave one of them out"

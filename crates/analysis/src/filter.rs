@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, fmt, num::ParseIntError, str::FromStr};
 
-use waitscope_model::{Dimension, Session, Source, Statement};
+use waitscope_model::{Dimension, Record, Session, Source, Statement};
 
 use crate::catalog::{Catalog, describe};
 use crate::statements::statement_id;
@@ -17,6 +17,8 @@ const MOST_CHOICES: usize = 30;
 pub struct Filter {
     pub from: Option<TimeSpec>,
     pub to: Option<TimeSpec>,
+    /// It chooses whole sources, so it is for whoever reads them to apply.
+    pub hosts: Vec<String>,
     /// Each includes the workers that it leads.
     pub sessions: Vec<SessionSpec>,
     pub users: Vec<String>,
@@ -103,10 +105,9 @@ impl Filter {
 
     /// The flags that would give this filter, such as `--user app`.
     pub fn arguments(&self) -> Vec<String> {
-        let flags = self.flags();
-        flags
-            .iter()
-            .flat_map(|(flag, .., values)| values.iter().map(move |value| format!("{flag} {value}")))
+        let flags = self.flags().map(|(flag, .., values)| (flag, values));
+        (flags.into_iter().chain([("--host", self.hosts.clone())]))
+            .flat_map(|(flag, values)| values.into_iter().map(move |value| format!("{flag} {value}")))
             .collect()
     }
 
@@ -173,6 +174,33 @@ impl Filter {
             }
             None => Ok(()),
         }
+    }
+}
+
+/// Passes the records of the hosts that a filter names.
+pub struct HostGate {
+    wanted: Vec<String>,
+    seen: BTreeSet<String>,
+    is_open: bool,
+}
+
+impl HostGate {
+    pub fn new(filter: &Filter) -> Self {
+        Self { wanted: filter.hosts.clone(), seen: BTreeSet::new(), is_open: false }
+    }
+
+    pub fn passes(&mut self, record: &Record) -> bool {
+        if let Record::Source(source) = record {
+            self.is_open = source.host.as_ref().is_some_and(|host| self.wanted.contains(host));
+            self.seen.extend(source.host.clone());
+        }
+        self.is_open || self.wanted.is_empty()
+    }
+
+    /// Fails if no input was of one of the hosts.
+    pub fn check(&self) -> Result<(), Error> {
+        let missing = self.wanted.iter().find(|host| !self.seen.contains(*host));
+        missing.map_or(Ok(()), |host| Err(no_match("--host", host, self.seen.clone())))
     }
 }
 

@@ -16,12 +16,15 @@ pub mod disks;
 mod error;
 pub mod estimate;
 pub mod events;
+pub mod export;
 mod filter;
 mod findings;
 mod fold;
 pub mod functions;
 pub mod heat;
+mod hosts;
 pub mod lab;
+pub mod metrics;
 mod nesting;
 pub mod net;
 mod periods;
@@ -46,16 +49,17 @@ pub use details::{
     WaitReport,
 };
 pub use error::Error;
-pub use filter::{Filter, SessionSpec};
+pub use filter::{Filter, HostGate, SessionSpec};
 pub use findings::{Finding, Hurt};
 pub use fold::{Digest, Fold};
+pub use hosts::HostReport;
 pub use nesting::Nested;
 pub use periods::Period;
 pub use profile::{Part, Row, RowKind, RowName, party_name, pid_in_party_name};
 pub use report::*;
 pub use sessions::{RoleReport, SessionReport};
 pub use slow_calls::{SlowCall, Stretch};
-pub use statements::{Latency, StatementReport};
+pub use statements::{Latency, StatementReport, statement_id};
 pub use time_spec::TimeSpec;
 
 type IndexMap<K, V> = indexmap::IndexMap<K, V, rustc_hash::FxBuildHasher>;

@@ -11,8 +11,8 @@ use waitscope_model::{Dimension, LossKind, SECOND, Source};
 use crate::heat::HeatMap;
 use crate::timeline::Timeline;
 use crate::{
-    BlockingTree, ClientReport, Finding, IoReport, Nested, Period, RoleReport, Row, SessionReport, SlowCall,
-    StatementReport, Statistic, WaitReport,
+    BlockingTree, ClientReport, Finding, HostReport, IoReport, Nested, Period, RoleReport, Row,
+    SessionReport, SlowCall, StatementReport, Statistic, WaitReport,
 };
 
 #[derive(Clone, Debug, Serialize)]
@@ -49,6 +49,8 @@ pub struct Report {
     /// False where a source measured its statements apart from its DB time.
     pub statements_sum_to_db_time: bool,
     pub profile: Vec<Row>,
+    /// Empty unless the inputs are of several.
+    pub hosts: Vec<HostReport>,
     pub idle: Vec<Row>,
     pub background: Vec<Row>,
     pub background_roles: Vec<RoleReport>,

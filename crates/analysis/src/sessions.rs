@@ -17,6 +17,9 @@ const UNKNOWN_ROLE: &str = "(unknown)";
 /// One connection, or one worker.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct SessionReport {
+    /// In a report of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub pid: Option<u32>,
     /// With Oracle's SID, which is the `pid`.
     pub serial: Option<u32>,
@@ -130,6 +133,7 @@ fn report(
     history.sort_by_key(|&(last_use, _)| last_use);
     let latest_first = || history.iter().rev().map(|&(_, session)| session);
     SessionReport {
+        host: connection.and_then(|it| catalog.host_of(catalog.source_of(it))),
         pid: latest_first().find_map(|it| it.pid),
         serial: latest_first().find_map(|it| it.serial),
         service: latest_first().find_map(|it| it.service.clone()),

@@ -24,6 +24,9 @@ pub struct SlowCall {
     pub statement: Option<String>,
     /// Its start only. The list of statements has all of it.
     pub text: Option<String>,
+    /// In a report of several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
     pub pid: Option<u32>,
     pub application: Option<String>,
     pub start: Option<WallTime>,
@@ -184,6 +187,10 @@ impl Kept {
             binds: values(Span::BIND).collect(),
             statement: self.who.statement.map(|at| statement_id(catalog.statements[at].fingerprint)),
             text: self.who.statement.map(text),
+            host: self
+                .who
+                .session
+                .and_then(|at| catalog.host_of(catalog.source_of(catalog.sessions[at].connection))),
             pid: session.and_then(|session| session.pid),
             application: session.and_then(|session| session.application.clone()),
             start: epoch.wall_time(self.range.start),

@@ -82,7 +82,7 @@ pub(crate) struct StatementSums {
     pub latency: Distribution,
 }
 
-pub(crate) fn statement_id(fingerprint: u64) -> String {
+pub fn statement_id(fingerprint: u64) -> String {
     format!("{fingerprint:016x}")
 }
 

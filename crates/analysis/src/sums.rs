@@ -13,6 +13,7 @@ use crate::cpu::SampleSums;
 use crate::details::{Details, Io, Statistics};
 use crate::diff::Slots;
 use crate::heat::Heat;
+use crate::hosts::Hosts;
 use crate::profile::{Cell, Profile};
 use crate::sessions::{RoleSums, SessionSums};
 use crate::slow_calls::SlowCalls;
@@ -75,6 +76,7 @@ pub(crate) struct Sums {
     pub unsplit: BTreeMap<usize, Unsplit>,
     pub connections: IndexMap<Option<usize>, SessionSums>,
     pub clients: Clients,
+    pub hosts: Hosts,
     pub roles: IndexMap<Option<usize>, RoleSums>,
     /// When each session entity was in use, which orders a connection's application names.
     pub session_ranges: FxHashMap<usize, Range>,
@@ -146,6 +148,9 @@ impl Sums {
             self.roles.entry(role).or_default().add(connection.filter(|_| is_process), key, cell);
             return chart(Owner::Role(role));
         }
+        if work == Work::Call {
+            self.hosts.add_time(catalog.sources[source].host, &self.profile, key, cell);
+        }
         if work == Work::Call { &mut self.profile } else { &mut self.idle }.add(key, cell);
         self.connections.entry(connection).or_default().add(work, key, cell);
         chart(Owner::Session(connection));
@@ -156,6 +161,9 @@ impl Sums {
     pub fn add_counter(&mut self, catalog: &Catalog, place: Place, counter: &Counter) {
         if let (Metric::Traffic(figure), Some(session)) = (counter.metric, place.who.session) {
             return self.clients.add_traffic(session, figure, counter.value);
+        }
+        if place.who.nest.is_none() || matches!(counter.metric, Metric::CpuSamples(_)) {
+            self.hosts.add_counter(catalog.sources[place.stretch.source].host, &self.profile, counter);
         }
         let mut chart = |owner| {
             if let Some(timeline) = &mut self.timeline {

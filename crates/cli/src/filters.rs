@@ -12,6 +12,9 @@ pub struct Filters {
     /// End here
     #[arg(long, value_name = "TIME")]
     to: Option<TimeSpec>,
+    /// Only this host, of several in the files
+    #[arg(long = "host", value_name = "NAME")]
+    hosts: Vec<String>,
     /// Only this session and its parallel workers, by the database's pid, the host's, or Oracle's SID.SERIAL
     #[arg(long = "session", value_name = "PID", value_delimiter = ',')]
     sessions: Vec<SessionSpec>,
@@ -43,6 +46,7 @@ impl From<Filters> for Filter {
         Filters {
             from,
             to,
+            hosts,
             sessions,
             users,
             databases,
@@ -53,6 +57,18 @@ impl From<Filters> for Filter {
             statements,
         }: Filters,
     ) -> Self {
-        Self { from, to, sessions, users, databases, applications, services, actions, client_ids, statements }
+        Self {
+            from,
+            to,
+            hosts,
+            sessions,
+            users,
+            databases,
+            applications,
+            services,
+            actions,
+            client_ids,
+            statements,
+        }
     }
 }

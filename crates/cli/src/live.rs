@@ -1,7 +1,6 @@
 //! What commands that trace have in common: how long they run, how they stop, and what they say.
 
 use std::{
-    io::Write,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -14,7 +13,7 @@ use indicatif::{DecimalBytes, ProgressBar, ProgressStyle};
 use jiff::{Span, SpanRelativeTo};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{Notice, Recording, Summary, has_fallen_back};
+use waitscope_recorder::{Notice, Recording, Sink, Summary, has_fallen_back};
 
 use crate::exit::say;
 
@@ -51,10 +50,22 @@ pub fn least_seconds(text: &str) -> Result<Duration, String> {
     if text.parse() == Ok(0.0) { Ok(Duration::ZERO) } else { duration(text) }
 }
 
+pub fn size(text: &str) -> Result<u64, &'static str> {
+    let text = text.to_ascii_uppercase();
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let power = ["K", "M", "G", "T"].iter().position(|known| *known == unit.trim_end_matches(['I', 'B']));
+    let size =
+        number.trim().parse::<f64>().ok().zip(power).map(|(it, power)| it * 1024f64.powi(power as i32 + 1));
+    let size = size.filter(|size| (2f64.powi(20)..=2f64.powi(42)).contains(size));
+    size.map(|size| size as u64).ok_or("give a size from 1M to 4T, with its unit, such as 64M or 2G")
+}
+
 /// Ends a sentence about a command that has attached, and runs for this long.
 pub fn how_long(limit: Option<Duration>) -> String {
     let form = if has_fallen_back() { ", with the probes for older kernels" } else { "" };
-    limit.map_or(format!("until Ctrl-C{form}"), |limit| format!("for {} s{form}", limit.as_secs_f64()))
+    limit.map_or(format!("until Ctrl-C{form}"), |limit| {
+        format!("for {} s{form}", (limit.as_secs_f64() * 1e3).round() / 1e3)
+    })
 }
 
 /// Set by SIGINT and SIGTERM, so that the command can end in good order.
@@ -79,8 +90,8 @@ impl Interrupt {
 pub fn record(
     recording: Recording,
     limit: Option<Duration>,
-    out: impl Write,
-    interrupt: &Interrupt,
+    sink: impl Sink,
+    should_stop: &dyn Fn() -> bool,
 ) -> Result<Summary> {
     let (bar, template) = match limit {
         Some(limit) => (ProgressBar::new(limit.as_secs()), "[{bar:30}] {pos}/{len} s  {msg}"),
@@ -100,7 +111,7 @@ pub fn record(
         }
         Notice::Warning(warning) => bar.suspend(|| say(format_args!("warning: {warning}"))),
     };
-    let summary = recording.run(out, || interrupt.came(), notify);
+    let summary = recording.run_into(sink, should_stop, notify);
     bar.finish_and_clear();
     Ok(summary?)
 }

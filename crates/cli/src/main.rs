@@ -8,13 +8,16 @@ mod filters;
 mod inputs;
 mod live;
 mod output;
+mod rotated;
+#[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+mod static_names;
 mod tkprof;
 mod verify;
 mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use commands::{cpu, demo, diff, disk, doctor, heatmap, lab, net, record, report, snap, top, trace};
 
 /// Shows where a database's time went, and why.
@@ -31,7 +34,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Demo(demo::Arguments),
-    Record(record::Arguments),
+    Record(Box<record::Arguments>),
     Report(report::Arguments),
     Top(top::Arguments),
     Heatmap(Box<heatmap::Arguments>),
@@ -43,14 +46,20 @@ enum Command {
     Snap(Box<snap::Arguments>),
     Net(net::Arguments),
     Diff(Box<diff::Arguments>),
+    Export(Box<commands::export::Arguments>),
     Lab(lab::Arguments),
     Doctor(Box<doctor::Arguments>),
+    Serve(Box<commands::serve::Arguments>),
+    Completions(commands::completions::Arguments),
+    Man(commands::man::Arguments),
 }
 
 fn main() -> ExitCode {
+    #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
+    static_names::use_only_files_and_dns();
     exit::finish(match Arguments::parse().command {
         Command::Demo(arguments) => demo::run(arguments),
-        Command::Record(arguments) => record::run(arguments),
+        Command::Record(arguments) => record::run(*arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Top(arguments) => top::run(arguments),
         Command::Heatmap(arguments) => heatmap::run(*arguments),
@@ -62,7 +71,11 @@ fn main() -> ExitCode {
         Command::Snap(arguments) => snap::run(*arguments),
         Command::Net(arguments) => net::run(arguments),
         Command::Diff(arguments) => diff::run(*arguments),
+        Command::Export(arguments) => commands::export::run(*arguments),
         Command::Lab(arguments) => lab::run(arguments),
         Command::Doctor(arguments) => doctor::run(*arguments),
+        Command::Serve(arguments) => commands::serve::run(*arguments),
+        Command::Completions(arguments) => commands::completions::run(arguments, Arguments::command()),
+        Command::Man(arguments) => commands::man::run(arguments, Arguments::command()),
     })
 }

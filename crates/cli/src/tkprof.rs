@@ -51,9 +51,13 @@ impl TkprofArguments {
         inputs.tkprof = Some(TkprofSummary::new(self.aggregate != Some(false), move |session| {
             filter.takes_session(Some(session), &[])
         }));
-        inputs.read(Resolution::Segments, None, redact, |_| {}).map_err(|error| match error.cause {
-            Cause::NotATrace(_) => Usage(error.to_string()).into(),
-            _ => anyhow::Error::from(error),
+        inputs.read(Resolution::Segments, None, redact, |_| {}).map_err(|error| {
+            match error.downcast_ref() {
+                Some(waitscope_import::Error { cause: Cause::NotATrace(_), .. }) => {
+                    Usage(error.to_string()).into()
+                }
+                _ => error,
+            }
         })?;
         let report = inputs.tkprof.take().map(TkprofSummary::finish).unwrap_or_default();
         if !asked.is_empty() && report.sections.is_empty() {

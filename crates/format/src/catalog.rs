@@ -78,6 +78,11 @@ pub struct Catalog {
 }
 
 impl Catalog {
+    /// The same entities, for a file that holds none of them yet.
+    pub fn unstored(&self) -> Self {
+        Self { entities: self.entities.clone(), to_forget: self.to_forget.clone(), ..Self::default() }
+    }
+
     pub fn insert(&mut self, entity: Entity) {
         let key = Key::of(&entity);
         self.entities.insert(key, entity);

@@ -48,6 +48,11 @@ impl<W: Write> Writer<W> {
         })
     }
 
+    /// A writer of another file, which knows the entities that this one does.
+    pub fn continue_in<V: Write>(&self, output: V) -> io::Result<Writer<V>> {
+        Ok(Writer { catalog: self.catalog.unstored(), ..Writer::new(output)? })
+    }
+
     /// Buffers a record. A source comes first, and an entity before the first record that names it.
     /// Records between two flushes may be stored in another order.
     pub fn write(&mut self, record: Record) -> io::Result<()> {

@@ -23,9 +23,15 @@ pub struct Listing {
 }
 
 pub fn list(folder: &Path) -> Result<Listing, Error> {
+    list_chosen(folder, |_| {})
+}
+
+/// `choose` may take paths away before any file is opened.
+pub fn list_chosen(folder: &Path, choose: impl FnOnce(&mut Vec<PathBuf>)) -> Result<Listing, Error> {
     let mut paths = Vec::new();
     gather(folder, DEEPEST, &mut paths)
         .map_err(|error| Place::new(&folder.to_string_lossy()).error(error))?;
+    choose(&mut paths);
     paths.sort();
     let mut peeked: Vec<_> = paths.into_iter().map(|path| (peek(&path), path)).collect();
     peeked.sort_by_key(|(first, _)| first.map_or(i64::MAX, |(start, _)| start));

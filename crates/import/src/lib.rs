@@ -28,7 +28,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 
 pub use error::{Cause, Error};
-pub use folder::{Listing, list};
+pub use folder::{Listing, list, list_chosen};
 pub use formats::Watch;
 pub use latency::{Counts, LatencyOptions};
 pub use lines::plain_lines;

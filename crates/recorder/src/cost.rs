@@ -6,7 +6,7 @@ use waitscope_model::Nanos;
 const STRIKES: u32 = 2;
 
 pub fn percent(used: Nanos, elapsed: Nanos, cpus: usize) -> f64 {
-    100.0 * used as f64 / (elapsed.max(1) as f64 * cpus as f64)
+    100.0 * used as f64 / (elapsed.max(1) as f64 * cpus.max(1) as f64)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -11,6 +11,7 @@ mod heap;
 mod latencies;
 mod priority;
 mod recording;
+pub mod rotation;
 mod server;
 mod sink;
 mod stacks;
@@ -115,6 +116,12 @@ impl Error {
     pub fn is_no_database(&self) -> bool {
         matches!(self, Self::Discovery(waitscope_engines::Error::NotDatabase { .. }))
     }
+
+    /// Whether the server is not running, or not yet.
+    pub fn is_absence(&self) -> bool {
+        use waitscope_engines::Error::{NoDatabase, NoProcess};
+        self.is_no_database() || matches!(self, Self::Discovery(NoDatabase | NoProcess { .. }))
+    }
 }
 
 /// Something to tell the user while the recording runs.
@@ -128,16 +135,17 @@ pub enum Notice {
     Warning(String),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ending {
     /// Its time was up, it was told to stop, or the one session that it followed ended.
+    #[default]
     Done,
     CostLimit,
     /// The server came back as one that cannot be traced.
     ServerChanged,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Summary {
     pub ending: Ending,
     pub duration: Nanos,
@@ -150,6 +158,15 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Takes in a later recording's figures and warnings.
+    pub fn add(&mut self, later: Self) {
+        self.duration += later.duration;
+        self.probe_time += later.probe_time;
+        self.recorder_time += later.recorder_time;
+        self.lost_events += later.lost_events;
+        (self.cpus, self.warnings) = (later.cpus, later.warnings);
+    }
+
     pub fn cost_percent(&self) -> f64 {
         cost::percent(self.probe_time + self.recorder_time, self.duration, self.cpus)
     }

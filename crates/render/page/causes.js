@@ -148,7 +148,7 @@ function drawCalls(about, calls, most) {
 }
 
 /** @param {Page} page */
-function drawCauses({ about, whole, causes: { findings, trees, procedures, calls, sheets } }) {
+function drawCauses({ about, whole, causes: { findings, hosts, trees, procedures, calls, sheets } }) {
   show("findings", ...findings.map(findingItem));
   show("no-findings", !findings.length && about.no_findings);
   show("trees", ...trees.map(treeItem));
@@ -157,6 +157,8 @@ function drawCauses({ about, whole, causes: { findings, trees, procedures, calls
   show("procedures", table(about.columns.procedures, lines, "procedures"));
   show("procedures-title", about.call_tree_title);
   byId("procedures-note").hidden = about.is_trace;
+  byId("hosts-section").hidden = !hosts;
+  show("hosts", hosts && sheetTable(hosts));
   drawSheets(sheets);
   openPaths.add("calls/0");
   drawCalls(about, calls, 8);

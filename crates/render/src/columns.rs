@@ -177,7 +177,7 @@ pub(crate) fn call_item(call: &SlowCall) -> Value {
         Some(start) => start.zone.to_datetime(start.instant).strftime("%T%.3f").to_string(),
         None => format!("+{}", seconds(call.offset_s.as_f64())),
     });
-    item["process"] = json!(call.pid.map(|pid| pid.to_string()));
+    item["process"] = json!(call.pid.map(|pid| on_host(&call.host, pid.to_string())));
     item["note"] = json!(call.unfinished.then_some("unfinished"));
     item
 }
@@ -185,12 +185,16 @@ pub(crate) fn call_item(call: &SlowCall) -> Value {
 /// A session's JSON, with the fields that only the columns above have.
 pub(crate) fn session_item(session: &SessionReport) -> Value {
     let mut item = json!(session);
-    item["process"] = json!(process_name(session));
+    item["process"] = json!(on_host(&session.host, process_name(session)));
     // A thread of any program has only its name.
     let name = (session.user.is_none() && session.pid.is_some() && session.pid == session.host_pid)
         .then(|| session.role.clone());
     item["worker"] = json!(session.leader_pid.map(|leader| format!("{} of {leader}", session.role)).or(name));
     item
+}
+
+fn on_host(host: &Option<String>, process: String) -> String {
+    host.as_ref().map(|host| format!("{host}:{process}")).unwrap_or(process)
 }
 
 pub(crate) fn process_name(session: &SessionReport) -> String {

@@ -83,7 +83,8 @@ pub(crate) fn tree_time(tree: &BlockingTree) -> String {
         Some(at) => at.zone.to_datetime(at.instant).strftime("%T").to_string(),
         None => format!("{} after the start", seconds(tree.offset_s.as_f64())),
     };
-    if tree.still_blocked { format!("At {at}, the end: still blocked") } else { format!("At {at}") }
+    let at = tree.host.as_ref().map_or(format!("At {at}"), |host| format!("On {host}, at {at}"));
+    if tree.still_blocked { format!("{at}, the end: still blocked") } else { at }
 }
 
 fn with_age(before: &str, age: Option<Seconds>, after: &str) -> String {

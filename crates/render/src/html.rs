@@ -147,6 +147,7 @@ fn causes(report: &Report) -> Value {
     };
     json!({
         "findings": report.findings.iter().map(finding).collect::<Value>(),
+        "hosts": sheets::hosts(report),
         "trees": report.blocking.iter().take(MOST_TREES).map(tree).collect::<Value>(),
         "procedures": report.call_tree.iter().take(MOST_LISTED).collect::<Vec<_>>(),
         "sheets": sheets::periods(report).into_iter().chain(crate::client_sheets::of(report, false)).chain(sheets::of_instance(report, false)).collect::<Vec<_>>(),

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 use waitscope_analysis::{
-    Bucket, Period, PlanReport, Report, RowKind, Seconds, SlowCall, StatementReport, WaitReport,
+    Bucket, HostReport, Period, PlanReport, Report, Row, RowKind, Seconds, SlowCall, StatementReport,
+    WaitReport,
 };
 
 use crate::columns::{Column, Unit, call_item, column};
@@ -84,6 +85,17 @@ const PERIODS: &[Column] = &[
     column("active", "Active", Unit::Figure, "Average active sessions"),
     column("share", "", Unit::Bar, ""),
     column("top", "Mostly", Unit::Text, "The largest row of its profile"),
+];
+
+const HOSTS: &[Column] = &[
+    column("host", "Host", Unit::Text, "The name that --host takes"),
+    column("db_time_s", "DB time", Unit::Seconds, "Time inside calls"),
+    column("active", "Active", Unit::Figure, "Average active sessions"),
+    column("share", "", Unit::Bar, ""),
+    counted("rate", "Execs/s", "Executions a second"),
+    column("per_execution_s", "Per exec", Unit::Seconds, "DB time per execution"),
+    column("top", "Mostly", Unit::Text, "The largest row of its profile"),
+    column("note", "", Unit::Text, ""),
 ];
 
 const STATISTICS: &[Column] = &[
@@ -198,22 +210,43 @@ pub(crate) fn of_statement(statement: &StatementReport, report: &Report, brief: 
         .collect()
 }
 
+fn load(db_time: Seconds, active: Option<f64>, busiest: f64, profile: &[Row]) -> Value {
+    let top = profile.first();
+    json!({
+        "db_time_s": db_time,
+        "active": active.map(three_digits),
+        "share": active.map(|active| active / busiest),
+        "kind": top.map(|row| row.kind),
+        "top": top.and_then(|row| Some(format!("{} {}", row.name, share(row.seconds.share_of(db_time)?)))),
+    })
+}
+
 pub(crate) fn periods(report: &Report) -> Option<Sheet> {
     let busiest = report.periods.iter().filter_map(|it| it.average_active_sessions).fold(0.0, f64::max);
     let has_many_instances = report.periods.iter().any(|it| it.instance != report.periods[0].instance);
     let item = |period: &Period| {
-        let top = period.profile.first();
-        json!({
-            "began": period.from.map_or("(unknown)".to_owned(), |from| from.zone.to_datetime(from.instant).strftime("%F %R").to_string()),
-            "instance": period.instance.as_ref().filter(|_| has_many_instances),
-            "db_time_s": period.db_time_s,
-            "active": period.average_active_sessions.map(three_digits),
-            "share": period.average_active_sessions.map(|active| active / busiest),
-            "kind": top.map(|row| row.kind),
-            "top": top.and_then(|row| Some(format!("{} {}", row.name, share(row.seconds.share_of(period.db_time_s)?)))),
-        })
+        let mut item = load(period.db_time_s, period.average_active_sessions, busiest, &period.profile);
+        let began = period.from.map(|from| from.zone.to_datetime(from.instant).strftime("%F %R").to_string());
+        item["began"] = json!(began.as_deref().unwrap_or("(unknown)"));
+        item["instance"] = json!(period.instance.as_ref().filter(|_| has_many_instances));
+        item
     };
     sheet("Timeline", PERIODS, report.periods.iter().map(item))
+}
+
+pub(crate) fn hosts(report: &Report) -> Option<Sheet> {
+    let busiest = report.hosts.iter().filter_map(|it| it.average_active_sessions).fold(0.0, f64::max);
+    let item = |host: &HostReport| {
+        let mut item = load(host.db_time_s, host.average_active_sessions, busiest, &host.profile);
+        let rate = host.executions.map(|it| it as f64 / host.duration_s.as_f64());
+        item["host"] = json!(host.host);
+        item["rate"] =
+            json!(rate.map(|rate| if rate < 10.0 { (rate * 100.0).round() / 100.0 } else { rate.round() }));
+        item["per_execution_s"] = json!(host.per_execution_s);
+        item["note"] = json!(host.out_of_line.then_some("out of line"));
+        item
+    };
+    sheet("Hosts", HOSTS, report.hosts.iter().map(item))
 }
 
 /// Those that are of no one statement.

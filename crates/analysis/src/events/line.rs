@@ -157,7 +157,7 @@ pub enum What<'a> {
 }
 
 impl<'a> What<'a> {
-    pub(super) fn of(event: &'a Event, statement: Option<&'a Statement>, wait: Option<&'a RowName>) -> Self {
+    pub(crate) fn of(event: &'a Event, statement: Option<&'a Statement>, wait: Option<&'a RowName>) -> Self {
         let since_start = |instant: u64| Seconds(instant.saturating_sub(event.interval.start).into());
         let class = wait.map(|it| &it.class[..]);
         match &event.act {

@@ -13,8 +13,8 @@ use crate::{Report, Seconds};
 
 pub(crate) struct Facts<'a> {
     pub(super) report: &'a Report,
-    names: &'a Names,
-    sums: &'a Sums,
+    pub(super) catalog: &'a Catalog,
+    pub(super) sums: &'a Sums,
     pub(super) details: &'a Details,
     pub(super) tails: Vec<outliers::Tail<'a>>,
     pub(super) lacks_cpu: bool,
@@ -121,7 +121,7 @@ impl<'a> Facts<'a> {
         let lacks_cpu = sums.lacks_cpu(catalog);
         let facts = Self {
             report,
-            names,
+            catalog,
             sums,
             details,
             tails,
@@ -144,7 +144,7 @@ impl<'a> Facts<'a> {
     }
 
     pub(super) fn name(&self, step: &Step) -> String {
-        self.names.causes.name(step)
+        self.catalog.names.causes.name(step)
     }
 
     /// Its text, and that of its caller if it has just one.

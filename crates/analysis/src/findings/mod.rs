@@ -11,6 +11,7 @@ mod disk;
 mod facts;
 mod group;
 mod habits;
+mod hosts;
 mod layers;
 mod lock;
 mod memory;
@@ -147,9 +148,12 @@ pub(crate) fn list(facts: &Facts) -> Vec<Finding> {
     let separate = facts.separate_statements.as_ref().map(|slices| groups(slices, facts));
     let mut found = Vec::new();
     for (key, group) in groups(&facts.slices, facts) {
-        let draft = (RULES[key.0].describe)(&group, facts);
+        let mut draft = (RULES[key.0].describe)(&group, facts);
         let hurt = separate.as_ref().map_or(Some(&group), |groups| groups.get(&key));
         if matters(draft.gravity, group.time(), facts) && !replay::explains_away(&group, facts) {
+            if let Some(place) = hosts::place_of(&group, facts) {
+                draft.text = format!("{place}: {}", draft.text);
+            }
             found.push(finding(
                 draft,
                 group.time(),
@@ -158,7 +162,8 @@ pub(crate) fn list(facts: &Facts) -> Vec<Finding> {
             ));
         }
     }
-    let beside_db_time = replay::saturated(facts).into_iter().chain(round_trips::drafts(facts));
+    let beside_db_time =
+        replay::saturated(facts).into_iter().chain(round_trips::drafts(facts)).chain(hosts::drafts(facts));
     found.extend(beside_db_time.map(|(draft, time)| finding(draft, time, Seconds(0), Vec::new())));
     found.sort_by_key(|(gravity, it)| Reverse((*gravity == Gravity::Always, it.seconds)));
     let mut findings: Vec<_> = found.into_iter().take(MOST_FINDINGS).map(|(_, finding)| finding).collect();

@@ -64,6 +64,7 @@ impl Fold {
             io: sums.io.list(&catalog.names),
             statistics: sums.statistics.list(duration_s, sums.coverage.stretches().count()),
             periods: periods::list(&sums, &catalog, epoch),
+            hosts: sums.hosts.list(&sums.profile, &sums.coverage, &catalog),
             profile,
             idle,
             background: sums.background.rows(&catalog.names),
@@ -72,7 +73,7 @@ impl Fold {
             clients: sums.clients.list(&catalog, &sums.session_ranges),
             statements,
             call_tree,
-            blocking: sums.blocking.list(&sums.coverage, epoch),
+            blocking: sums.blocking.list(&sums.coverage, &catalog, epoch),
             slow_calls: sums.slow_calls.list(&catalog, epoch),
             slow_calls_omitted: sums.slow_calls.omitted,
             timeline: sums

@@ -1,6 +1,6 @@
 //! Telling a reader which time it can sum or pass over.
 
-use waitscope_model::{Interval, Need, SECOND, Source};
+use waitscope_model::{Interval, Nanos, Need, SECOND, Source};
 
 use crate::coverage::{Range, Shift};
 
@@ -12,6 +12,7 @@ const LONGEST_BY_SECONDS: i128 = 202 * 60 * SECOND as i128;
 /// It is known from the first source on.
 pub(super) struct Sights {
     pub first_source: u64,
+    pub first_start: Nanos,
     /// `None` while the time filter may yet move to the next day.
     pub window: Option<Range>,
     pub has_timeline: bool,
@@ -27,7 +28,9 @@ impl Sights {
         let (shift, range) = (Shift::of(source), Shift::of(source).range(interval));
         let is_coarse = !self.needs_seconds
             && source.id == self.first_source
-            && range.start > window.start.max(shift.instant(source.start)) + LONGEST_BY_SECONDS;
+            // A later file of a rotated recording may count its minutes from another second.
+            && source.start.abs_diff(self.first_start).is_multiple_of(60 * SECOND)
+            && range.start > window.start.max(shift.instant(self.first_start)) + LONGEST_BY_SECONDS;
         if range.end + MARGIN < window.start || range.start > window.end + MARGIN {
             if self.needs_names { Need::Names } else { Need::Coverage }
         } else if window.start <= range.start && range.end < window.end && (is_coarse || !self.has_timeline) {

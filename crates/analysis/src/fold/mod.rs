@@ -1,6 +1,7 @@
 //! Takes records one at a time, and ends in a report.
 
 mod digest;
+mod export;
 mod finish;
 mod focus;
 mod heat;
@@ -64,6 +65,8 @@ pub struct Fold {
     /// A total reached into the time filter's range, but had its middle outside.
     missed_window: bool,
     sums: Sums,
+    /// For an export, the records that have just passed the time filter.
+    taken: Option<Vec<Record>>,
     error: Option<Error>,
 }
 
@@ -87,6 +90,7 @@ impl Fold {
             lasting_losses: Losses::default(),
             missed_window: false,
             sums: Sums::default(),
+            taken: None,
             error: None,
         }
     }
@@ -172,10 +176,17 @@ impl Fold {
             self.window = Window::new(&self.filter, epoch, &describe(&source))?;
             self.sights.get_or_init(|| Sights {
                 first_source: source.id,
+                first_start: source.start,
                 window: self.window.settled_range(),
-                has_timeline: self.wants_timeline || self.wants_heat.is_some() || self.wants_slots,
-                needs_seconds: self.wants_heat.as_ref().is_some_and(|it| it.width.is_some() || it.scrolls),
-                needs_names: !Filter { from: None, to: None, ..self.filter.clone() }.arguments().is_empty(),
+                has_timeline: self.wants_timeline
+                    || self.wants_heat.is_some()
+                    || self.wants_slots
+                    || self.taken.is_some(),
+                needs_seconds: self.taken.is_some()
+                    || self.wants_heat.as_ref().is_some_and(|it| it.width.is_some() || it.scrolls),
+                needs_names: !Filter { from: None, to: None, hosts: Vec::new(), ..self.filter.clone() }
+                    .arguments()
+                    .is_empty(),
             });
             self.restart_sums();
         } else if !self.catalog.sources.contains_key(&source.id) {
@@ -189,11 +200,11 @@ impl Fold {
                     return Err(Error::NoClock(clockless));
                 }
             }
-            if self.epoch.is_some_and(|epoch| start < epoch.start)
-                && self.filter.times().any(|it| it.is_relative())
-            {
-                return Err(Error::InputsOutOfOrder);
-            }
+        }
+        if self.epoch.is_some_and(|epoch| start < epoch.start)
+            && self.filter.times().any(|it| it.is_relative())
+        {
+            return Err(Error::InputsOutOfOrder);
         }
         self.wants_timeline &= source.knows(Dimension::Time);
         self.sums.timeline.take_if(|_| !self.wants_timeline);
@@ -245,6 +256,7 @@ impl Fold {
             timeline.cover(range, !self.catalog.sources[stretch.source].source.knows(Dimension::Statement));
         }
 
+        self.taken.iter_mut().for_each(|taken| taken.push(record.clone()));
         self.add_heat(record, stretch, range);
         if self.purpose == Purpose::Stacks {
             return self.add_to_stacks(record, stretch, range);

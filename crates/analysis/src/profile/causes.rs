@@ -31,6 +31,11 @@ impl Causes {
         self.ways.insert_full(steps).0 as u32
     }
 
+    /// Names the host in all the causes so far.
+    pub fn place_on(&mut self, host: &str) {
+        self.ways = self.ways.drain(..).map(|steps| on_host(steps, host)).collect();
+    }
+
     pub fn steps(&self, cause: Option<u32>) -> &[Step] {
         cause.map_or(&[], |cause| &self.ways[cause as usize])
     }
@@ -71,6 +76,16 @@ impl Causes {
             Step::IdleCpu => "waking an idle CPU".to_owned(),
         }
     }
+}
+
+/// Every host has an `sda`, and their latencies must not be averaged.
+pub(crate) fn on_host(mut steps: Vec<Step>, host: &str) -> Vec<Step> {
+    for step in &mut steps {
+        if let Step::Device(name) | Step::Mount { path: name, .. } = step {
+            *name = format!("{host}:{name}");
+        }
+    }
+    steps
 }
 
 fn coarse(step: Step) -> Option<Step> {

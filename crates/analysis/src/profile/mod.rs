@@ -11,11 +11,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use waitscope_model::{LayerPath, State};
 
+pub(crate) use causes::on_host;
 pub use causes::{party_name, pid_in_party_name};
 pub(crate) use cell::{Cell, CellKey, Slot};
 use layers::LayerSamples;
 pub(crate) use layers::{SHORTAGE, layer_parts};
-pub(crate) use names::Names;
+pub(crate) use names::{Names, unlabelled};
 pub use names::{RowKind, RowName};
 
 use crate::Seconds;

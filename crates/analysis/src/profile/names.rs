@@ -99,7 +99,7 @@ impl Names {
     }
 }
 
-fn unlabelled(work: Work, state: Option<State>) -> RowName {
+pub(crate) fn unlabelled(work: Work, state: Option<State>) -> RowName {
     let (name, class, kind) = match (work, state) {
         (Work::Idle, _) => ("idle", "Idle", RowKind::Idle),
         (Work::IdleInTransaction, _) => ("idle in transaction", "Idle", RowKind::Idle),

@@ -14,7 +14,6 @@ use waitscope_analysis::{
     Filter, Fold,
     cpu::{CpuOptions, CpuProfile, WorkKind},
 };
-use waitscope_import::{Cause, Resolution};
 use waitscope_model::Layer;
 use waitscope_recorder::{Options, StackOptions};
 use waitscope_render::cpu::TextOptions;
@@ -24,7 +23,7 @@ use crate::{
     exit::{Outcome, Usage, say},
     feed::{Feed, News},
     filters::Filters,
-    inputs::{Inputs, Piece},
+    inputs::Inputs,
     live::{self, Interrupt},
     output::Output,
     view::{self, DEFAULT_TOP},
@@ -168,29 +167,21 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         }
         _ => Format::Text,
     });
-    let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     let has_times = filter.from.is_some() || filter.to.is_some();
     if files.is_empty() && has_times {
         return Err(Usage("--from and --to need a file. Name one, or leave them out".to_owned()).into());
     }
-    let mut fold = Fold::for_stacks(filter, subject.options());
-    let (outcome, warnings) = if files.is_empty() {
-        sample(live, subject.off_cpu, &mut fold)?
-    } else {
-        let (mut inputs, focus) = (Inputs::find(&files)?, fold.focus());
-        inputs.stacks = Some(subject.event);
-        inputs
-            .read(Resolution::Segments, has_times.then_some(&focus), false, |piece| match piece {
-                Piece::Record(record) => fold.add(record),
-                Piece::EndOfFile => fold.next_input(),
-            })
-            .map_err(|error| match error.cause {
-                Cause::NoSuchEvent { .. } => Usage(error.to_string()).into(),
-                _ => anyhow::Error::from(error),
-            })?;
-        (Outcome::Done, inputs.warnings)
+    let (mut profile, outcome, warnings) = match Inputs::if_any(&files, &mut filter)? {
+        Some(mut inputs) => {
+            (inputs.stacks(filter, subject.options(), subject.event)?, Outcome::Done, inputs.warnings)
+        }
+        None => {
+            let mut fold = Fold::for_stacks(filter, subject.options());
+            let (outcome, warnings) = sample(live, subject.off_cpu, &mut fold)?;
+            (fold.finish_stacks().map_err(view::refusal)?, outcome, warnings)
+        }
     };
-    let mut profile = fold.finish_stacks().map_err(view::refusal)?;
     profile.setting.warnings.extend(warnings);
     show(&profile, format, top, &output)?;
     Ok(outcome)

@@ -110,7 +110,8 @@ fn record_scene(arguments: &Arguments) -> Result<Option<Vec<u8>>> {
     // In a hang there is no slot for a login, and then relations go unnamed.
     options.connect = server.connect("waitscope").is_ok().then(|| server.conninfo());
     let mut capture = Vec::new();
-    live::record(Recording::prepare(Host::local(), &options)?, duration, &mut capture, &interrupt)?;
+    let recording = Recording::prepare(Host::local(), &options)?;
+    live::record(recording, duration, waitscope_format::Writer::new(&mut capture)?, &|| interrupt.came())?;
     scene.check()?;
     Ok(Some(capture))
 }

@@ -17,7 +17,7 @@ use crate::{
     disk_filters::{self, DiskFilters},
     exit::{Outcome, Usage, say},
     filters::Filters,
-    inputs,
+    inputs::Inputs,
     live::{self, Interrupt},
     output::{Output, Stream},
     view::{self, StreamFormat as Format},
@@ -106,7 +106,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, duration, interval, threshold, histogram, requests, format, output, filters } =
         arguments;
     let format = format.or(output.as_deref().map(Format::suiting)).unwrap_or(Format::Text);
-    let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     let options = requests.options(threshold)?;
     let text = DiskText { color: view::has_color(&output), histogram, since_header: None };
     let mut printer = Printer { format, text, stream: Stream::new(output), held: Vec::new() };
@@ -121,8 +121,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let DiskOptions { devices, operations, bytes, process, .. } = options;
     let requests = RequestFilter { devices, operations, bytes, process };
+    let inputs = Inputs::within(&files, &mut filter)?;
     let mut replay = Replay::new(filter, requests, interval.as_nanos().min(1 << 62) as Nanos, threshold);
-    let of_files = inputs::stream(&files, |record| replay.add(record).map_err(view::refusal))?;
+    let of_files = inputs.stream(|record| replay.add(record).map_err(view::refusal))?;
     let (lines, of_events) = replay.finish().map_err(view::refusal)?;
     say("waitscope: a capture holds only the requests of the processes that were traced.");
     of_files.into_iter().chain(of_events).for_each(|warning| say(format_args!("warning: {warning}")));

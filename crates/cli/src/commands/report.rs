@@ -7,13 +7,12 @@ use std::{
 
 use anyhow::Result;
 use clap::{Args, ValueEnum};
-use waitscope_analysis::{Filter, Fold};
-use waitscope_import::Resolution;
+use waitscope_analysis::Filter;
 
 use crate::{
     exit::{Outcome, Usage, say},
     filters::Filters,
-    inputs::{Inputs, Piece},
+    inputs::Inputs,
     output::Output,
     tkprof::TkprofArguments,
     verify,
@@ -68,7 +67,7 @@ enum ReportFormat {
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let output = Output::new(arguments.output.as_deref())?;
-    let filter = Filter::from(arguments.filters);
+    let mut filter = Filter::from(arguments.filters);
     if let Some(trace) = &arguments.verify {
         arguments.tkprof.refuse_any()?;
         let format = match (arguments.format, Format::suiting(&output)) {
@@ -78,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         };
         return verify::run(&arguments.files, trace, filter, format, &output);
     }
-    let mut inputs = Inputs::find(&arguments.files)?;
+    let mut inputs = Inputs::within(&arguments.files, &mut filter)?;
     let format = match arguments.format {
         None => Format::suiting(&output),
         Some(ReportFormat::Text) => Format::Text,
@@ -89,17 +88,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         }
     };
     arguments.tkprof.refuse_any()?;
-    let timeline = format == Format::Html;
-    let by_second = timeline || filter.from.is_some() || filter.to.is_some();
-    let resolution = if by_second { Resolution::Finest } else { Resolution::Segments };
-
-    let mut fold = Fold::new(filter, timeline);
-    let focus = fold.focus();
-    inputs.read(resolution, by_second.then_some(&focus), arguments.redact, |piece| match piece {
-        Piece::Record(record) => fold.add(record),
-        Piece::EndOfFile => fold.next_input(),
-    })?;
-    let mut report = view::finish(fold)?;
+    let mut report = inputs.report(filter, format == Format::Html, arguments.redact)?;
     report.warnings.extend(inputs.warnings);
     // Text on a terminal shows its warnings itself. Anywhere else they could go unseen.
     if format != Format::Text || output != Output::Standard || !io::stdout().is_terminal() {

@@ -21,7 +21,7 @@ use waitscope_render::{EventText, json_line};
 use crate::{
     exit::{Outcome, Usage, say},
     filters::Filters,
-    inputs,
+    inputs::Inputs,
     live::{self, Interrupt},
     output::{Output, Stream},
     view,
@@ -140,7 +140,7 @@ pub fn run(
     let is_json = |path: &PathBuf| path.extension().is_some_and(|it| it == "json" || it == "jsonl");
     let format =
         format.unwrap_or(if output.as_ref().is_some_and(is_json) { Format::Jsonl } else { Format::Text });
-    let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     if live.no_logical && layers.contains(&Layer::Logical) {
         return Err(Usage(
             "--layer logical shows what --no-logical leaves out. Leave out one of them".to_owned(),
@@ -163,17 +163,21 @@ pub fn run(
     } else {
         layers.into_iter().chain(options.clock.then_some(Layer::Clock)).collect()
     };
+    let inputs = Inputs::if_any(&files, &mut filter)?;
     let printer = Printer {
         events: Events::new(filter, EventFilter { layers, shortest: min_duration.unwrap_or(0) }),
         text: (format == Format::Text).then(|| EventText::new(view::has_color(&output))),
         buffer: String::new(),
         stream: Stream::new(output),
     };
-    if files.is_empty() { watch(printer, &options, live.duration) } else { replay(printer, &files) }
+    match inputs {
+        Some(inputs) => replay(printer, inputs),
+        None => watch(printer, &options, live.duration),
+    }
 }
 
-fn replay(mut printer: Printer, files: &[PathBuf]) -> Result<Outcome> {
-    let of_files = inputs::stream(files, |record| printer.add(record))?;
+fn replay(mut printer: Printer, inputs: Inputs) -> Result<Outcome> {
+    let of_files = inputs.stream(|record| printer.add(record))?;
     let Printer { events, buffer, mut stream, .. } = printer;
     let is_empty = events.lines() == 0;
     let of_events = events.finish().map_err(view::refusal)?;

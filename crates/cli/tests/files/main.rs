@@ -11,15 +11,19 @@ mod diff;
 mod doctor;
 mod escaping;
 mod events;
+mod export;
 mod figures;
 mod filters;
 mod functions;
 mod heat;
+mod hosts;
 mod inputs;
 mod lab_encryption;
 mod lab_io;
 mod lab_kernel;
 mod long;
+mod manuals;
+mod metrics;
 mod matrix;
 mod net_model;
 mod net_packets;
@@ -32,6 +36,8 @@ mod program;
 pub mod recording;
 #[path = "../../../analysis/tests/fold/sampled.rs"]
 mod sampled;
+mod rotation;
+mod serve;
 mod shown;
 mod snap;
 #[path = "../live/rig/tmux.rs"]

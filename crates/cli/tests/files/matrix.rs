@@ -15,6 +15,7 @@ use crate::net_packets;
 use crate::oracle::fixture;
 use crate::program::Folder;
 use crate::sampled::encrypted;
+use crate::serve::Server;
 use crate::shown::{self, Figure};
 
 struct Source {
@@ -105,6 +106,38 @@ fn every_source_gives_the_same_totals_in_every_view_or_is_refused() {
             assert!(figure.agrees_with(db_time), "DB time is {db_time} s, but it shows {}", figure.seconds);
             assert!(figure.adds_up(), "{figure:#?}");
         }
+    }
+}
+
+#[test]
+fn every_export_has_the_reports_db_time_or_is_refused() {
+    for source in sources() {
+        let folder = Folder::with("input", &source.content);
+        let report = folder.run(&["report", "--format=json", "input"]).json();
+        for (format, read) in crate::export::READERS {
+            println!("{}: {format}", source.name);
+            let run = folder.run(&["export", "input", "--format", format, "-o", format]);
+            if format == "perfetto" && report["duration_s"].is_null() && source.lacks.contains(&Time) {
+                run.assert_refused(2, &["does not say when"]);
+                continue;
+            }
+            run.result();
+            let (found, db_time) = (read(&folder.path(format)), report["db_time_s"].as_f64().unwrap());
+            assert!((found - db_time).abs() < 1e-6, "DB time is {db_time} s, but it has {found}");
+        }
+    }
+}
+
+#[test]
+fn every_source_has_its_reports_totals_when_uploaded() {
+    let server = Server::start(&[]);
+    let admin = server.admin();
+    for source in sources() {
+        let local = Folder::with("input", &source.content).run(&["report", "--format=json", "input"]).json();
+        let upload = admin.upload("input", &source.content).json();
+        let served = admin.get(&format!("/api/results/{}/report?format=json", upload["id"])).json();
+        assert_eq!([&upload["db_time_s"], &served["db_time_s"]], [&local["db_time_s"]; 2], "{}", source.name);
+        assert_eq!(served["profile"], local["profile"], "{}", source.name);
     }
 }
 

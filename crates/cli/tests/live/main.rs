@@ -4,6 +4,7 @@
 //! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels: `all`, or words of their names, apart by commas.
 //! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
+mod always_on;
 mod any_program;
 mod attach;
 mod calls;
@@ -15,8 +16,10 @@ mod disks;
 mod doctor;
 mod events;
 mod executions;
+mod exports;
 mod failures;
 mod findings;
+mod fleet;
 mod functions;
 mod guests;
 mod heat;
@@ -38,6 +41,7 @@ mod refusals;
 mod rig;
 mod round_trips;
 mod scheduler;
+mod serve;
 mod snap;
 mod stacks;
 mod statements;
@@ -132,6 +136,11 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     lab_encryption::pgcrypto_gives_the_baselines_answers_and_has_its_time_in_cipher_and_hash,
     lab_encryption::a_users_postgres_is_left_as_it_was_and_a_false_cipher_is_found_out,
     lab_encryption::a_users_mariadb_keeps_its_settings_and_gets_no_key,
+    always_on::waits_for_its_server_and_its_files_and_metrics_add_up,
+    always_on::the_units_capabilities_are_enough_and_each_is_needed,
+    always_on::detail_comes_back_after_the_cost_limit,
+    always_on::a_nearly_full_disk_is_not_filled,
+    exports::duckdb_and_pprof_read_back_the_reports_totals,
     demo::shows_its_load_and_cleans_up,
     demo::cleans_up_on_ctrl_c,
     demo::plants_the_fault_that_is_named,
@@ -236,6 +245,14 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     doctor::unused_semaphores_are_in_doubt_and_open_devices_are_found,
     doctor::each_containers_keystore_and_master_key_are_checked,
     doctor::mariadbs_key_file_and_a_lost_key_are_found,
+    serve::an_operator_records_two_hosts_in_chromium_and_the_report_names_the_faulty_one,
+    fleet::an_installed_collection_records_at_once_with_one_fork_and_a_dead_host,
+    fleet::a_host_stops_and_cleans_up_when_the_controller_is_killed,
+    fleet::doctor_keeps_each_hosts_checkup,
+    fleet::a_failing_host_is_named_and_the_other_outlasts_its_patience,
+    fleet::the_program_is_installed_once_kept_from_a_broken_one_and_removed,
+    fleet::fetch_takes_only_new_recent_captures_within_the_limit,
+    fleet::the_services_are_set_up_once_with_units_that_systemd_accepts,
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
@@ -311,7 +328,9 @@ const ASIDE: &[&str] = &[
     "net_packets::",
     "lives::idle_sessions",
     "lives::every_sleeper",
+    "always_on::",
     "attach::",
+    "exports::",
     "calls::",
     "decode::",
     "demo::",
@@ -319,6 +338,9 @@ const ASIDE: &[&str] = &[
     "top::",
     "mariadb::it_is_joined",
 ];
+
+/// Those that start so are left to `./dev test --long`.
+const LONG: &[&str] = &["fleet::a_failing", "fleet::the_", "fleet::fetch"];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
@@ -338,6 +360,8 @@ fn skip(reason: &anyhow::Error) -> Result<Completion, Failed> {
 fn trial(name: String, run: impl FnOnce() -> Result<()> + Send + 'static) -> Trial {
     let kind = if NEED_QUIET.iter().any(|words| name.contains(words)) {
         "quiet"
+    } else if LONG.iter().any(|start| name.starts_with(start)) {
+        "long"
     } else if ASIDE.iter().any(|start| name.starts_with(start)) {
         "aside"
     } else {

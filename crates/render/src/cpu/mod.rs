@@ -7,6 +7,7 @@ mod text;
 mod words;
 
 pub use folded::folded;
+pub(crate) use folded::lines;
 pub(crate) use html::frames;
 pub use html::html;
 pub use text::{TextOptions, text};

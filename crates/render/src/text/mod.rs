@@ -47,6 +47,7 @@ pub fn text(report: &Report, options: &TextOptions, out: &mut dyn Write) -> io::
     if !report.profile.is_empty() || !report.findings.is_empty() {
         findings::findings(screen, report)?;
     }
+    crate::sheets::hosts(report).iter().try_for_each(|sheet| sheets::section(screen, sheet))?;
     if !report.profile.is_empty() {
         screen.heading("Where DB time went")?;
         profile::write(screen, &report.profile, report.db_time_s, most_rows)?;

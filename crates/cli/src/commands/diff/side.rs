@@ -24,11 +24,13 @@ pub struct Side {
 }
 
 impl Side {
-    pub fn read(self, wants_stacks: bool, warnings: &mut Vec<String>) -> Result<Vec<Run>> {
+    pub fn read(mut self, wants_stacks: bool, warnings: &mut Vec<String>) -> Result<Vec<Run>> {
+        let inputs = self.paths.iter().map(|path| Inputs::within(slice::from_ref(path), &mut self.filter));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
         let mut runs = Runs::new(self.filter.clone(), wants_stacks);
         let (sender, lab_texts) = mpsc::channel();
-        for path in &self.paths {
-            let (mut inputs, sender) = (Inputs::find(slice::from_ref(path))?, sender.clone());
+        for (path, mut inputs) in self.paths.iter().zip(inputs) {
+            let sender = sender.clone();
             inputs.lab_files = Some(Box::new(move |name, text| _ = sender.send((name.to_owned(), text))));
             runs.begin(&path.to_string_lossy());
             inputs.read(Resolution::Finest, Some(&runs.focus()), true, |piece| match piece {

@@ -77,7 +77,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         Some("json") => Format::Json,
         _ => Format::Text,
     });
-    let (output, filter, request_flags) =
+    let (output, mut filter, request_flags) =
         (Output::new(output.as_deref())?, Filter::from(filters), requests.arguments());
     if scales.are_crossed() {
         return usage("the lowest row is above the highest. Swap the two");
@@ -109,6 +109,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         return usage("--interval is too short. Give 100ms or more");
     }
 
+    let inputs = Inputs::if_any(&files, &mut filter)?;
     let mut painter = Painter::new(format, output, scales, request_flags);
     let scrolls = is_live && painter.shows_frames;
     let mut fold = Fold::for_heat_map(
@@ -116,14 +117,13 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         HeatOptions { choice: choice.clone(), width, most_columns: MOST_COLUMNS, scrolls },
     );
     let interrupt = Interrupt::catch(&[])?;
-    let mut feed = if watches_disks {
-        Feed::of_disks(requests.options(SECOND)?, interval.unwrap_or(Duration::from_secs(1)), duration)
-    } else if is_live {
-        Feed::of_server(recording(live, &choice), matches!(choice, Choice::SystemCalls(_)))
-    } else {
-        let mut inputs = Inputs::find(&files)?;
+    let mut feed = if let Some(mut inputs) = inputs {
         inputs.latency = Some(reading.options(width));
         Feed::of_files(inputs, Some(Box::new(fold.focus())))
+    } else if watches_disks {
+        Feed::of_disks(requests.options(SECOND)?, interval.unwrap_or(Duration::from_secs(1)), duration)
+    } else {
+        Feed::of_server(recording(live, &choice), matches!(choice, Choice::SystemCalls(_)))
     };
     let outcome = loop {
         match feed.next(interrupt.came() || painter.is_closed()) {

@@ -43,7 +43,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1,2,4,8", value_parser = value_parser!(u32).range(1..=1024))]
     sessions: Vec<u32>,
     /// The size of each session's table, such as 64M or 2G
-    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = size)]
+    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = live::size)]
     working_set: u64,
     /// The blocks that one operation visits
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..=65_536))]
@@ -66,16 +66,6 @@ enum Mode {
     Physical,
     /// From the server's cache
     Logical,
-}
-
-fn size(text: &str) -> Result<u64, &'static str> {
-    let text = text.to_ascii_uppercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let power = ["K", "M", "G", "T"].iter().position(|known| *known == unit.trim_end_matches(['I', 'B']));
-    let size =
-        number.trim().parse::<f64>().ok().zip(power).map(|(it, power)| it * 1024f64.powi(power as i32 + 1));
-    let size = size.filter(|size| (2f64.powi(20)..=2f64.powi(42)).contains(size));
-    size.map(|size| size as u64).ok_or("give a size from 1M to 4T, with its unit, such as 64M or 2G")
 }
 
 fn percent(text: &str) -> Result<u32, &'static str> {

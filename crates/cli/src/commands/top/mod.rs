@@ -76,7 +76,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, pid, duration, interval, connect, max_cost, format, output, top, filters } =
         arguments;
     let format = format.or(output.as_deref().map(Format::suiting));
-    let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     if files.is_empty() && (filter.from.is_some() || filter.to.is_some()) {
         return Err(
             Usage("--from and --to need a file. Live, the arrow keys step back in time".to_owned()).into()
@@ -84,13 +84,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let is_on_screen = format.is_none() && view::has_screen();
     let interrupt = Interrupt::catch(if is_on_screen { &[SIGHUP, SIGQUIT] } else { &[] })?;
-    let feed = if files.is_empty() {
-        let max_cost = max_cost.unwrap_or(Options::default().max_cost);
-        Feed::of_server(Options { pid, duration, connect, max_cost, ..Options::default() }, false)
-    } else {
-        let mut inputs = Inputs::find(&files)?;
+    let feed = if let Some(mut inputs) = Inputs::if_any(&files, &mut filter)? {
         inputs.shows_progress = !is_on_screen;
         Feed::of_files(inputs, None)
+    } else {
+        let max_cost = max_cost.unwrap_or(Options::default().max_cost);
+        Feed::of_server(Options { pid, duration, connect, max_cost, ..Options::default() }, false)
     };
     let mut kept = Kept::new(filter, feed.kind);
     let outcome = if is_on_screen {

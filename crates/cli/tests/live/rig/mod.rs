@@ -2,9 +2,11 @@
 
 pub mod clients;
 pub mod events;
+pub mod fleet;
 pub mod guest;
 pub mod oracle;
 pub mod programs;
+pub mod readers;
 pub mod recorder;
 pub mod report;
 pub mod sockperf;

@@ -80,6 +80,10 @@ impl Running {
         Ok(())
     }
 
+    pub fn forget_what_it_said(&mut self) {
+        self.said.clear();
+    }
+
     pub fn signal(&self, signal: Signal) -> Result<()> {
         Ok(kill(Pid::from_raw(self.pid() as i32), signal)?)
     }

@@ -10,19 +10,13 @@ use std::{
 
 use anyhow::Result;
 use waitscope_analysis::{
-    Filter, Fold,
+    Filter,
     net::model::{Model, Question},
 };
-use waitscope_import::Resolution;
 use waitscope_net::packets::{Options, is_capture};
 
 use super::refusal;
-use crate::{
-    commands::net::packets,
-    exit::Usage,
-    inputs::{Inputs, Piece},
-    view,
-};
+use crate::{commands::net::packets, exit::Usage, inputs::Inputs};
 
 /// Of a pipe. It holds the first block of any compressed stream.
 const MOST_KEPT: u64 = 4 << 20;
@@ -59,17 +53,9 @@ pub fn model(
     Err(Usage(mistake).into())
 }
 
-fn of_records(paths: &[PathBuf], filter: Filter, question: &Question) -> Result<Model> {
-    let mut inputs = Inputs::find(paths)?;
-    let has_range = filter.from.is_some() || filter.to.is_some();
-    let mut fold = Fold::new(filter, false);
-    let focus = fold.focus();
-    let resolution = if has_range { Resolution::Finest } else { Resolution::Segments };
-    inputs.read(resolution, has_range.then_some(&focus), false, |piece| match piece {
-        Piece::Record(record) => fold.add(record),
-        Piece::EndOfFile => fold.next_input(),
-    })?;
-    let mut model = Model::of_report(&view::finish(fold)?, question).map_err(refusal)?;
+fn of_records(paths: &[PathBuf], mut filter: Filter, question: &Question) -> Result<Model> {
+    let mut inputs = Inputs::within(paths, &mut filter)?;
+    let mut model = Model::of_report(&inputs.report(filter, false, false)?, question).map_err(refusal)?;
     model.warnings.extend(inputs.warnings);
     Ok(model)
 }

@@ -1,16 +1,28 @@
 //! `waitscope record`
 
+mod always;
+mod metrics;
+mod outlets;
+
 use std::{
+    cell::Cell,
     io::{self, IsTerminal},
+    net::SocketAddr,
     path::{Path, PathBuf},
     time::Duration,
 };
 
+use always::{Rotating, Watch};
 use anyhow::Result;
 use clap::{Args, ValueEnum, builder::RangedU64ValueParser, value_parser};
+use metrics::Publisher;
+use outlets::{Files, Outlets};
+use waitscope_format::Writer;
 use waitscope_host::Host;
 use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{Ending, Hook, Level, Options, ProbeOptions, Recording, StackOptions, Summary};
+use waitscope_recorder::{
+    Ending, Error, Hook, Level, Options, ProbeOptions, Recording, StackOptions, Summary,
+};
 use waitscope_render::printable;
 
 use crate::{
@@ -25,16 +37,21 @@ use crate::{
 /// Needs root, and no login, restart, extension or changed setting. Runs for --duration, or until
 /// Ctrl-C or SIGTERM.
 #[derive(Args)]
-#[command(
-    after_help = "Example:\n  sudo waitscope record --duration 30s -o slow.wsc\n  waitscope report slow.wsc"
-)]
+#[command(after_help = "Examples:
+  sudo waitscope record --duration 30s -o slow.wsc
+  waitscope report slow.wsc
+  sudo waitscope record --rotate --metrics 9975 -o captures
+  waitscope report --from 03:00 --to 03:10 captures")]
 pub struct Arguments {
-    /// The capture to write, which must not exist yet; - is standard output
+    /// The capture to write, which must not exist yet; - is standard output. With --rotate, a folder
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// A postmaster, pmon or mariadbd for its whole server, one session's process or thread, or any other program [default: the only running server]
     #[arg(long)]
     pid: Option<u32>,
+    /// Take the server's pid from this file, such as postmaster.pid
+    #[arg(long, value_name = "FILE", conflicts_with = "pid")]
+    pid_file: Option<PathBuf>,
     /// How long to record, such as 10s, 5m or 1h30m
     #[arg(long, value_name = "TIME", value_parser = live::duration)]
     duration: Option<Duration>,
@@ -56,6 +73,11 @@ pub struct Arguments {
     /// How to print the closing summary
     #[arg(long, value_enum, default_value = "text")]
     format: PlainFormat,
+    #[command(flatten)]
+    rotating: Rotating,
+    /// Serve Prometheus metrics on this port of 127.0.0.1, or on an address and a port
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = metrics::address, help_heading = "Always on")]
+    metrics: Option<SocketAddr>,
     #[command(flatten)]
     stacks: Stacks,
     #[command(flatten)]
@@ -127,6 +149,9 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments {
         output: path,
         pid,
+        pid_file,
+        rotating,
+        metrics,
         duration,
         detail,
         literals,
@@ -138,7 +163,13 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         ..
     } = arguments;
     let Stacks { stacks, frequency, debuginfod } = arguments.stacks;
-    let output = Output::new(Some(&path))?;
+    let output = match rotating.rotate {
+        Some(_) if path == Path::new("-") => {
+            return Err(Usage("--rotate writes many files. Name a folder after -o".to_owned()).into());
+        }
+        Some(_) => Output::File(path.clone()),
+        None => Output::new(Some(&path))?,
+    };
     if output == Output::Standard && io::stdout().is_terminal() {
         return Err(
             Usage("a capture is not text. Name a file after -o, or pipe it to a command".to_owned()).into()
@@ -159,7 +190,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     };
     let options = Options {
         pid,
-        servers_only: false,
+        // A file that is out of date could name any process.
+        servers_only: pid_file.is_some(),
         level,
         duration,
         literals,
@@ -171,8 +203,20 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         probes,
     };
     let interrupt = Interrupt::catch(&[])?;
-    let recording = Recording::prepare(Host::local(), &options)?;
-    let summary = live::record(recording, duration, output.open()?, &interrupt)?;
+    let mut publisher = metrics.map(Publisher::listen).transpose()?;
+    let summary = if let Some(every) = rotating.rotate {
+        Watch { options, pid_file, publisher, interrupt: &interrupt }.run(&path, every, &rotating)?
+    } else {
+        let pid = pid_file.as_deref().map(always::pid_in).transpose()?.or(pid);
+        let recording = Recording::prepare(Host::local(), &Options { pid, ..options })?;
+        let writer = Writer::new(output.open()?).map_err(|cause| Error::Write { cause, seconds: 0 })?;
+        let outlets = Outlets {
+            files: Files::One(writer.into()),
+            publisher: publisher.as_mut(),
+            shed: &Cell::new(None),
+        };
+        live::record(recording, duration, outlets, &|| interrupt.came())?
+    };
 
     summary.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let closing = match format {

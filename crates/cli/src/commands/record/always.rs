@@ -1,0 +1,145 @@
+//! `record --rotate`: one recording after another, for as long as it is left on.
+
+use std::{
+    cell::Cell,
+    fs::File,
+    io::{self, BufRead, BufReader, ErrorKind, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::{Path, PathBuf},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use nix::fcntl::OFlag;
+use waitscope_host::Host;
+use waitscope_recorder::{
+    Ending, Options, Recording, Summary, check_host,
+    rotation::{Retention, Rotation, Store},
+};
+
+use super::{
+    metrics::Publisher,
+    outlets::{Files, Outlets},
+};
+use crate::{
+    exit::say,
+    live::{self, Interrupt},
+    output,
+};
+
+const SEARCH_PAUSE: Duration = Duration::from_secs(2);
+/// After the cost limit has acted, all detail is tried again this much later, or one file's time if that is less.
+const RESPITE: Duration = Duration::from_secs(600);
+
+#[derive(Args)]
+#[command(next_help_heading = "Always on")]
+pub struct Rotating {
+    /// Take -o for a folder, begin a new file this often, and remove old ones. It then waits for a server, and after the cost limit tries again [default: 1h]
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = live::time_with_unit)]
+    pub rotate: Option<Duration>,
+    /// Remove the oldest files to keep the folder under this size
+    #[arg(long, value_name = "SIZE", default_value = "2G", requires = "rotate", value_parser = live::size)]
+    keep_size: u64,
+    /// Remove files that ended this long ago
+    #[arg(long, value_name = "TIME", default_value = "7d", requires = "rotate", value_parser = live::time_with_unit)]
+    keep_age: Duration,
+}
+
+/// The number on the first line. The server's user could have put anything in its place.
+pub fn pid_in(path: &Path) -> io::Result<u32> {
+    let file = File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path);
+    let line = file.and_then(|file| BufReader::new(file.take(64)).lines().next().transpose());
+    let no_number = || io::Error::new(ErrorKind::InvalidData, "it does not begin with a number");
+    line.and_then(|line| line.and_then(|line| line.trim().parse().ok()).ok_or_else(no_number)).map_err(
+        |cause| {
+            let remedy = "Name the server's own file, such as postmaster.pid, and run as root";
+            let message = format!("cannot read a pid from {}: {cause}. {remedy}", path.display());
+            io::Error::new(cause.kind(), message)
+        },
+    )
+}
+
+fn open_store(folder: &Path, retention: Retention) -> Result<Store> {
+    if folder.symlink_metadata().is_err() {
+        output::empty_folder(folder)?;
+    }
+    let warn = || {
+        say(
+            "warning: The file system is nearly full, so the folder grows no more: old files give way sooner.",
+        )
+    };
+    Store::open(folder, retention, warn).map_err(|error| {
+        anyhow!("cannot record into {}: {error}. Give -o a folder of its own", folder.display())
+    })
+}
+
+pub struct Watch<'a> {
+    pub options: Options,
+    pub pid_file: Option<PathBuf>,
+    pub publisher: Option<Publisher>,
+    pub interrupt: &'a Interrupt,
+}
+
+impl Watch<'_> {
+    /// The inner error is one that passes when the server starts.
+    fn prepare(&self, duration: Option<Duration>) -> Result<Result<Recording>> {
+        let pid = match self.pid_file.as_deref().map(pid_in).transpose() {
+            Ok(pid) => pid.or(self.options.pid),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => return Err(error.into()),
+            Err(error) => return Ok(Err(error.into())),
+        };
+        match Recording::prepare(Host::local(), &Options { pid, duration, ..self.options.clone() }) {
+            Err(error) if error.is_absence() && self.options.pid.is_none() => Ok(Err(error.into())),
+            prepared => Ok(Ok(prepared?)),
+        }
+    }
+
+    /// Gives what all its recordings came to.
+    pub fn run(mut self, folder: &Path, every: Duration, limits: &Rotating) -> Result<Summary> {
+        check_host(&Host::local())?;
+        let mut store = open_store(folder, Retention { bytes: limits.keep_size, age: limits.keep_age })?;
+        let (interrupt, started, limit) = (self.interrupt, Instant::now(), self.options.duration);
+        let left = || limit.map(|limit| limit.saturating_sub(started.elapsed()));
+        let is_over = || interrupt.came() || left() == Some(Duration::ZERO);
+        let (mut all, mut is_waiting, respite) = (Summary::default(), false, RESPITE.min(every));
+        while !is_over() {
+            let pause = match self.prepare(left())? {
+                Err(absence) => {
+                    if !std::mem::replace(&mut is_waiting, true) {
+                        let reason = absence.to_string();
+                        say(format_args!(
+                            "waitscope: waiting: {}.",
+                            reason.split(". ").next().unwrap_or_default()
+                        ));
+                    }
+                    SEARCH_PAUSE
+                }
+                Ok(recording) => {
+                    let (files, shed) =
+                        (Files::Many(Rotation::new(&mut store, every).into()), &Cell::new(None));
+                    let has_rested = || shed.get().is_some_and(|since: Instant| since.elapsed() > respite);
+                    let outlets = Outlets { files, publisher: self.publisher.as_mut(), shed };
+                    let summary =
+                        live::record(recording, left(), outlets, &|| interrupt.came() || has_rested())?;
+                    let ending = summary.ending;
+                    all.add(summary);
+                    is_waiting = false;
+                    match ending {
+                        Ending::Done if !has_rested() => break,
+                        Ending::Done => Duration::ZERO,
+                        Ending::CostLimit => respite,
+                        Ending::ServerChanged => SEARCH_PAUSE,
+                    }
+                }
+            };
+            store.prune(0);
+            let paused = Instant::now();
+            while paused.elapsed() < pause && !is_over() {
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
+        Ok(all)
+    }
+}
