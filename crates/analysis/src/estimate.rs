@@ -1,8 +1,12 @@
 //! Means with their 95% confidence intervals, by Student's t.
 
+use std::f64::consts::FRAC_PI_2;
+
 use serde::Serialize;
 
 /// A figure and the range that holds its true value 19 times in 20.
+const RISK: f64 = 0.05;
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Estimate {
     pub value: f64,
@@ -16,8 +20,7 @@ impl Estimate {
         Self { value, low: None, high: None }
     }
 
-    pub fn around(value: f64, standard_error: f64, degrees_of_freedom: f64) -> Self {
-        let margin = critical_t(degrees_of_freedom) * standard_error;
+    pub fn around(value: f64, margin: f64) -> Self {
         Self { value, low: Some(value - margin), high: Some(value + margin) }
     }
 
@@ -29,7 +32,10 @@ impl Estimate {
         match values.len() {
             0 => None,
             1 => Some(Self::without_interval(mean)),
-            _ => Some(Self::around(mean, (squares / (count - 1.0) / count).sqrt(), count - 1.0)),
+            _ => Some(Self::around(
+                mean,
+                critical_t(values.len() - 1, 1) * (squares / (count - 1.0) / count).sqrt(),
+            )),
         }
     }
 
@@ -44,18 +50,26 @@ impl Estimate {
     }
 }
 
-/// The 97.5th percentile of Student's t.
-pub fn critical_t(degrees_of_freedom: f64) -> f64 {
-    const FROM_ONE_TO_FIVE: [f64; 5] = [12.706, 4.303, 3.182, 2.776, 2.571];
-    let freedom = degrees_of_freedom.max(1.0);
-    if freedom < 5.0 {
-        // The curve is convex, so a straight line between two points errs on the wide side.
-        let below = freedom as usize - 1;
-        let (from, to) = (FROM_ONE_TO_FIVE[below], FROM_ONE_TO_FIVE[below + 1]);
-        return from + (to - from) * freedom.fract();
+/// The t that any of so many `figures` passes by chance at most once in 20 times, by Bonferroni's bound.
+pub fn critical_t(degrees_of_freedom: usize, figures: usize) -> f64 {
+    let wanted = 1.0 - RISK / figures.max(1) as f64;
+    let (mut low, mut high) = (0.0, FRAC_PI_2);
+    for _ in 0..48 {
+        let middle = (low + high) / 2.0;
+        *if chance_within(degrees_of_freedom, middle) < wanted { &mut low } else { &mut high } = middle;
     }
-    // Cornish and Fisher's series around the normal distribution's percentile.
-    1.959_964 + (2.372_27 + (2.822_5 + (2.555_85 + 1.589_5 / freedom) / freedom) / freedom) / freedom
+    high.tan() * (degrees_of_freedom as f64).sqrt()
+}
+
+/// Of |t| being under `tan(angle) * sqrt(freedom)`. The finite series of Student's distribution.
+fn chance_within(freedom: usize, angle: f64) -> f64 {
+    let ((sine, cosine), is_odd) = (angle.sin_cos(), freedom % 2 == 1);
+    let (mut term, mut sum) = (if is_odd { cosine } else { 1.0 }, 0.0);
+    for power in (freedom % 2..freedom.saturating_sub(1)).step_by(2) {
+        sum += term;
+        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
+    }
+    if is_odd { (angle + sine * sum) / FRAC_PI_2 } else { sine * sum }
 }
 
 #[cfg(test)]
@@ -64,8 +78,10 @@ mod tests {
 
     #[test]
     fn critical_values_are_those_of_the_printed_tables() {
-        for (freedom, printed) in [(1.0, 12.706), (4.0, 2.776), (5.0, 2.571), (10.0, 2.228), (120.0, 1.980)] {
-            assert!((critical_t(freedom) - printed).abs() < 0.001, "{freedom}");
+        let printed =
+            [(1, 1, 12.706), (2, 1, 4.303), (7, 1, 2.365), (120, 1, 1.980), (8, 5, 3.355), (9, 50, 4.781)];
+        for (freedom, figures, t) in printed {
+            assert!((critical_t(freedom, figures) - t).abs() < 0.001, "{freedom}, {figures}");
         }
     }
 

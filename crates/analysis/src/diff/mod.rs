@@ -21,7 +21,7 @@ pub use comparison::{Basis, Comparison, Figure};
 pub use factors::Split;
 pub use graph::{Branch, Graph};
 pub use lab::lab_runs;
-pub use noise::{Method, Piece, Ratio, critical_t_of_many};
+pub use noise::{Method, Piece, Ratio};
 pub use runs::{Run, Runs};
 use serde::Serialize;
 pub use setting::{Difference, Setting, Side};

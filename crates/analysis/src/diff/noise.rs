@@ -1,15 +1,12 @@
 //! Confidence intervals of any figure of two sides, by the jackknife and Student's t with a pooled variance.
 
-use std::f64::consts::FRAC_PI_2;
-
 use serde::Serialize;
 
 use super::runs::{Kind, Run};
 use super::tally::{Tally, known};
 use crate::IndexMap;
-use crate::estimate::Estimate;
+use crate::estimate::{Estimate, critical_t};
 
-const RISK: f64 = 0.05;
 /// More runs than this are left out several at a time.
 const MOST_GROUPS: usize = 20;
 /// Where there is one run a side, runs are taken to vary by at least this share, however steady each one is.
@@ -135,7 +132,7 @@ impl Pair {
     }
 
     pub fn family(&self, figures: usize) -> Family<'_> {
-        Family { pair: self, critical: critical_t_of_many(self.a.freedom() + self.b.freedom(), figures) }
+        Family { pair: self, critical: critical_t(self.a.freedom() + self.b.freedom(), figures) }
     }
 }
 
@@ -196,26 +193,4 @@ fn piece_of(name: &str, whole: &Ratio, change: Estimate) -> Piece {
     let is_large = change.value.abs() > LEAST_MARKED * whole.a.max(whole.b);
     let different = change.excludes(0.0).map(|is_sure| is_sure && is_large);
     Piece { name: name.to_owned(), class: None, a: None, b: None, change, different, remainder: false }
-}
-
-/// The t that any of so many `figures` passes by chance at most once in 20 times, by Bonferroni's bound.
-pub fn critical_t_of_many(degrees_of_freedom: usize, figures: usize) -> f64 {
-    let wanted = 1.0 - RISK / figures.max(1) as f64;
-    let (mut low, mut high) = (0.0, FRAC_PI_2);
-    for _ in 0..48 {
-        let middle = (low + high) / 2.0;
-        *if chance_within(degrees_of_freedom, middle) < wanted { &mut low } else { &mut high } = middle;
-    }
-    high.tan() * (degrees_of_freedom as f64).sqrt()
-}
-
-/// Of |t| being under `tan(angle) * sqrt(freedom)`. The finite series of Student's distribution.
-fn chance_within(freedom: usize, angle: f64) -> f64 {
-    let ((sine, cosine), is_odd) = (angle.sin_cos(), freedom % 2 == 1);
-    let (mut term, mut sum) = (if is_odd { cosine } else { 1.0 }, 0.0);
-    for power in (freedom % 2..freedom.saturating_sub(1)).step_by(2) {
-        sum += term;
-        term *= cosine * cosine * (power + 1) as f64 / (power + 2) as f64;
-    }
-    if is_odd { (angle + sine * sum) / FRAC_PI_2 } else { sine * sum }
 }

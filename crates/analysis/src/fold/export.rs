@@ -18,9 +18,8 @@ impl Fold {
         match (&record, self.stretch) {
             // A report has no use for single events.
             (Record::Event(event), Some(stretch)) => {
-                let is_within =
-                    window.overlap(self.catalog.sources[stretch.source].shift.range(event.interval)) > 0;
-                taken.extend(is_within.then_some(record));
+                let range = self.catalog.sources[stretch.source].shift.range(event.interval);
+                taken.extend((range.start < window.end && range.end >= window.start).then_some(record));
             }
             _ => {
                 self.taken = Some(taken);

@@ -1,6 +1,7 @@
 //! The throughput that a recording takes, from many short pairs beside pairs with no recording at all.
 
 use anyhow::Result;
+use waitscope_analysis::estimate::Estimate;
 
 use crate::{
     Bench,
@@ -10,12 +11,10 @@ use crate::{
 
 /// The mean loss in percent, with its 95% confidence interval, from the logarithms of ratios.
 fn describe(ratios: &[f64]) -> String {
-    let count = ratios.len() as f64;
-    let mean = ratios.iter().sum::<f64>() / count;
-    let variance = ratios.iter().map(|ratio| (ratio - mean).powi(2)).sum::<f64>() / (count - 1.0);
-    // Student's t, to within 1% from ten pairs on.
-    let margin = (1.96 + 2.6 / (count - 1.0)) * (variance / count).sqrt();
-    let [loss, least, most] = [mean, mean + margin, mean - margin].map(|it| 100.0 * (1.0 - it.exp()));
+    let Some(Estimate { value, low: Some(low), high: Some(high) }) = Estimate::mean_of(ratios) else {
+        return "too few rounds".to_owned();
+    };
+    let [loss, least, most] = [value, high, low].map(|it| 100.0 * (1.0 - it.exp()));
     format!("{loss:.1}% ({least:.1}% to {most:.1}%)")
 }
 

@@ -49,7 +49,7 @@ pub struct Arguments {
     redact: bool,
     /// Check a capture of Oracle, made with --detail full, wait by wait against this 10046 trace of one of
     /// its sessions; exits 3 if they differ
-    #[arg(long, value_name = "TRACE", conflicts_with_all = ["top", "redact"])]
+    #[arg(long, value_name = "TRACE", conflicts_with_all = ["top", "redact", "hosts"])]
     verify: Option<PathBuf>,
     #[command(flatten)]
     filters: Filters,

@@ -26,6 +26,7 @@ pub fn pooler(peer: &Peer) -> Option<&str> {
 
 /// A call that has ended.
 pub struct Call {
+    /// Or any other reply of PostgreSQL's that belongs to no statement. It counts as no round trip.
     pub is_login: bool,
     /// The next call's request is there already, so that one is no round trip.
     pub has_more: bool,

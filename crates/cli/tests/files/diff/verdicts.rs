@@ -1,7 +1,6 @@
 //! Intervals, verdicts, boots and `--fail-over`.
 
 use serde_json::json;
-use waitscope_analysis::diff::critical_t_of_many;
 
 use super::*;
 
@@ -16,15 +15,6 @@ fn runs(all: &[(&str, &str, i64)]) -> Folder {
 fn in_one_boot(a: [i64; 3], b: [i64; 3]) -> Folder {
     let names = ["a/1", "a/2", "a/3", "b/1", "b/2", "b/3"];
     runs(&names.into_iter().zip([a, b].concat()).map(|(name, each)| (name, "boot", each)).collect::<Vec<_>>())
-}
-
-#[test]
-fn critical_values_are_those_of_the_printed_tables() {
-    let printed =
-        [(1, 1, 12.706), (2, 1, 4.303), (7, 1, 2.365), (30, 1, 2.042), (8, 5, 3.355), (9, 50, 4.781)];
-    for (freedom, figures, t) in printed {
-        assert!((critical_t_of_many(freedom, figures) - t).abs() < 0.001, "{freedom}, {figures}");
-    }
 }
 
 #[test]

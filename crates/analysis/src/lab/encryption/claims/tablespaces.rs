@@ -68,7 +68,7 @@ fn sampled(encrypted: &Runs, clear: &Runs) -> Option<Estimate> {
     let [with, without] = [encrypted, clear].map(|runs| runs.figure(figure::CIPHER_SAMPLES));
     let (with, without) = (with?.total(), without?.total());
     // The two more keep a count of zero from claiming certainty.
-    let difference = Estimate::around(with - without, (with + without + 2.0).sqrt(), f64::INFINITY);
+    let difference = Estimate::around(with - without, 1.96 * (with + without + 2.0).sqrt());
     (all > 0.0).then(|| difference.map(|samples| samples / all))
 }
 
