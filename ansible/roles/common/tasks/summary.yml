@@ -4,7 +4,7 @@
   ansible.builtin.debug:
     msg: >-
       {%- set lines = [] -%}
-      {%- for host in ansible_play_hosts_all | sort -%}
+      {%- for host in ansible_play_hosts_all | sort if host in ansible_play_batch or host not in ansible_play_hosts -%}
       {%- set outcome = hostvars[host].waitscope_outcome | default({'status': 'failed', 'text': 'see above'}) -%}
       {%- set _ = lines.append(host ~ ': ' ~ outcome.status ~ ': ' ~ outcome.text.split() | join(' ')) -%}
       {%- endfor -%}

@@ -1,3 +1,3 @@
 ---
 # Only the recorder's own names become names on the controller.
-__waitscope_name: '[0-9]{8}T[0-9]{6}Z(-[0-9]{1,6})?[.]wsc\Z'
+__waitscope_name: '[0-9]{8}T[0-9]{6}Z[.]wsc\Z'

@@ -12,7 +12,10 @@ argument_specs:
         type: str
         default: 7d
       waitscope_metrics:
-        description: The address and port on which to serve Prometheus metrics.
+        description: The port, or address and port, on which to serve Prometheus metrics.
+        type: raw
+      waitscope_pid_file:
+        description: The server's pid file, on a host that has several.
         type: str
       waitscope_record_flags:
         description: More flags for waitscope record, one word each.

@@ -8,7 +8,8 @@
       unit: "{{ lookup('ansible.builtin.file', role_path ~ '/../recorder/files/waitscope-record.service') }}"
       variable: WAITSCOPE_RECORD_FLAGS
       flags: "{{ ['--keep-size=' ~ waitscope_keep_size, '--keep-age=' ~ waitscope_keep_age,
-        '--metrics=' ~ waitscope_metrics if waitscope_metrics else ''] + waitscope_record_flags }}"
+        '--metrics=' ~ waitscope_metrics if waitscope_metrics else '',
+        '--pid-file=' ~ waitscope_pid_file if waitscope_pid_file else ''] + waitscope_record_flags }}"
     __waitscope_changed: "{{ __waitscope_written.changed }}"
   ansible.builtin.include_role:
     name: common

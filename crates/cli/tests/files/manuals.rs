@@ -20,7 +20,8 @@ fn man_shows_each_commands_flags_and_examples_with_no_warning() {
         doctor.lines().any(|line| line.trim() == "waitscope doctor --explain alert_ORCL.log"),
         "{doctor}"
     );
-    assert!(!shown("waitscope-record").contains("--without-probe"));
+    let record = shown("waitscope-record");
+    assert!(record.contains("Statements to tell apart") && !record.contains("--without-probe"), "{record}");
 
     folder.run(&["man", "file/man1"]).assert_refused(1, &["cannot write to file/man1", "Choose a folder"]);
 }
