@@ -5,13 +5,17 @@
 GUESTS=$SERVERS/guests
 GUEST_MODULES=(virtio_pci virtio_blk 9pnet_virtio 9p crc32c_generic ext4 loop dm-multipath dm-round-robin raid1)
 
+debian_mirror() {
+    # shellcheck disable=SC2016
+    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm' | sed -n 1p
+}
+
 # unpack RELEASE FOLDER PACKAGE... takes the packages from this machine's mirror. `kernel` is the release's own.
 unpack() {
     local release=$1 folder=$2 mirror kernel package
     shift 2
     refresh_packages
-    # shellcheck disable=SC2016
-    mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 'Codename: bookworm' | sed -n 1p)
+    mirror=$(debian_mirror)
     rm -rf "$folder" && mkdir -p "$folder/apt/partial"
     echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $release main" >"$folder/sources.list"
     local apt=(-qq -o "Dir::Etc::SourceList=$folder/sources.list" -o Dir::Etc::SourceParts=/nonexistent
