@@ -13,7 +13,7 @@ the_demo_runs() {
 # installed_files_work ZSH_FOLDER
 installed_files_work() {
     [ "$(getconf GNU_LIBC_VERSION)" != "$BUILT_WITH" ]
-    [ -z "$(type -P cc gcc clang rustc)" ]
+    [ -z "$(type -P cc gcc clang rustc || true)" ]
     the_demo_runs
     mentions "$(man waitscope-record)" --duration
     mentions "$(fish --command 'complete --do-complete "waitscope heat"')" heatmap

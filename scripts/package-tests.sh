@@ -58,6 +58,8 @@ test_packages() {
     trial=$(mktemp --directory --tmpdir=/var/tmp waitscope-packages.XXXXXX)
     trap 'as_root rm -rf --one-file-system "$trial"' EXIT
     for check in the_deb_works the_rpm_works names_are_found_without_the_hosts_modules; do on_other_debian "$check"; done
+    set_up_ansible
+    WAITSCOPE_TEST_PACKAGES=$PACKAGES CI=true live_tests fleet::packages
     test_cargo_install
     say "the packages work"
 }

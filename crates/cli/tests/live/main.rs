@@ -2,6 +2,7 @@
 //!
 //! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
 //! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels: `all`, or words of their names, apart by commas.
+//! `WAITSCOPE_TEST_PACKAGES` names the folder of `./dev package`, and adds a test of its files.
 //! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
 
 mod always_on;
@@ -246,6 +247,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     doctor::each_containers_keystore_and_master_key_are_checked,
     doctor::mariadbs_key_file_and_a_lost_key_are_found,
     serve::an_operator_records_two_hosts_in_chromium_and_the_report_names_the_faulty_one,
+    serve::every_page_works_and_unknown_host_keys_are_refused,
     fleet::an_installed_collection_records_at_once_with_one_fork_and_a_dead_host,
     fleet::a_host_stops_and_cleans_up_when_the_controller_is_killed,
     fleet::doctor_keeps_each_hosts_checkup,
@@ -340,7 +342,7 @@ const ASIDE: &[&str] = &[
 ];
 
 /// Those that start so are left to `./dev test --long`.
-const LONG: &[&str] = &["fleet::a_failing", "fleet::the_", "fleet::fetch"];
+const LONG: &[&str] = &["fleet::a_failing", "fleet::the_", "fleet::fetch", "serve::every_page"];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
@@ -419,6 +421,11 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
     for &(name, test) in WITH_EVERY_FALLBACK {
         let rig = rig(&installations[0], None);
         trials.push(trial(format!("{name} with every fallback"), move || forcing_fallbacks(|| test(&rig))));
+    }
+    if let Some(folder) = env::var_os("WAITSCOPE_TEST_PACKAGES") {
+        let rig = rig(&installations[0], None);
+        let test = move || fleet::packages_are_installed_once_and_removed(&rig, folder.as_ref());
+        trials.push(trial("fleet::packages_are_installed_once_and_removed".to_owned(), test));
     }
     let has_all_kernels = env::var_os("WAITSCOPE_TEST_KERNELS").is_some();
     for guest in GUESTS.into_iter().take(if has_all_kernels { GUESTS.len() } else { 1 }) {

@@ -20,7 +20,8 @@ echo 'dba:x:64999:64999::/run/dba:/bin/sh' >>/etc/passwd
 echo 'dba:x:64999:' >>/etc/group
 echo 'dba:*:19000::::::' >>/etc/shadow
 echo 'dba ALL=(ALL) NOPASSWD: ALL' >/etc/sudoers.d/dba
-mkdir /run/sshd
+sed -i 's|:/root:|:/run/root:|' /etc/passwd
+mkdir /run/sshd /run/root
 install -d -o dba -m 700 /run/dba
 cp "$folder/key.pub" /run/authorized_keys
 

@@ -1,22 +1,24 @@
 //! The Ansible collection, run by ansible-playbook through sshd and sudo on two hosts.
 
+mod setting_up;
+
 use std::{
     fs,
     os::unix::fs::{PermissionsExt, symlink},
     path::Path,
-    process::Command,
 };
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
+pub use setting_up::*;
 
 use crate::rig::{
     Rig, check, equal,
     fleet::{COLLECTION, Fleet, Member},
     mentions,
-    recorder::{Ended, PROGRAM, Running, waitscope},
+    recorder::{Ended, Running, waitscope},
     until,
 };
 
@@ -62,17 +64,6 @@ fn ended(run: &Ended, code: i32, phrases: &[&str]) -> Result<()> {
 fn changed(run: &Ended) -> bool {
     let recap = run.stdout.rsplit("PLAY RECAP").next().unwrap_or_default();
     recap.split_whitespace().any(|word| word.starts_with("changed=") && word != "changed=0")
-}
-
-/// Check mode must foresee a change and not make `made`, a run must make it, and the next one must change nothing.
-fn settles(fleet: &Fleet, playbook: &str, variables: Value, made: &Path) -> Result<Ended> {
-    let play = |flags: &[&str]| fleet.play(playbook, variables.clone(), &[&["--limit=db1"], flags].concat());
-    let (foreseen, was_made) = (play(&["--check"])?, made.exists());
-    let (first, second) = (play(&[])?, play(&[])?);
-    [&foreseen, &first, &second].iter().try_for_each(|run| ended(run, 0, &["db1: ok: "]))?;
-    equal("whether check mode and a run made it", [was_made, made.exists()], [false, true])?;
-    equal("which runs had changes", [&foreseen, &first, &second].map(changed), [true, true, false])?;
-    Ok(first)
 }
 
 pub fn an_installed_collection_records_at_once_with_one_fork_and_a_dead_host(rig: &Rig) -> Result<()> {
@@ -157,26 +148,6 @@ pub fn doctor_keeps_each_hosts_checkup(rig: &Rig) -> Result<()> {
     })
 }
 
-pub fn the_program_is_installed_once_kept_from_a_broken_one_and_removed(rig: &Rig) -> Result<()> {
-    let fleet = Fleet::start(rig)?;
-    let program = fleet.hosts[0].path("/usr/local/bin/waitscope-new");
-    let variables = |source: &Path, state: &str| json!({"waitscope_source": source, "waitscope_program": "/usr/local/bin/waitscope-new", "waitscope_state": state});
-    let run = settles(&fleet, "install", variables(PROGRAM.as_ref(), "present"), &program)?;
-    mentions(&run.stdout, &[concat!("installed: waitscope ", env!("CARGO_PKG_VERSION"))])?;
-
-    let run = fleet.play("install", variables(&fleet.known_hosts, "present"), &["--limit=db1"])?;
-    ended(&run, 2, &["does not run here as waitscope"])?;
-    check(fs::read(&program)? == fs::read(PROGRAM)?, "the program was replaced")?;
-    equal("whether the refused one is there", program.with_extension("new").exists(), false)?;
-
-    ended(
-        &fleet.play("install", variables(PROGRAM.as_ref(), "absent"), &["--limit=db1"])?,
-        0,
-        &["is absent"],
-    )?;
-    equal("whether it is still there", program.exists(), false)
-}
-
 pub fn fetch_takes_only_new_recent_captures_within_the_limit(rig: &Rig) -> Result<()> {
     let fleet = Fleet::start(rig)?;
     let folder = fleet.hosts[0].path("/var/lib/waitscope/captures");
@@ -205,48 +176,4 @@ pub fn fetch_takes_only_new_recent_captures_within_the_limit(rig: &Rig) -> Resul
     play(&["db1: failed: the host has over 1 MB"])?;
     equal("the file that grew", fs::read(fleet.path("out/db1").join(growing))?, [7; 1000])?;
     nothing_is_left(&fleet)
-}
-
-pub fn the_services_are_set_up_once_with_units_that_systemd_accepts(rig: &Rig) -> Result<()> {
-    let fleet = Fleet::start(rig)?;
-    let (host, password) = (&fleet.hosts[0], "correct horse $(battery)");
-    let variables = json!({
-        "waitscope_start": false, "waitscope_metrics": "[::1]:9470", "waitscope_admin_password": password,
-    });
-    for (playbook, name, flag) in [
-        ("recorder", "waitscope-record", "--metrics=[::1]:9470"),
-        ("server", "waitscope-serve", "--listen=127."),
-    ] {
-        let unit = format!("/etc/systemd/system/{name}.service");
-        let run = settles(&fleet, playbook, variables.clone(), &host.path(&unit))?;
-        check(!run.stdout.contains(password), "the password is in the log")?;
-        mentions(&fs::read_to_string(host.path(&format!("/etc/default/{name}")))?, &[flag])?;
-        let mut verify = Command::new("nsenter");
-        verify.arg(format!("--mount=/proc/{}/ns/mnt", host.pid())).args([
-            "systemd-analyze",
-            "verify",
-            "--man=no",
-            &unit,
-        ]);
-        let verified = Running::start(&mut verify)?.wait()?;
-        ended(&verified, 0, &[])?;
-        check(!verified.stderr.contains(name), &verified.stderr)?;
-    }
-    let odd = json!({"waitscope_start": false, "waitscope_keep_age": "7d\"\nLD_PRELOAD=\"x"});
-    ended(&fleet.play("recorder", odd, &["--limit=db1"])?, 2, &["cannot be a service's flag"])?;
-    ended(
-        &fleet.play("server", json!({"waitscope_listen": "0.0.0.0:8470"}), &["--limit=db1"])?,
-        2,
-        &["waitscope_tls_cert"],
-    )?;
-    ended(
-        &fleet.play("recorder", json!({"waitscope_state": "absent"}), &["--limit=db1"])?,
-        0,
-        &["is absent"],
-    )?;
-    equal(
-        "whether the unit is there",
-        host.path("/etc/systemd/system/waitscope-record.service").exists(),
-        false,
-    )
 }
