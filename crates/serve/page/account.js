@@ -17,7 +17,10 @@ export function loginPage() {
     html("h1", {}, "Log in"),
     form([field("Name", name), field("Password", password)], "Log in", logIn),
   );
-  const hint = faint("The first admin is made on the server, by ", html("code", {}, "waitscope serve admin"));
+  const hint = faint(
+    "The first admin is made on the server, by ",
+    html("code", { class: "whole" }, "waitscope serve admin"),
+  );
   return [html("div", { class: "login" }, card, hint)];
 }
 

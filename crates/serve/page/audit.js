@@ -11,7 +11,7 @@ export async function auditPage({ query }) {
     when(at),
     user
       ? link(`#/audit?user=${encodeURIComponent(user)}`, user, "whole")
-      : faint(address ? "no login" : "server"),
+      : faint(address ? "unknown" : "server"),
     html("span", { class: "whole" }, address),
     html("code", { class: /\.(fail|deny)$/.test(action) ? "whole bad" : "whole" }, action),
     detail,

@@ -9,7 +9,6 @@ const LARGEST = 1 << 20;
 /** @type {(host: string, checks: Check[]) => Child[][]} */
 function rows(host, checks) {
   const notable = checks.filter((check) => ["problem", "warning", "unchecked"].includes(check.status));
-  const passed = checks.filter((check) => check.status === "ok").length;
   const remedy = (/** @type {Check} */ check) =>
     check.fixes.map((fix) =>
       html("p", {}, faint(fix.text), ...fix.commands.map((it) => html("pre", {}, it))),
@@ -21,7 +20,7 @@ function rows(host, checks) {
       check.title,
       html("div", {}, check.found, ...remedy(check)),
     ]),
-    [host, badge("ok"), `${passed} of ${checks.length} checks`, ""],
+    [host, badge("ok"), `${checks.length - notable.length} of ${checks.length} checks`, "Nothing wrong."],
   ];
 }
 

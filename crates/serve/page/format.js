@@ -25,6 +25,10 @@ export function span(value) {
   return whole < 172800 ? `${Math.round(whole / 3600)} h` : `${Math.round(whole / 86400)} days`;
 }
 
+/** @param {string} time */
+export const ago = (time) =>
+  html("time", { datetime: time, title: time }, `${span((Date.now() - Date.parse(time)) / 1000)} ago`);
+
 /** @param {Run} run */
 export function took({ started_at, ended_at }) {
   if (!started_at) return "–";

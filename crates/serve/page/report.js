@@ -36,6 +36,7 @@ function narrowing(result, query) {
   });
   return form(boxes, "Filter", () => {
     const given = boxes.filter((box) => box.value).map((box) => [box.name, box.value]);
+    if (query.has("redact")) given.push(["redact", "true"]);
     location.hash = `#/results/${result.id}?${new URLSearchParams(given)}`;
   });
 }
@@ -62,6 +63,7 @@ function uploadTools({ id, name }) {
   };
   return [
     link(`/api/uploads/${id}`, "Download"),
+    link(`#/results/${id}?redact=true`, "Hide literals"),
     may("operator") && dangerous("Delete", `Delete “${name}”?`, remove),
   ];
 }

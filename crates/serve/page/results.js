@@ -1,13 +1,13 @@
 // All that opens as a report; uploading more, and choosing two to compare.
 
 import { call, get, may, session } from "./api.js";
-import { empty, faint, heading, html, link, section, table } from "./dom.js";
+import { empty, faint, fill, heading, html, link, problem, row, section, table } from "./dom.js";
 import { bytes, pager, seconds, span, when } from "./format.js";
-import { attempt, button, checkbox, input } from "./forms.js";
+import { attempt, button, input } from "./forms.js";
 
 /**
  * It outlasts the page, so that the two can be on different ones.
- * @type {number[]}
+ * @type {Result[]}
  */
 let chosen = [];
 
@@ -43,59 +43,82 @@ function uploader() {
   return zone;
 }
 
+/** The earlier is A; of one run's hosts, the first that was ticked. */
+function openComparison() {
+  const [a, b] =
+    chosen[0].run && chosen[0].run === chosen[1].run
+      ? chosen
+      : chosen.sort((one, other) => one.id - other.id);
+  chosen = [];
+  location.hash = `#/results/${a.id}/against/${b.id}`;
+}
+
+/** @type {(result: Result, boxFor: (result: Result) => HTMLElement) => HTMLElement} */
+function hostList(result, boxFor) {
+  const [hosts, list] = [row(), html("details", {}, html("summary", {}, faint("Single hosts")))];
+  list.append(hosts);
+  const load = async () => {
+    const [, ...each] = /** @type {Result[]} */ (await get(`results?run=${result.run}&count=1000`));
+    fill(
+      hosts,
+      ...each.map((host) =>
+        html("span", { class: "tick" }, boxFor(host), link(`#/results/${host.id}`, host.name)),
+      ),
+    );
+  };
+  list.addEventListener("toggle", () => load().catch((error) => fill(hosts, problem(error))), { once: true });
+  return list;
+}
+
+/** @type {(result: Result, boxFor: (result: Result) => HTMLElement) => Child[]} */
+function cells(result, boxFor) {
+  const finding =
+    result.finding && html("p", { class: "clipped", title: result.finding }, faint(result.finding));
+  const hosts = result.kind === "fleet" && hostList(result, boxFor);
+  const run = [link(`#/runs/${result.run}`, `Run ${result.run}`), ` ${result.template_name}`];
+  return [
+    boxFor(result),
+    html("div", {}, link(`#/results/${result.id}`, result.name), finding, hosts),
+    result.run ? html("div", {}, ...run, html("p", {}, faint(result.note))) : "Upload",
+    result.user,
+    when(result.created_at),
+    result.db_time_s === null ? "–" : seconds(result.db_time_s),
+    bytes(result.bytes),
+  ];
+}
+
 /** @param {Visit} visit */
 export async function resultsPage({ query }) {
-  const results = /** @type {Result[]} */ (await get(`results?${query}`));
-  const compare = button(
-    "Compare",
-    () => {
-      const [a, b] = chosen.sort((one, other) => one - other);
-      chosen = [];
-      location.hash = `#/results/${a}/against/${b}`;
-    },
-    "primary",
-  );
-  const boxes = results.map(() => checkbox(false));
+  const results = /** @type {Result[]} */ (await get(`results?whole=true&${query}`));
+  const compare = button("Compare", openComparison, "primary");
+  /** @type {Map<number, HTMLInputElement>} */
+  const boxes = new Map();
   const update = () => {
     compare.disabled = chosen.length < 2;
-    for (const [at, box] of boxes.entries()) box.checked = chosen.includes(results[at].id);
+    for (const [id, box] of boxes) box.checked = chosen.some((it) => it.id === id);
   };
-  const rows = results.map((result, at) => {
-    boxes[at].ariaLabel = `Compare ${titleOf(result)}`;
-    boxes[at].addEventListener("change", () => {
-      chosen = boxes[at].checked ? [...chosen.slice(-1), result.id] : chosen.filter((id) => id !== result.id);
+  const boxFor = (/** @type {Result} */ result) => {
+    const box = input({ type: "checkbox", "aria-label": `Compare ${titleOf(result)}` });
+    box.addEventListener("change", () => {
+      chosen = box.checked ? [...chosen.slice(-1), result] : chosen.filter((it) => it.id !== result.id);
       update();
     });
-    const isPart = result.kind === "host" && result.db_time_s === null && results[at - 1]?.run === result.run;
-    const name = html(
-      "div",
-      { class: isPart && "part" },
-      link(`#/results/${result.id}`, result.name),
-      result.finding && html("p", { class: "clipped" }, faint(result.finding)),
-    );
-    if (isPart) return [boxes[at], name, "", "", "", "", bytes(result.bytes)];
-    const origin = result.run
-      ? html(
-          "div",
-          {},
-          link(`#/runs/${result.run}`, `Run ${result.run}`),
-          ` ${result.template_name}`,
-          html("p", {}, faint(result.note)),
-        )
-      : "Upload";
-    const dbTime = result.db_time_s === null ? "–" : seconds(result.db_time_s);
-    return [boxes[at], name, origin, result.user, when(result.created_at), dbTime, bytes(result.bytes)];
-  });
+    boxes.set(result.id, box);
+    update();
+    return box;
+  };
   update();
   const titles = ["", "Result", "From", "By", "When", "DB time>", "Size>"];
-  const about = `Open one as a report, or tick two to compare them. They are kept for up to ${span(session?.server.keep_age_s ?? 0)}.`;
+  const rows = results.map((result) => cells(result, boxFor));
+  const list = rows.length ? table(titles, rows) : empty("No captures or uploads yet.");
+  const age = span(session?.server.keep_age_s ?? 0);
   return [
-    heading("Results", about, compare),
-    may("operator") && uploader(),
-    section(
-      null,
-      rows.length ? table(titles, rows) : empty("No captures or uploads yet."),
-      pager("results", query, results),
+    heading(
+      "Results",
+      `Open one as a report, or tick two to compare them. They are kept for up to ${age}.`,
+      compare,
     ),
+    may("operator") && uploader(),
+    section(null, list, pager("results", query, results)),
   ];
 }

@@ -66,11 +66,11 @@ function actions(run) {
   ];
 }
 
-/** @param {Run} run */
-function facts(run) {
+/** @type {(run: Run, parameters: Parameter[]) => HTMLElement} */
+function facts(run, parameters) {
   const chosen = Object.entries(run.parameters).map(([name, value]) => [
-    name.replace("waitscope_", ""),
-    String(value),
+    parameters.find((it) => it.name === name)?.label || name,
+    typeof value === "boolean" ? (value ? "yes" : "no") : String(value),
   ]);
   const pairs = [
     ["Status", badge(run.status)],
@@ -118,6 +118,8 @@ async function outcome(run) {
 export async function runPage({ ids: [id], signal }) {
   const [head, state, before, after] = [html("div"), html("div"), html("div"), html("div")];
   const log = html("pre", { class: "log", role: "log", tabindex: 0 });
+  const { template } = await get(`runs/${id}`);
+  const parameters = template ? (await get(`templates/${template}`)).parameters : [];
   let status = "";
   const draw = async () => {
     const run = /** @type {Run} */ (await get(`runs/${id}`));
@@ -129,7 +131,11 @@ export async function runPage({ ids: [id], signal }) {
       : run.started_at
         ? "Ansible is starting…"
         : "Waiting for its turn…";
-    fill(state, run.message && html("p", { class: "notice" }, run.message), section(null, facts(run)));
+    fill(
+      state,
+      run.message && html("p", { class: "notice" }, run.message),
+      section(null, facts(run, parameters)),
+    );
     if (!run.ended_at) return false;
     const parts = await outcome(run);
     fill(before, ...parts.before);

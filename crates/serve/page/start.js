@@ -2,7 +2,7 @@
 
 import { call, get, may } from "./api.js";
 import { badge, empty, faint, heading, html, link, row, section } from "./dom.js";
-import { when } from "./format.js";
+import { ago } from "./format.js";
 import { checkbox, field, fields, form, input, select, tick } from "./forms.js";
 import { runsTable } from "./runs.js";
 
@@ -17,7 +17,7 @@ const editLink = (template) => may("admin") && link(`#/templates/${template.id}/
 async function card(template) {
   const [last] = /** @type {Run[]} */ (await get(`runs?template=${template.id}&count=1`));
   const history = last
-    ? html("a", { href: `#/runs/${last.id}` }, badge(last.status), " ", faint(when(last.created_at)))
+    ? html("a", { href: `#/runs/${last.id}` }, badge(last.status), " ", faint(ago(last.created_at)))
     : faint("Never run");
   const page = `#/templates/${template.id}`;
   const open = may("operator") ? link(page, "Run…", "button primary") : link(page, "Runs", "button");

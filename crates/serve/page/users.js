@@ -72,9 +72,7 @@ export async function userPage({ ids: [id] }) {
       });
     leave();
   };
-  const hint = old
-    ? "A new one ends their sessions and tokens, and lifts a lock-out"
-    : "At least 12 characters";
+  const hint = old ? "Ends their logins, and lifts a lock-out" : "At least 12 characters";
   const parts = [
     fields(
       field("Name", name),

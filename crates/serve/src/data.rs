@@ -42,10 +42,7 @@ impl Data {
                 "{name} belongs to {owner}. Run this as that user, as in `sudo -u {owner} waitscope serve …`"
             );
         }
-        // These are emptied of what the database does not know, so they must be ours.
-        let mut ours = [RUNS, UPLOADS, SCRATCH, COLLECTIONS].into_iter();
-        if let Some(found) = ours.find(|it| path.join(it).exists()).filter(|_| !path.join(DATABASE).exists())
-        {
+        if let Some(found) = foreign_entry(path).map_err(unusable)? {
             bail!(
                 "{name} holds `{found}` but no {DATABASE}. Put the database back, or name an empty folder with --data"
             );
@@ -96,6 +93,20 @@ impl Data {
     pub fn scratch(&self) -> PathBuf {
         self.root.join(SCRATCH)
     }
+}
+
+/// What shows that a folder without our database is someone else's: we would delete it, or lock others out of it.
+fn foreign_entry(folder: &Path) -> io::Result<Option<String>> {
+    if folder.join(DATABASE).exists() {
+        return Ok(None);
+    }
+    let is_shared = folder.metadata()?.mode() & 0o077 != 0;
+    let mut names = fs::read_dir(folder)?.flatten().map(|it| it.file_name().to_string_lossy().into_owned());
+    Ok(names.find(|name| match name.as_str() {
+        RUNS | UPLOADS | SCRATCH | COLLECTIONS => true,
+        "playbooks" | "inventories" | "keys" | "lock" | "lost+found" => false,
+        _ => is_shared,
+    }))
 }
 
 pub fn remove(folder: &Path) -> io::Result<()> {

@@ -27,14 +27,18 @@ pub fn find(db: &Connection, user: &User, id: i64) -> Answer<Value> {
         .ok_or_else(|| Problem::missing("result"))
 }
 
+/// With `only_wholes`, a run of several hosts has one result, and not also one for each.
 pub fn list(
     db: &Connection,
     user: &User,
     run: Option<i64>,
+    only_wholes: bool,
     (before, count): (i64, i64),
 ) -> Answer<Vec<Value>> {
-    let rest = "AND (?2 IS NULL OR run_id = ?2) AND results.id < ?3 ORDER BY results.id DESC LIMIT ?4";
-    db.objects(&format!("{} {rest}", visible(FIELDS)), (user.id, run, before, count))
+    let rest = "AND (?2 IS NULL OR run_id = ?2) AND results.id < ?3
+        AND NOT (?5 AND kind = 'host' AND run_id IN (SELECT run_id FROM results WHERE kind = 'fleet'))
+        ORDER BY results.id DESC LIMIT ?4";
+    db.objects(&format!("{} {rest}", visible(FIELDS)), (user.id, run, before, count, only_wholes))
 }
 
 /// Its files and folders, from the data folder.

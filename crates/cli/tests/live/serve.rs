@@ -15,10 +15,19 @@ use crate::rig::{
 const PAGES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../serve");
 const PASSWORD: &str = "the admin's password";
 
-/// The steps are in `crates/serve/tests/browser`, which leaves a picture of every page in `target/tmp/serve-pages`.
 pub fn an_operator_records_two_hosts_in_chromium_and_the_report_names_the_faulty_one(
     rig: &Rig,
 ) -> Result<()> {
+    browse(rig, false)
+}
+
+/// It leaves pictures of each in `target/tmp/serve-pages`.
+pub fn every_page_works_and_unknown_host_keys_are_refused(rig: &Rig) -> Result<()> {
+    browse(rig, true)
+}
+
+/// The steps are in `crates/serve/tests/browser`.
+fn browse(rig: &Rig, is_tour: bool) -> Result<()> {
     let path = env::var_os("PATH").unwrap_or_default();
     let browsers = env::split_paths(&path)
         .flat_map(|it| ["chromium", "chromium-browser", "google-chrome"].map(|name| it.join(name)));
@@ -58,7 +67,10 @@ pub fn an_operator_records_two_hosts_in_chromium_and_the_report_names_the_faulty
         .env("FAULTY", FAULTY)
         .env("HEALTHY", HEALTHY)
         .env("PICTURES", concat!(env!("CARGO_TARGET_TMPDIR"), "/serve-pages"));
-    let output = browser.output().map_err(|cause| Lacks(format!("Node.js ({cause})")))?;
+    let output = browser
+        .env("TOUR", is_tour.to_string())
+        .output()
+        .map_err(|cause| Lacks(format!("Node.js ({cause})")))?;
     server.signal(Signal::SIGTERM)?;
     let (said, ended) = (String::from_utf8_lossy(&output.stderr), server.wait()?);
     check(output.status.success(), format_args!("{said}{}", ended.stderr))?;

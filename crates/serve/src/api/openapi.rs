@@ -42,7 +42,13 @@ fn operation(route: &Route) -> Value {
             json!({ "name": name, "in": "path", "required": true, "schema": schema(kind) })
         });
     let in_query = route.query.iter().map(|it| {
-        json!({ "name": it.name, "in": "query", "required": it.is_required, "description": it.description, "schema": schema(it.kind) })
+        json!({
+            "name": it.name,
+            "in": "query",
+            "required": it.is_required,
+            "description": it.description,
+            "schema": schema(it.kind),
+        })
     });
     let status = route.status.as_str();
     let mut operation = json!({

@@ -16,7 +16,8 @@ use crate::{
 const SANDBOX: &str = "sandbox allow-scripts; frame-ancestors 'self'";
 
 pub fn list(call: &mut Call) -> Answer<Reply> {
-    Reply::json(results::list(&call.app.store.read(), call.user(), call.optional("run")?, call.page()?)?)
+    let (run, only_wholes) = (call.optional("run")?, call.optional("whole")?.unwrap_or(false));
+    Reply::json(results::list(&call.app.store.read(), call.user(), run, only_wholes, call.page()?)?)
 }
 
 pub fn show(call: &mut Call) -> Answer<Reply> {

@@ -59,7 +59,12 @@ const BEFORE: Query =
 const COUNT: Query = optional("count", Kind::Integer, "How many, from 1 to 1000; 100 unless given");
 const FORMAT: Query = optional("format", Kind::Format, "html unless given");
 const RUNS: &[Query] = &[optional("template", Kind::Integer, "Only this template's"), BEFORE, COUNT];
-const RESULTS: &[Query] = &[optional("run", Kind::Integer, "Only this run's"), BEFORE, COUNT];
+const RESULTS: &[Query] = &[
+    optional("run", Kind::Integer, "Only this run's"),
+    optional("whole", Kind::Boolean, "Leave out the single hosts of runs that have several"),
+    BEFORE,
+    COUNT,
+];
 const AUDIT: &[Query] = &[optional("user", Kind::Text, "Only what this user did"), BEFORE, COUNT];
 const UPLOAD: &[Query] = &[optional("name", Kind::Text, "What to call it. Its kind is told by its content")];
 const DIFF: &[Query] = &[
@@ -182,9 +187,9 @@ pub const ROUTES: &[Route] = routes! {
     GET "/api/results/{id}" VIEWER reports::show(&[], Nothing) -> OK One("Result"),
         "One result";
     GET "/api/results/{id}/report" VIEWER reports::report(REPORT, Nothing) -> OK View,
-        "Its report, as `waitscope report` gives it";
+        "Its report, as the command report gives it";
     GET "/api/diff" VIEWER reports::diff(DIFF, Nothing) -> OK View,
-        "Two results compared, as by `waitscope diff`";
+        "Two results compared, as by the command diff";
 
     POST "/api/uploads" OPERATOR uploads::create(UPLOAD, File) -> CREATED One("Result"),
         "Upload a capture, SQL trace, or AWR or Statspack report, as the whole body";

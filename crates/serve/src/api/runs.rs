@@ -3,7 +3,6 @@
 use std::fs::File;
 
 use hyper::StatusCode;
-use rusqlite::params;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
@@ -57,16 +56,17 @@ pub fn start(call: &mut Call) -> Answer<Reply> {
         check_line("the note", &note, 200)?;
         let queued = db.number("SELECT count(*) FROM runs WHERE status = 'queued' AND user_id = ?", [user.id])?;
         if queued >= MOST_QUEUED_BY_A_USER {
-            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, format!("{queued} of your runs are queued. Wait, or cancel some")));
+            let message = format!("{queued} of your runs are queued. Wait, or cancel some");
+            return Err(Problem::new(StatusCode::TOO_MANY_REQUESTS, message));
         }
-        db.execute(
-            "INSERT INTO runs (template_id, template_name, user_id, user_name, playbook, inventory, key_file, parameters,
-                host_limit, note, status, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?)",
-            params![template.id, template.name, user.id, user.name, template.playbook, template.inventory, template.key_file, values, json!(limit).to_string(), note, now()],
-        )?;
+        let insert = "INSERT INTO runs (template_id, template_name, user_id, user_name, playbook, inventory,
+            key_file, parameters, host_limit, note, status, created_at)
+            SELECT id, name, ?, ?, playbook, inventory, key_file, ?, ?, ?, 'queued', ? FROM templates WHERE id = ?";
+        db.execute(insert, (user.id, &user.name, &values, json!(limit).to_string(), note, now(), template.id))?;
         let id = db.last_insert_rowid();
+        let with = if values == "{}" { String::new() } else { format!(" with {values}") };
         let hosts = if limit.is_empty() { String::new() } else { format!(" on {}", limit.join(", ")) };
-        call.audit(db, "run.start", format_args!("run {id} of {}{hosts} with {values}", template.name)).map(|()| id)
+        call.audit(db, "run.start", format_args!("run {id} of {}{hosts}{with}", template.name)).map(|()| id)
     })?;
     queue::advance(call.app)?;
     Reply::json(runs::find(&call.app.store.read(), user, id)?)

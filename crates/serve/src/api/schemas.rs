@@ -42,7 +42,8 @@ const OBJECTS: &[(&str, &str)] = &[
     ("Health", "status:string"),
     ("Credentials", "name:string password:string"),
     ("Session", "user:User csrf_token:string|null server:Server"),
-    ("Server", "version:string upload_limit_bytes:integer upload_quota_bytes:integer keep_age_s:number keep_bytes:integer"),
+    ("Server", "version:string upload_limit_bytes:integer upload_quota_bytes:integer
+        keep_age_s:number keep_bytes:integer"),
     ("PasswordChange", "current_password:string new_password:password"),
     ("Token", "id:integer name:string user:string created_at:time expires_at:time|null last_used_at:time|null"),
     ("NewToken", "name:string expires_in_days?:integer|null"),

@@ -12,7 +12,8 @@ use waitscope_analysis::units;
 
 use super::call::Call;
 use crate::{
-    data::UPLOADS,
+    data::{self, UPLOADS},
+    gate::Gate,
     http::reply::{BINARY, Reply},
     problem::{Answer, Problem, check_line},
     results::{self, NewResult},
@@ -21,6 +22,8 @@ use crate::{
     viewer,
 };
 
+/// The quota counts only what has arrived, so this bounds the rest.
+static ARRIVING: Gate = Gate::new(8);
 const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// Reports name their files, so it stays close to what the user gave.
@@ -53,6 +56,7 @@ pub fn create(call: &mut Call) -> Answer<Reply> {
         .unwrap_or_else(|| "upload".to_owned());
     check_line("the name", &name, 200)?;
     check_quota(call, &app.store.read(), 1)?;
+    let _pass = ARRIVING.enter()?;
     let (folder, stored_name) = (tempfile::tempdir_in(app.data.scratch())?, file_name(&name));
     let mut file = File::create(folder.path().join(&stored_name))?;
     let bytes = call.request.receive(&mut file, app.settings.limits.upload_bytes, PATIENCE)?;
@@ -68,7 +72,7 @@ pub fn create(call: &mut Call) -> Answer<Reply> {
         )?;
         call.audit(db, "upload.create", format_args!("upload {id} ({})", result.name))?;
         // A failed commit may have left this id's folder.
-        crate::data::remove(&app.data.upload(id))?;
+        data::remove(&app.data.upload(id))?;
         fs::rename(folder.path(), app.data.upload(id))?;
         results::find(db, user, id)
     })?;

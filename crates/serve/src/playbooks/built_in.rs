@@ -1,6 +1,6 @@
 //! Our own collection, which the program holds, and the parameters that its playbooks take.
 
-use std::{fs, io, path::PathBuf};
+use std::{fs, io};
 
 use serde_json::json;
 
@@ -50,24 +50,21 @@ pub fn find(name: &str) -> Option<BuiltIn> {
     all().into_iter().find(|it| it.name() == name)
 }
 
-fn root(data: &Data) -> PathBuf {
-    data.root.join(COLLECTIONS).join("ansible_collections/waitscope/fleet")
-}
-
 impl BuiltIn {
     pub fn name(&self) -> String {
         format!("{PREFIX}{}", self.file)
     }
 
-    pub fn path(&self, data: &Data) -> PathBuf {
-        root(data).join(format!("playbooks/{}.yml", self.file))
+    /// A playbook that only calls this one. Older versions of Ansible warn if they are given one inside a collection.
+    pub fn caller(&self) -> String {
+        format!("- ansible.builtin.import_playbook: {}\n", self.name())
     }
 }
 
 /// At every start, so that the playbooks are always those of this release.
 pub fn unpack(data: &Data) -> io::Result<()> {
     FILES.iter().try_for_each(|(name, content)| {
-        let path = root(data).join(name);
+        let path = data.root.join(COLLECTIONS).join("ansible_collections/waitscope/fleet").join(name);
         path.parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::write(path, content)
     })

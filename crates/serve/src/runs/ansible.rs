@@ -51,7 +51,10 @@ fn command(app: &App, run: &Run) -> Answer<Command> {
         ssh_options += &format!(" -o 'UserKnownHostsFile=\"{}\"'", known_hosts.display());
     }
     match built_in::find(&run.playbook) {
-        Some(ours) => command.arg(ours.path(&app.data)).current_dir(app.data.run(run.id)),
+        Some(ours) => {
+            fs::write(app.data.run(run.id).join("playbook.yml"), ours.caller())?;
+            command.arg("playbook.yml").current_dir(app.data.run(run.id))
+        }
         // There Ansible finds the site's ansible.cfg.
         None => command.arg(folders.playbooks.resolve(&run.playbook)?).current_dir(&folders.playbooks.path),
     };
@@ -82,7 +85,7 @@ fn ending(app: &App, run: &Run, exit_code: Option<i32>) -> Ending {
         _ if has_files => {
             (Status::Partial, Some("Some hosts failed or could not be reached. The log says which."))
         }
-        _ => (Status::Failed, Some("The playbook failed. The log says why.")),
+        _ => (Status::Failed, Some("The playbook failed, on some hosts or all. The log says why.")),
     };
     Ending { status, message: message.map(str::to_owned), exit_code }
 }

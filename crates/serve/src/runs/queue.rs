@@ -69,11 +69,16 @@ fn carry_out(app: &Arc<App>, run: &Run, stop: &OnceLock<Ending>) {
     let ending = ansible::run(app, run, stop).unwrap_or_else(failed);
     // A stop of the whole service signals Ansible too, and may reach it first.
     let ending = stop.get().filter(|_| ending.status != Status::Succeeded).cloned().unwrap_or(ending);
-    let finished = harvest::finish(app, run, &ending, ending.status != Status::Interrupted);
-    lock(&app.queue.0).running.remove(&run.id);
-    if let Err(problem) = finished.and(advance(app)) {
-        warn(format_args!("after run {}: {problem}", run.id));
+    // On a full disk, the run would otherwise seem to go on for ever.
+    while let Err(problem) = harvest::finish(app, run, &ending, ending.status != Status::Interrupted) {
+        warn(format_args!("cannot store the end of run {}: {problem}", run.id));
+        if lock(&app.queue.0).is_closed {
+            break;
+        }
+        thread::sleep(Duration::from_secs(10));
     }
+    lock(&app.queue.0).running.remove(&run.id);
+    advance(app).unwrap_or_else(warn);
 }
 
 /// A running one takes a moment more to end.

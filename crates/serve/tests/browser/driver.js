@@ -55,19 +55,22 @@ export async function submit(tab, values, button) {
   await press(tab, button);
 }
 
+export const isTour = given("TOUR") === "true";
+
 /**
- * With ALL_PICTURES, also in the dark and on a phone.
+ * Only on the tour: in the light, in the dark, and on a phone.
  * @type {(tab: Tab, name: string) => Promise<void>}
  */
 export async function picture(tab, name) {
-  const take = (/** @type {string} */ ending) =>
-    tab.screenshot({ path: join(given("PICTURES"), `${name}${ending}.png`) });
-  await take("");
-  if (!process.env.ALL_PICTURES) return;
-  await tab.emulateMedia({ colorScheme: "dark" });
-  await take("-dark");
-  await tab.emulateMedia({ colorScheme: "light" });
-  await tab.setViewportSize({ width: 400, height: 800 });
-  await take("-phone");
-  await tab.setViewportSize({ width: 1280, height: 800 });
+  if (!isTour) return;
+  for (const [ending, colorScheme, width] of /** @type {const} */ ([
+    ["-dark", "dark", 1280],
+    ["-phone", "light", 400],
+    ["", "light", 1280],
+  ])) {
+    await tab.emulateMedia({ colorScheme });
+    await tab.setViewportSize({ width, height: 800 });
+    await tab.waitForTimeout(200);
+    await tab.screenshot({ path: join(given("PICTURES"), `${name}${ending}.png`) });
+  }
 }

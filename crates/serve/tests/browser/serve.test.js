@@ -4,11 +4,11 @@ import assert from "node:assert/strict";
 import { copyFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { arrive, browser, complaints, given, go, newTab, picture, press, submit } from "./driver.js";
+import { arrive, browser, complaints, given, go, isTour, newTab, picture, press, submit } from "./driver.js";
 
 const [FAULTY, HEALTHY] = [given("FAULTY"), given("HEALTHY")];
 const ANN = { Name: "ann", Password: "the operator's password" };
-const MARKUP = "<img src=x> checkout is slow";
+const MARKUP = "<b>is only text</b>";
 const TRACE = fileURLToPath(new URL("../../../../testdata/oracle/every-line.trc", import.meta.url));
 const knownHosts = join(given("DATA"), "keys/known_hosts");
 const [admin, ann] = [await newTab(), await newTab()];
@@ -17,8 +17,7 @@ const frame = ann.frameLocator("iframe");
 /** @param {string} status */
 const until = (status) => ann.locator(`dd > [data-status=${status}]`).waitFor();
 
-async function makeTemplates() {
-  writeFileSync(join(given("DATA"), "playbooks/vacuum.yml"), "[]");
+async function makeTemplate() {
   await submit(admin, { Name: "root", Password: "guess" }, "Log in");
   await admin.getByText("The name or the password is wrong.").waitFor();
   await picture(admin, "login");
@@ -26,6 +25,17 @@ async function makeTemplates() {
   await go(admin, "New template");
   await admin.getByLabel("Name").fill("Record the shop");
   await picture(admin, "new-template");
+  await go(admin, "Save", "Templates");
+}
+
+async function makeOtherTemplates() {
+  writeFileSync(join(given("DATA"), "playbooks/vacuum.yml"), "[]");
+  await go(admin, "Templates");
+  await go(admin, "New template");
+  await admin.getByLabel("Playbook").selectOption("waitscope.fleet.doctor");
+  await submit(admin, { Name: "Check the shop" }, "Save");
+  await go(admin, "Edit", "Edit Check the shop");
+  await admin.getByLabel("ann").check();
   await go(admin, "Save", "Templates");
 
   await go(admin, "New template");
@@ -56,20 +66,39 @@ async function makeUser() {
 
 async function meetUnknownHostKeys() {
   writeFileSync(knownHosts, "");
-  await go(ann, "Run…", "Record the shop");
-  await picture(ann, "start");
-  await submit(ann, { "Seconds to record": "3", Hosts: HEALTHY }, "Start");
+  await go(ann, "Templates");
+  await go(ann, "Run…", "Check the shop");
+  await submit(ann, { Hosts: HEALTHY }, "Start");
   await until("failed");
   await ann.getByRole("log").getByText("Host key verification failed").first().waitFor();
   await picture(ann, "run-failed");
   copyFileSync(given("KNOWN_HOSTS"), knownHosts);
 }
 
+async function checkAHost() {
+  await go(ann, "Run again…", "Check the shop");
+  assert.equal(await ann.getByLabel("Hosts").inputValue(), HEALTHY);
+  await press(ann, "Start");
+  await ann.getByRole("row", { name: new RegExp(`${HEALTHY} ok \\d+ of \\d+ checks`) }).waitFor();
+  assert.ok(!(await ann.locator("main").innerText()).includes(`${FAULTY}.doctor.json`));
+  await picture(ann, "run-doctor");
+}
+
+async function cancelARun() {
+  await ann.goto(ann.url().replace(/#.*/, "#/templates/1"));
+  await submit(ann, { Note: MARKUP }, "Start");
+  await ann.getByRole("log").getByText("PLAY [").waitFor();
+  await press(ann, "Cancel run");
+  await until("cancelled");
+  assert.ok((await ann.locator("header").innerText()).includes(MARKUP));
+}
+
 async function record() {
-  await go(ann, "Run again…", "Record the shop");
-  assert.equal(await ann.getByLabel("Seconds to record").inputValue(), "3");
-  await submit(ann, { Hosts: "", Note: MARKUP }, "Start");
-  await arrive(ann, "Run 2");
+  copyFileSync(given("KNOWN_HOSTS"), knownHosts);
+  await go(ann, "Run…", "Record the shop");
+  await picture(ann, "start");
+  await submit(ann, { "Seconds to record": "3", Note: "Checkout is slow" }, "Start");
+  await arrive(ann, "Run 1");
   await ann.getByRole("log").getByText(`ok: [${FAULTY}`).first().waitFor();
   assert.doesNotMatch(await ann.getByRole("log").innerText(), /PLAY RECAP/);
   await until("running");
@@ -81,17 +110,19 @@ async function record() {
     "succeeded",
     await ann.getByRole("log").innerText(),
   );
-  assert.ok((await ann.locator("header").innerText()).includes(MARKUP));
   assert.match(await ann.locator(".finding").innerText(), new RegExp(`${FAULTY} is out of line`));
   await picture(ann, "run");
 }
 
-async function readReports() {
+async function openReport() {
   await press(ann, "Open the report");
   await frame.locator("#findings").getByText(`${FAULTY} is out of line`).waitFor();
   assert.doesNotMatch(await frame.locator("body").innerText(), new RegExp(`${HEALTHY} is out of line`));
   assert.equal(await frame.locator("body").evaluate(() => origin), "null");
   await picture(ann, "report");
+}
+
+async function compareAndUpload() {
   await ann.getByLabel("Host").selectOption({ label: HEALTHY });
   await frame.locator("h1", { hasText: HEALTHY, hasNotText: FAULTY }).waitFor();
   await submit(ann, { From: "noon" }, "Filter");
@@ -102,6 +133,7 @@ async function readReports() {
   await frame.locator("#findings").waitFor();
   await picture(ann, "upload");
   await go(ann, "Results");
+  await ann.getByText("Single hosts").click();
   for (const host of [HEALTHY, FAULTY]) await ann.getByLabel(`Compare ${host},`).check();
   await picture(ann, "results");
   await go(ann, "Compare", "Comparison");
@@ -124,23 +156,33 @@ async function visitTheRest() {
   await ann.getByText("No tokens").waitFor();
   assert.equal(await tryToken(), 401);
 
+  await go(admin, "Users");
   await go(admin, "ann");
   await admin.getByLabel("Disabled").check();
   await picture(admin, "user");
   await go(admin, "Save", "Users");
   await go(ann, "Runs", "Log in");
   await go(admin, "Audit");
-  await admin.getByRole("row", { name: /ann .* run\.start run 2 of Record the shop/ }).waitFor();
+  await admin.getByRole("row", { name: /ann .* run\.start run 1 of Record the shop/ }).waitFor();
   await picture(admin, "audit");
   await go(admin, "Log out", "Log in");
 }
 
+const MAIN_PATH = [makeTemplate, makeUser, record, openReport];
+const TOUR = [
+  compareAndUpload,
+  makeOtherTemplates,
+  meetUnknownHostKeys,
+  checkAHost,
+  cancelARun,
+  visitTheRest,
+];
+
 try {
-  for (const step of [makeTemplates, makeUser, meetUnknownHostKeys, record, readReports, visitTheRest])
-    await step();
+  for (const step of isTour ? [...MAIN_PATH, ...TOUR] : MAIN_PATH) await step();
   assert.deepEqual(complaints, []);
 } catch (error) {
-  await Promise.all([picture(admin, "failure-admin"), picture(ann, "failure-operator")]);
+  for (const tab of [admin, ann]) console.error(await tab.locator("body").innerText());
   console.error(complaints);
   throw error;
 } finally {

@@ -24,6 +24,7 @@ fn a_run_opens_as_one_report_or_by_host_for_as_long_as_it_is_granted() {
     assert_eq!(ann.ended(run)["status"], "partial", "{}", ann.log(run));
     let results = ann.get("/api/results");
     assert_eq!(results.column("name"), ["All 2 hosts", "clients", "live"]);
+    assert_eq!(ann.get("/api/results?whole=true").column("name"), ["All 2 hosts"]);
     let db_time = |id: &Value| {
         ann.get(&format!("/api/results/{id}/report?format=json")).json()["db_time_s"].as_f64().unwrap()
     };

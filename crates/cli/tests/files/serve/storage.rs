@@ -25,6 +25,7 @@ fn folder_with(name: &str, content: &[u8]) -> Folder {
     let folder = Folder::new();
     let path = folder.path("data").join(name);
     fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
+    fs::set_permissions(folder.path("data"), fs::Permissions::from_mode(0o755)).unwrap();
     folder
 }
 
@@ -62,6 +63,7 @@ fn a_newer_or_foreign_database_or_folder_is_refused_and_left_as_it_is() {
         ("waitscope.db", &newer[..], "a newer waitscope"),
         ("waitscope.db", CAPTURE, "not a database"),
         ("scratch/notes", b"mine", "no waitscope.db"),
+        ("letter", b"mine", "no waitscope.db"),
     ] {
         let folder = folder_with(name, content);
         Run::of(&mut serve(&folder, &[])).assert_refused(1, &[phrase]);
