@@ -86,9 +86,9 @@ fn compare(capture: &Path, trace: &Path, session: Option<SessionSpec>) -> Result
 fn read(path: &Path, shows_progress: bool, mut take: impl FnMut(Record) + Send) -> Result<()> {
     let mut inputs = Inputs::find(&[path.to_owned()])?;
     (inputs.single_waits, inputs.shows_progress) = (true, shows_progress);
-    Ok(inputs.read(Resolution::Finest, None, false, |piece| {
+    inputs.read(Resolution::Finest, None, false, |piece| {
         if let Piece::Record(record) = piece {
             take(record);
         }
-    })?)
+    })
 }

@@ -49,7 +49,10 @@ fn culprit<'a>(slice: &Slice<'a>, facts: &Facts) -> Option<&'a Party> {
 }
 
 fn tree_of<'a>(party: &Party, facts: &Facts<'a>) -> Option<&'a BlockingTree> {
-    facts.report.blocking.iter().find(|tree| head_id(&tree.head.party) == head_id(party))
+    let mut trees = facts.report.blocking.iter().filter(|tree| head_id(&tree.head.party) == head_id(party));
+    // Another host may have the same pid, and its session must not be the one that is ended.
+    let is_alike = |it: &Party| (&it.user, &it.application) == (&party.user, &party.application);
+    trees.find(|tree| tree.host.is_none() || is_alike(&tree.head.party))
 }
 
 fn is_hang(tree: &BlockingTree) -> bool {
@@ -154,8 +157,11 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     text += if still.is_some() { ", and the wait had not ended." } else { "." };
 
     let is_idle = doing.as_ref().is_some_and(|doing| doing.starts_with("idle"));
-    let next = match still.and_then(|tree| tree.command.as_ref()) {
-        Some(command) => format!("If it still blocks and its work may be lost, end it: {command}"),
+    let next = match still.and_then(|tree| Some((tree.command.as_ref()?, &tree.host))) {
+        Some((command, host)) => {
+            let place = host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+            format!("If it still blocks and its work may be lost, end it{place}: {command}")
+        }
         None if replay.0 > 0 => {
             "Shorten that query or run it elsewhere, or limit how long replay may be delayed.".to_owned()
         }

@@ -166,7 +166,7 @@ fn stream(
         Piece::EndOfFile => fold.next_input(),
     });
     written?;
-    match read.map_err(anyhow::Error::from).and_then(|()| view::finish(fold)) {
+    match read.and_then(|()| view::finish(fold)) {
         Ok(report) => exporter.finish().map(|()| Ok(report)),
         refused => Ok(refused),
     }

@@ -13,8 +13,10 @@ use crate::program::{Folder, PROGRAM, Run};
 use crate::recording::*;
 use crate::sampled::encrypted;
 
-/// Each format, with what gives the DB time in a file of it.
-pub const READERS: [(&str, fn(&Path) -> f64); 6] = [
+/// Gives the DB time in a file.
+type Reader = fn(&Path) -> f64;
+
+pub const READERS: [(&str, Reader); 6] = [
     ("csv", |path| db_time(&csv(path))),
     ("json", |path| {
         let rows: Vec<Value> = serde_json::from_slice(&fs::read(path).unwrap()).unwrap();

@@ -44,7 +44,7 @@ pub(super) fn check(server: &Server, cache: &io::Result<Cache>) -> Check {
     }
     match shared + largest {
         0 => check.also(Status::Ok, "None."),
-        ..MUCH => check,
+        1..MUCH => check,
         _ => check.also(Status::Warning, "").fixed_by([fix(
             "Make the caches fit in memory, and have the kernel drop cached files first:",
             ["sysctl -w vm.swappiness=1"],

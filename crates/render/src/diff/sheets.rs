@@ -117,7 +117,8 @@ impl Tables<'_> {
         };
         let is_news = |other: &Ratio| (other.a, other.b) != (it.time.a, it.time.b);
         let has_several = it.statements.iter().filter(|it| it.executions_per_s.is_some()).count() > 1;
-        let lines: [(&str, _, fn(f64) -> String); 6] = [
+        type Spelling = fn(f64) -> String;
+        let lines: [(&str, _, Spelling); 6] = [
             (&capitalised(it.measure), Some(it.time).filter(|_| it.basis != Basis::Share), seconds),
             ("Same statements, in one mix", it.same_statements.filter(|_| has_several), seconds),
             (if is_lab { "Operations a second" } else { "Executions a second" }, it.executions_per_s, number),

@@ -166,7 +166,7 @@ impl Wire {
         self.fill(HEAD)?;
         let head = &self.buffer[self.unread.start..];
         let size = 1 + u32::from_be_bytes([head[1], head[2], head[3], head[4]]) as usize;
-        if size < HEAD || size > LONGEST_MESSAGE {
+        if !(HEAD..=LONGEST_MESSAGE).contains(&size) {
             return Err(malformed());
         }
         self.fill(size)?;
