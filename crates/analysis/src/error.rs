@@ -18,6 +18,11 @@ pub enum Error {
     EmptyRange { asked: String, recorded: String },
 
     #[error(
+        "nothing was recorded in the range {asked}. The input has a gap from {gap}; choose a range outside that"
+    )]
+    InGap { asked: String, gap: String },
+
+    #[error(
         "the range {asked} is too short: time is kept by the second, or by the report, and each counts where its \
          middle lies. Widen the range"
     )]

@@ -25,6 +25,7 @@ pub struct HostReport {
     pub cpus: Option<u32>,
     /// With those that had not ended.
     pub executions: Option<u64>,
+    pub unfinished: u64,
     pub per_execution_s: Option<f64>,
     pub out_of_line: bool,
     pub profile: Vec<Row>,
@@ -46,6 +47,7 @@ pub(crate) struct Excess {
 pub(crate) struct HostSums {
     pub profile: Profile,
     executions: Option<u64>,
+    unfinished: u64,
 }
 
 /// By position in the catalog. The first host's profile is the report's own until a second host comes.
@@ -72,8 +74,11 @@ impl Hosts {
     pub fn add_counter(&mut self, host: usize, whole: &Profile, counter: &Counter) {
         match counter.metric {
             Metric::Executions | Metric::Unfinished => {
-                let sum = self.of(host, whole).executions.get_or_insert(0);
-                *sum = sum.saturating_add(counter.value);
+                let sums = self.of(host, whole);
+                sums.executions = Some(counter.value.saturating_add(sums.executions.unwrap_or(0)));
+                if counter.metric == Metric::Unfinished {
+                    sums.unfinished = sums.unfinished.saturating_add(counter.value);
+                }
             }
             Metric::CpuSamples(path) if host > 0 || self.0.len() > 1 => {
                 self.of(host, whole).profile.add_samples(path, counter.value);
@@ -103,6 +108,7 @@ impl Hosts {
                 average_active_sessions: db_time_s.share_of(duration_s),
                 cpus: sources().find_map(|it| it.cpus),
                 executions,
+                unfinished: sums.unfinished,
                 per_execution_s: executions.filter(|&it| it > 0).map(|it| db_time_s.as_f64() / it as f64),
                 out_of_line: false,
                 profile: sums.profile.rows(&catalog.names),

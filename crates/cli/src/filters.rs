@@ -16,7 +16,7 @@ pub struct Filters {
     #[arg(long = "host", value_name = "NAME")]
     hosts: Vec<String>,
     /// Only this session and its parallel workers, by the database's pid, the host's, or Oracle's SID.SERIAL
-    #[arg(long = "session", value_name = "PID", value_delimiter = ',')]
+    #[arg(long = "session", value_name = "PID", value_delimiter = ',', value_parser = session)]
     sessions: Vec<SessionSpec>,
     /// Only this database user
     #[arg(long = "user", value_name = "NAME")]
@@ -39,6 +39,11 @@ pub struct Filters {
     /// Only this statement, by its id, its sql_id or a piece of its text
     #[arg(long = "statement", value_name = "ID|TEXT", value_parser = NonEmptyStringValueParser::new())]
     statements: Vec<String>,
+}
+
+fn session(text: &str) -> Result<SessionSpec, &'static str> {
+    text.parse()
+        .map_err(|_| "give a pid, or Oracle's SID.SERIAL. For db2:4711, give --host db2 --session 4711")
 }
 
 impl From<Filters> for Filter {

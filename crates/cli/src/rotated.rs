@@ -80,6 +80,10 @@ pub fn narrow(paths: &mut Vec<PathBuf>, filter: &mut Filter) -> Option<()> {
     if from >= end || to <= files.0[0].0 || from >= to {
         return None;
     }
+    // One that lies in a gap should tell where that ends.
+    let after = files.0.partition_point(|(began, _)| *began < to);
+    let is_in_gap = extent(&files.0[after - 1].1).is_none_or(|(_, end)| end < to);
+    let to = files.0.get(after).filter(|_| is_in_gap).map_or(to, |(began, _)| *began);
     let (from, to) = (from.checked_sub(MARGIN).ok()?, to.checked_add(MARGIN).ok()?);
     paths.retain(|path| {
         let Some(start) = began(path) else { return true };

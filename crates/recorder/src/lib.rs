@@ -117,6 +117,11 @@ impl Error {
         matches!(self, Self::Discovery(waitscope_engines::Error::NotDatabase { .. }))
     }
 
+    /// Whether there are several servers to choose from.
+    pub fn is_ambiguity(&self) -> bool {
+        matches!(self, Self::Discovery(waitscope_engines::Error::Several(_)))
+    }
+
     /// Whether the server is not running, or not yet.
     pub fn is_absence(&self) -> bool {
         use waitscope_engines::Error::{NoDatabase, NoProcess};

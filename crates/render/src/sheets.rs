@@ -92,7 +92,7 @@ const HOSTS: &[Column] = &[
     column("db_time_s", "DB time", Unit::Seconds, "Time inside calls"),
     column("active", "Active", Unit::Figure, "Average active sessions"),
     column("share", "", Unit::Bar, ""),
-    counted("rate", "Execs/s", "Executions a second"),
+    column("rate", "Execs/s", Unit::Figure, "Executions a second"),
     column("per_execution_s", "Per exec", Unit::Seconds, "DB time per execution"),
     column("top", "Mostly", Unit::Text, "The largest row of its profile"),
     column("note", "", Unit::Text, ""),
@@ -238,10 +238,13 @@ pub(crate) fn hosts(report: &Report) -> Option<Sheet> {
     let busiest = report.hosts.iter().filter_map(|it| it.average_active_sessions).fold(0.0, f64::max);
     let item = |host: &HostReport| {
         let mut item = load(host.db_time_s, host.average_active_sessions, busiest, &host.profile);
-        let rate = host.executions.map(|it| it as f64 / host.duration_s.as_f64());
+        let rate = host
+            .executions
+            .map(|it| (it - host.unfinished) as f64 / host.duration_s.as_f64())
+            .filter(|it| it.is_finite());
         item["host"] = json!(host.host);
         item["rate"] =
-            json!(rate.map(|rate| if rate < 10.0 { (rate * 100.0).round() / 100.0 } else { rate.round() }));
+            json!(rate.map(|rate| if rate < 10.0 { three_digits(rate) } else { count(rate.round()) }));
         item["per_execution_s"] = json!(host.per_execution_s);
         item["note"] = json!(host.out_of_line.then_some("out of line"));
         item

@@ -28,11 +28,18 @@ fn draft(host: &HostReport, excess: Excess, hosts: &[HostReport]) -> Draft {
         _ => format!("as the median of {}", plural(others.len(), "other host")),
     };
     let (name, Excess { own, usual, .. }) = (&host.host, excess);
-    let how = match excess.is_per_execution {
-        true => format!("an execution takes {} of DB time there, against {}", seconds(own), seconds(usual)),
-        false => {
-            format!("it has {} average active sessions, against {}", three_digits(own), three_digits(usual))
+    let is_cut_short = host.unfinished.saturating_mul(10) >= host.executions.unwrap_or(u64::MAX);
+    let how = match (excess.is_per_execution, is_cut_short) {
+        (true, true) => format!(
+            "an execution takes at least {} of DB time there, with {} unfinished, against {}",
+            seconds(own),
+            host.unfinished,
+            seconds(usual)
+        ),
+        (true, _) => {
+            format!("an execution takes {} of DB time there, against {}", seconds(own), seconds(usual))
         }
+        _ => format!("it has {} average active sessions, against {}", three_digits(own), three_digits(usual)),
     };
     // A row's part of the figure that is out of line.
     let part = |host: &HostReport, row: &Row| {
@@ -56,9 +63,9 @@ fn draft(host: &HostReport, excess: Excess, hosts: &[HostReport]) -> Draft {
         culprit: Some(name.clone()),
         evidence: row
             .into_iter()
-            .chain([format!("That is {} of DB time more.", time(excess.seconds))])
+            .chain([format!("At the usual figure, it would have {} less.", time(excess.seconds))])
             .collect(),
-        next: format!("If the hosts should be doing the same work, see this one alone with --host {name}."),
+        next: format!("If the hosts should be doing the same work, look at this one alone (--host {name})."),
     }
 }
 

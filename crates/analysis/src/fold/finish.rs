@@ -111,11 +111,20 @@ impl Fold {
             None if self.missed_window && !self.sums.coverage.has_totals() => {
                 Err(Error::NarrowRange { asked })
             }
-            None => Err(Error::EmptyRange {
-                asked,
-                recorded: epoch.describe(self.recorded.hull().unwrap_or(nothing)),
+            None => Err(match self.gap_around(self.window.range) {
+                Some(gap) => Error::InGap { asked, gap: epoch.describe(gap) },
+                None => Error::EmptyRange {
+                    asked,
+                    recorded: epoch.describe(self.recorded.hull().unwrap_or(nothing)),
+                },
             }),
         }
+    }
+
+    fn gap_around(&self, range: Range) -> Option<Range> {
+        let recorded = self.recorded.union();
+        let mut gaps = recorded.windows(2).map(|pair| Range { start: pair[0].end, end: pair[1].start });
+        gaps.find(|gap| gap.overlap(range) > 0)
     }
 
     pub(super) fn has_overlap(&self) -> bool {

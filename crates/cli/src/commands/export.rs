@@ -88,7 +88,9 @@ impl Arguments {
     fn checked_format(&self, output: &Output) -> Result<Format, Usage> {
         use Format::*;
         let mistake = match self.format.or_else(|| Format::suiting(self.output.as_ref()?)) {
-            None => "say what to write, with --format or with an output such as -o slow.parquet",
+            None => {
+                "say what to write with --format, or end the name after -o in .parquet, .csv, .json, .pftrace, .pprof or .folded"
+            }
             Some(Parquet | Perfetto | Pprof) if *output == Output::Standard && io::stdout().is_terminal() => {
                 "this format is not text. Name a file after -o, or pipe it to a command"
             }
@@ -111,11 +113,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let mut filter = Filter::from(filters);
     let mut inputs = Inputs::within(&files, &mut filter)?;
     let warnings = if let Format::Pprof | Format::Folded = format {
-        let (stacks, warnings) = if stacks {
-            samples(&mut inputs, filter)?
-        } else {
-            db_time(&mut inputs, filter, format, redact)?
-        };
+        let (stacks, warnings) =
+            if stacks { samples(&mut inputs, filter)? } else { db_time(&mut inputs, filter, redact)? };
         let write = if format == Format::Pprof { export::pprof } else { export::folded };
         output.write(|out| write(&stacks, out))?;
         warnings
@@ -203,17 +202,12 @@ fn without_statements(report: &Report) -> Option<String> {
     (!report.statements_sum_to_db_time).then(|| warning.to_owned())
 }
 
-fn db_time(
-    inputs: &mut Inputs,
-    filter: Filter,
-    format: Format,
-    redact: bool,
-) -> Result<(Stacks, Vec<String>)> {
+fn db_time(inputs: &mut Inputs, filter: Filter, redact: bool) -> Result<(Stacks, Vec<String>)> {
     let report = inputs.report(filter, false, redact)?;
     let stacks = Stacks::of_db_time(&report);
-    let is_signed = format == Format::Folded && stacks.stacks.iter().any(|(_, weight)| *weight < 0);
-    let signed =
-        "Some Unaccounted time is negative. Most flame graph tools skip such lines, and then show too much.";
+    let is_signed = stacks.stacks.iter().any(|(_, weight)| *weight < 0);
+    let signed = "Some Unaccounted time is negative. pprof's total counts it as positive, and most flame graph tools \
+                  skip it, so they show more than the DB time. The other rows are right.";
     let more = without_statements(&report).into_iter().chain(is_signed.then(|| signed.to_owned()));
     Ok((stacks, report.warnings.iter().cloned().chain(more).collect()))
 }

@@ -127,6 +127,10 @@ fn a_time_of_day_is_the_latest_and_a_date_reaches_further_back() {
     let refused = folder.run(&["report", ".", "--from=2025-07-01"]);
     refused.assert_refused(2, &["2025-06-01T23:59:50", "2025-06-04T06:58"]);
 
+    fs::remove_file(folder.path(&names(&folder)[2])).unwrap();
+    let refused = folder.run(&["report", ".", "--from=2025-06-02T10:00", "--to=10:10"]);
+    refused.assert_refused(2, &["gap", "2025-06-02T07:59:51", "2025-06-02T14:00:50"]);
+
     // Files outside the range are not even opened.
     fs::write(folder.path(&names(&folder)[1]), "damaged").unwrap();
     assert!(!report(&folder, ". --from 03:00 --to 03:10")["warnings"].to_string().contains(".wsc"));

@@ -49,7 +49,13 @@ impl Recording {
         if self.outage.is_none() && !self.accounts.follows(self.about.main_pid) {
             let now = monotonic_now();
             self.outage = Some(Outage::new(now));
-            self.note(LossKind::Restart, now, "The server stopped during the recording.".to_owned(), notify);
+            let time = jiff::ZonedDateTime::now().strftime("%F %T");
+            self.note(
+                LossKind::Restart,
+                now,
+                format!("The server stopped during the recording, at {time}."),
+                notify,
+            );
         }
         let found = self.outage.as_mut()?.search(&self.host, &self.about)?;
         let since = self.outage.take()?.since;

@@ -125,7 +125,8 @@ pub fn fill(parameters: &[Parameter], mut given: Map<String, Value>) -> Answer<M
     }
     match given.keys().next() {
         Some(name) => {
-            Err(Problem::invalid(format_args!("this template has no parameter {name:?}. Leave it out")))
+            let known: Vec<_> = values.keys().collect();
+            Err(Problem::invalid(format_args!("this template has no parameter {name:?}. It has {known:?}")))
         }
         None => Ok(values),
     }

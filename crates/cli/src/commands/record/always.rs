@@ -10,7 +10,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use nix::fcntl::OFlag;
 use waitscope_host::Host;
@@ -37,14 +37,18 @@ const RESPITE: Duration = Duration::from_secs(600);
 #[command(next_help_heading = "Always on")]
 pub struct Rotating {
     /// Take -o for a folder, begin a new file this often, and remove old ones. It then waits for a server, and after the cost limit tries again [default: 1h]
-    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = live::time_with_unit)]
+    #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = hours_or_days)]
     pub rotate: Option<Duration>,
     /// Remove the oldest files to keep the folder under this size
     #[arg(long, value_name = "SIZE", default_value = "2G", requires = "rotate", value_parser = live::size)]
     keep_size: u64,
     /// Remove files that ended this long ago
-    #[arg(long, value_name = "TIME", default_value = "7d", requires = "rotate", value_parser = live::time_with_unit)]
+    #[arg(long, value_name = "TIME", default_value = "7d", requires = "rotate", value_parser = hours_or_days)]
     keep_age: Duration,
+}
+
+fn hours_or_days(text: &str) -> Result<Duration, &'static str> {
+    live::time_with_unit(text).map_err(|_| "give a length of time with its unit, such as 1h or 14d")
 }
 
 /// The number on the first line. The server's user could have put anything in its place.
@@ -92,6 +96,11 @@ impl Watch<'_> {
         };
         match Recording::prepare(Host::local(), &Options { pid, duration, ..self.options.clone() }) {
             Err(error) if error.is_absence() && self.options.pid.is_none() => Ok(Err(error.into())),
+            Err(error) if error.is_ambiguity() => {
+                bail!(
+                    "{error}\nA pid changes at the next start, so with --rotate, --pid-file is the better choice."
+                )
+            }
             prepared => Ok(Ok(prepared?)),
         }
     }
@@ -140,6 +149,7 @@ impl Watch<'_> {
                 thread::sleep(Duration::from_millis(100));
             }
         }
+        ensure!(all.duration > 0 || interrupt.came(), "nothing was recorded, since no server was found");
         Ok(all)
     }
 }

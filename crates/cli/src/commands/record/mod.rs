@@ -235,6 +235,9 @@ fn seconds(nanos: Nanos) -> f64 {
 }
 
 fn as_text(summary: &Summary, output: &Output) -> String {
+    if summary.duration == 0 {
+        return "Nothing was recorded.".to_owned();
+    }
     let mut text = format!(
         "Recorded {:.1} s at a cost of {:.2}% of the machine (probes {:.3} s, recorder {:.3} s). Events lost: {}.",
         seconds(summary.duration),
