@@ -25,7 +25,7 @@
   rescue:
     - name: Read its journal
       ansible.builtin.command:
-        argv: [journalctl, "_SYSTEMD_UNIT={{ __waitscope_service.name }}.service", --lines=5, --output=cat, --no-pager]
+        argv: [journalctl, "_SYSTEMD_UNIT={{ __waitscope_service.name }}.service", --lines=3, --output=cat, --no-pager]
       register: __waitscope_journal
       changed_when: false
 

@@ -31,6 +31,7 @@
           text: >-
             {{ __waitscope_path }} ({{ __waitscope_ending.size | filesizeformat }}){{ ' ended early' if __waitscope_ending.code else '' }}.
             {{ 'It began %d s late.' % __waitscope_ending.late if __waitscope_ending.late else '' }} {{ __waitscope_said }}
+            {{ '(The limit is waitscope_max_size_mb, or half of the room in waitscope_remote_tmp.)' if 'too large' in __waitscope_said else '' }}
           files: ["{{ __waitscope_path }}"]
 
 - name: Put the report in the log
