@@ -23,8 +23,8 @@ mod lab_io;
 mod lab_kernel;
 mod long;
 mod manuals;
-mod metrics;
 mod matrix;
+mod metrics;
 mod net_model;
 mod net_packets;
 mod net_probe;
@@ -34,9 +34,9 @@ mod program;
 // Public, because these tests use only some of the builder.
 #[path = "../../../analysis/tests/fold/recording.rs"]
 pub mod recording;
+mod rotation;
 #[path = "../../../analysis/tests/fold/sampled.rs"]
 mod sampled;
-mod rotation;
 mod serve;
 mod shown;
 mod snap;
