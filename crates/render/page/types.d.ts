@@ -206,7 +206,14 @@ interface About {
 
 interface Page extends View {
   about: About;
-  causes: { findings: Finding[]; hosts: Sheet | null; trees: Tree[]; procedures: Nested[]; calls: SlowCall[]; sheets: Sheet[] };
+  causes: {
+    findings: Finding[];
+    hosts: Sheet | null;
+    trees: Tree[];
+    procedures: Nested[];
+    calls: SlowCall[];
+    sheets: Sheet[];
+  };
   timeline: Timeline | null;
   series: Series | null;
 }
