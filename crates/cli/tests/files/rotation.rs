@@ -102,7 +102,7 @@ fn files_shorter_than_the_delay_of_their_records_still_add_up() {
         it.time(key(Call, subject(1, 1, 0), OnCpu), 100);
         it.second(second.saturating_sub(4)).time(key(Call, subject(1, 1, 0), Blocked), 400);
     });
-    assert_eq!(report(&folder, ".")["db_time_s"], 10.0);
+    assert_eq!((&report(&folder, ".")["db_time_s"], names(&folder).len()), (&10.0.into(), 20));
     assert_eq!(report(&folder, &names(&folder)[7])["db_time_s"], 0.5);
 }
 

@@ -409,7 +409,12 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
     let again = findings::ALSO_ON_THE_NEWEST.into_iter().filter(|_| newest.major != installations[0].major);
     for (names, installation) in every_fault.chain(again.map(|it| (it, newest))) {
         let (name, rig) = (format!("pg{}::findings::{names}", installation.major), rig(installation, None));
-        trials.push(trial(name, move || findings::name_what_was_planted(&rig, names)));
+        let trial = trial(name, move || findings::name_what_was_planted(&rig, names));
+        trials.push(if installation.major == installations[0].major {
+            trial
+        } else {
+            trial.with_kind("long")
+        });
     }
     let each = |table: &'static [(&str, &[(&str, Test)])]| {
         table.iter().flat_map(|&(flag, tests)| tests.iter().map(move |&(name, test)| (flag, name, test)))

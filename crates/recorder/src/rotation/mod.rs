@@ -2,7 +2,13 @@
 
 mod store;
 
-use std::{collections::VecDeque, fs::File, io, path::PathBuf, time::Duration};
+use std::{
+    collections::VecDeque,
+    fs::{self, File},
+    io,
+    path::PathBuf,
+    time::Duration,
+};
 
 use jiff::Timestamp;
 pub use store::{Retention, Store, began};
@@ -138,6 +144,10 @@ impl Sink for Rotation<'_> {
     }
 
     fn finish(mut self) -> io::Result<()> {
+        // The last second may have begun a file that nothing came for.
+        if self.parts.len() > 1 && self.parts.back().is_some_and(|part| part.source.start == self.now) {
+            self.parts.pop_back().map(|part| fs::remove_file(part.path)).transpose()?;
+        }
         let closed: Vec<_> = (0..self.parts.len()).map(|_| self.close_oldest()).collect();
         self.store.prune(0);
         closed.into_iter().collect()
