@@ -306,9 +306,10 @@ const SABOTAGE: &[(&str, &[(&str, Test)])] = &[
 ];
 
 /// `./dev test` runs the others beside a compiler. Those with these words in their names need the CPUs to
-/// themselves: they count microseconds, name who else used them, or must find only their own server.
+/// themselves: they count microseconds, name who else used them, or must find only their own server or probes.
 const NEED_QUIET: &[&str] = &[
     "attach::to_the_only_server",
+    "functions::postgres_is_counted",
     "findings::none",
     "findings::procedure",
     "cpu-hog",
@@ -331,7 +332,8 @@ const ASIDE: &[&str] = &[
     "lives::idle_sessions",
     "lives::every_sleeper",
     "always_on::",
-    "attach::",
+    "attach::after_an_upgrade",
+    "attach::through_a_restart",
     "exports::",
     "calls::",
     "decode::",

@@ -135,6 +135,6 @@ pub fn a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on(_: &Rig) -
     within(5.0, "a later wait", later.profile.seconds("Blocked, no wait event"), 0.2..=busy)?;
     within(5.0, "its idle time", later.idle_s, 0.2..=seconds_since(began))?;
     // The trap is the server's own time, and the kernel's statistics leave it out.
-    let flooded = report.profile.row("latch free")?;
+    let flooded = report.profile.row("latch free")?.parts.row("on CPU")?;
     within(0.0, "the cost", report.cost.cpu_s, flooded.seconds..=f64::INFINITY)
 }

@@ -62,10 +62,12 @@ fn count_through_errors(cluster: &Cluster) -> Result<()> {
 }
 
 fn kill_inside_a_probed_function(cluster: &Cluster) -> Result<()> {
+    until("the earlier probes are gone", || is_untouched(cluster.pid()))?;
     let (client, mut observer) = (Client::of(cluster)?, Client::of(cluster)?);
     let pid = client.pid;
     let tracer = Tracer::start(pid, "--under pg_sleep --depth 1")?;
-    check(!is_untouched(pid)? && is_untouched(observer.pid)?, "the probes are not in just one session")?;
+    check(!is_untouched(pid)?, "the session has no probes")?;
+    check(is_untouched(observer.pid)?, "another session has probes")?;
     let sleeper = client.begin("SELECT pg_sleep(0.3)");
     observer.until_waiting(pid, "Timeout")?;
     tracer.process.signal(Signal::SIGKILL)?;
