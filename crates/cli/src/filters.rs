@@ -47,33 +47,19 @@ fn session(text: &str) -> Result<SessionSpec, &'static str> {
 }
 
 impl From<Filters> for Filter {
-    fn from(
-        Filters {
-            from,
-            to,
-            hosts,
-            sessions,
-            users,
-            databases,
-            applications,
-            services,
-            actions,
-            client_ids,
-            statements,
-        }: Filters,
-    ) -> Self {
+    fn from(flags: Filters) -> Self {
         Self {
-            from,
-            to,
-            hosts,
-            sessions,
-            users,
-            databases,
-            applications,
-            services,
-            actions,
-            client_ids,
-            statements,
+            from: flags.from,
+            to: flags.to,
+            hosts: flags.hosts,
+            sessions: flags.sessions,
+            users: flags.users,
+            databases: flags.databases,
+            applications: flags.applications,
+            services: flags.services,
+            actions: flags.actions,
+            client_ids: flags.client_ids,
+            statements: flags.statements,
         }
     }
 }
