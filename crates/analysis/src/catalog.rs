@@ -238,7 +238,12 @@ pub(crate) fn is_trace(source: &Source) -> bool {
 
 /// Whether it tells idle time within a transaction from any other.
 pub(crate) fn shows_transactions(source: &Source) -> bool {
-    !is_trace(source) && !source.engine.starts_with("Oracle")
+    !is_trace(source) && !is_oracle(&source.engine)
+}
+
+/// Oracle is the one engine that views tell from the others by its name.
+pub fn is_oracle(engine: &str) -> bool {
+    engine.starts_with("Oracle")
 }
 
 /// Names a source in a message.

@@ -211,6 +211,12 @@ fn names_statement(value: &str, statement: &Statement) -> bool {
         || statement.text.to_lowercase().contains(&lowercase)
 }
 
+/// Whether a value of `--device` names it: as `sda` or `/dev/sda` on any host, or as `db2:sda`.
+pub(crate) fn names_device(value: &str, host: Option<&str>, device: &str) -> bool {
+    let own = host.and_then(|host| value.strip_prefix(host)?.strip_prefix(':')).unwrap_or(value);
+    own.trim_start_matches("/dev/") == device
+}
+
 pub(crate) fn no_match<T: ToString>(
     flag: &'static str,
     value: &impl ToString,

@@ -43,6 +43,7 @@ mod warnings;
 mod window;
 
 pub use blocking::{Blocked, BlockingTree, Process, StatementText};
+pub use catalog::is_oracle;
 pub use clients::{ClientReport, Exchanges, SplitMethod};
 pub use details::{
     Bucket, Calls, ErrorReport, IoReport, PlanReport, Segment, Statistic, StepReport, SystemCallReport,

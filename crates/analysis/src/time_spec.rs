@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::civil::{DateTime, Time};
 use jiff::fmt::friendly::SpanPrinter;
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Span, SpanRelativeTo, Timestamp};
 
 use crate::Error;
 
@@ -70,7 +70,8 @@ fn time_of_day(text: &str) -> Option<TimeSpec> {
 
 fn offset(text: &str) -> Option<TimeSpec> {
     let unit = if text.parse::<f64>().is_ok() { "s" } else { "" };
-    let duration: SignedDuration = format!("{text}{unit}").parse().ok()?;
+    let with_days = || text.parse::<Span>().ok()?.to_duration(SpanRelativeTo::days_are_24_hours()).ok();
+    let duration: SignedDuration = format!("{text}{unit}").parse().ok().or_else(with_days)?;
     duration.try_into().ok().map(TimeSpec::Offset)
 }
 
@@ -100,6 +101,7 @@ mod tests {
             ("1.5", "1s500ms"),
             ("1m30s", "1m30s"),
             ("2h", "2h"),
+            ("1d2h", "26h"),
             ("250us", "250us"),
             ("3:00", "03:00:00"),
             ("03:00:15", "03:00:15"),

@@ -11,7 +11,7 @@ use waitscope_host::Host;
 use waitscope_model::{Nanos, Operation};
 use waitscope_recorder::{DiskOptions, DiskWatch};
 
-use crate::exit::Usage;
+use crate::{exit::Usage, values};
 
 #[derive(Args)]
 pub struct DiskFilters {
@@ -22,7 +22,7 @@ pub struct DiskFilters {
     #[arg(long = "operation", value_name = "OPERATION", value_delimiter = ',', value_parser = operation())]
     operations: Vec<Operation>,
     /// Only requests of this size, such as 8k, or in this range, such as 4k-64k or 1m-
-    #[arg(long, value_name = "BYTES", value_parser = sizes)]
+    #[arg(long, value_name = "SIZE", value_parser = sizes)]
     size: Option<RangeInclusive<u32>>,
     /// Only the requests of this process, by its pid or its program's name
     #[arg(long, value_name = "PID|NAME", value_parser = NonEmptyStringValueParser::new())]
@@ -65,21 +65,10 @@ fn operation() -> impl TypedValueParser<Value = Operation> {
     PossibleValuesParser::new(Operation::ALL.map(Operation::name)).map(find)
 }
 
-fn size(text: &str) -> Option<u32> {
-    let text = text.trim().to_lowercase();
-    let (number, unit) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
-    let power = match unit.trim() {
-        "" | "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        _ => return None,
-    };
-    number.parse::<u32>().ok()?.checked_mul(1 << power)
-}
-
 fn sizes(text: &str) -> Result<RangeInclusive<u32>, String> {
     const SECTOR: u32 = 512;
     let (from, to) = text.split_once('-').unwrap_or((text, text));
+    let size = |part: &str| u32::try_from(values::bytes(part)?).ok();
     let bound = |part: &str, open| if part.is_empty() && text.len() > 1 { Some(open) } else { size(part) };
     let range = bound(from, 0).zip(bound(to, u32::MAX)).map(|(from, to)| from..=to);
     let range = range.ok_or("give a size such as 8192, 8k or 1m, or a range such as 4k-64k, -8k or 1m-")?;

@@ -46,6 +46,12 @@ pub fn say(message: impl fmt::Display) {
     let _ = writeln!(io::stderr(), "{}", lines.join("\n"));
 }
 
+/// For a command that a message suggests.
+pub fn shell_word(text: &str) -> String {
+    let plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+:,@".contains(letter));
+    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
+
 pub fn finish(result: anyhow::Result<Outcome>) -> ExitCode {
     let outcome = result.unwrap_or_else(|error| {
         say(format_args!("waitscope: {error}"));

@@ -16,7 +16,7 @@ pub struct Filters {
     #[arg(long = "host", value_name = "NAME")]
     hosts: Vec<String>,
     /// Only this session and its parallel workers, by the database's pid, the host's, or Oracle's SID.SERIAL
-    #[arg(long = "session", value_name = "PID", value_delimiter = ',', value_parser = session)]
+    #[arg(long = "session", value_name = "ID", value_delimiter = ',', value_parser = session)]
     sessions: Vec<SessionSpec>,
     /// Only this database user
     #[arg(long = "user", value_name = "NAME")]

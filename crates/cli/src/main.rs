@@ -1,17 +1,22 @@
 //! Arguments and wiring. Each command has a file under `commands`.
 
 mod commands;
+#[cfg(test)]
+mod conventions;
 mod disk_filters;
 mod exit;
 mod feed;
 mod filters;
 mod inputs;
 mod live;
+#[cfg(test)]
+mod manual;
 mod output;
 mod rotated;
 #[cfg(all(target_env = "gnu", target_feature = "crt-static"))]
 mod static_names;
 mod tkprof;
+mod values;
 mod verify;
 mod view;
 

@@ -39,25 +39,16 @@ pub enum StreamFormat {
     Jsonl,
 }
 
-impl StreamFormat {
-    pub fn suiting(path: &Path) -> Self {
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("json") => Self::Json,
-            Some("jsonl") => Self::Jsonl,
-            _ => Self::Text,
-        }
-    }
+/// The format that a file's name ends in, if it is one of these.
+pub fn named_format<F: ValueEnum>(path: &Path) -> Option<F> {
+    let ending = path.extension()?.to_str()?;
+    F::from_str(if ending.eq_ignore_ascii_case("htm") { "html" } else { ending }, true).ok()
 }
 
-impl Format {
-    pub fn suiting(output: &Output) -> Self {
-        let Output::File(path) = output else { return Self::Text };
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("html" | "htm") => Self::Html,
-            Some("json") => Self::Json,
-            _ => Self::Text,
-        }
-    }
+/// The format that the output's name ends in, or else the first, which is text.
+pub fn suiting<F: ValueEnum>(output: &Output) -> F {
+    let named = if let Output::File(path) = output { named_format(path) } else { None };
+    named.unwrap_or_else(|| F::value_variants()[0].clone())
 }
 
 pub fn refusal(error: waitscope_analysis::Error) -> anyhow::Error {

@@ -8,7 +8,7 @@ use waitscope_model::{DeviceSums, Distribution, Interval, LossKind, Nanos, Opera
 
 use super::{DiskLine, Disks};
 use crate::events::{EventFilter, Events, Layer, Line, What};
-use crate::filter::no_match;
+use crate::filter::{names_device, no_match};
 use crate::{Error, Filter};
 
 /// An empty list or `None` takes all.
@@ -21,19 +21,21 @@ pub struct RequestFilter {
     pub process: Option<String>,
 }
 
-type Class = (Arc<str>, Operation, u32);
+type Host = Option<Arc<str>>;
+type Class = (Host, Arc<str>, Operation, u32);
 
 struct Requests {
     filter: RequestFilter,
     interval: Nanos,
     threshold: Nanos,
     statement: Option<String>,
+    host: Host,
     /// By the interval's number. Events come a session at a time, so none is whole before the end.
     sums: BTreeMap<u64, BTreeMap<Class, DeviceSums>>,
-    slow: Vec<SlowRequest>,
+    slow: Vec<(Host, SlowRequest)>,
     /// A request counts where it ended.
     wanted: Interval,
-    devices: BTreeSet<Arc<str>>,
+    devices: BTreeSet<(Host, Arc<str>)>,
     processes: BTreeSet<String>,
 }
 
@@ -59,11 +61,12 @@ impl Requests {
         let names: Vec<_> = pids.chain(line.who.map(|it| it.role.clone())).collect();
         let RequestFilter { devices, operations, bytes: sizes, process } = &self.filter;
         let is_taken = (self.wanted.start..self.wanted.end).contains(&end)
-            && (devices.is_empty() || devices.iter().any(|it| it.trim_start_matches("/dev/") == &device[..]))
+            && (devices.is_empty()
+                || devices.iter().any(|it| names_device(it, self.host.as_deref(), device)))
             && (operations.is_empty() || operations.contains(&operation))
             && sizes.as_ref().is_none_or(|sizes| sizes.contains(&bytes))
             && process.as_ref().is_none_or(|process| names.contains(process));
-        self.devices.insert(Arc::clone(device));
+        self.devices.insert((self.host.clone(), Arc::clone(device)));
         self.processes.extend(names);
         if !is_taken {
             return;
@@ -84,7 +87,7 @@ impl Requests {
             .sums
             .entry(end / self.interval)
             .or_default()
-            .entry((Arc::clone(device), operation, size_power))
+            .entry((self.host.clone(), Arc::clone(device), operation, size_power))
             .or_insert_with(new);
         (sums.bytes, sums.nanos) = (sums.bytes + u64::from(bytes), sums.nanos.saturating_add(length));
         if service_s.is_none() {
@@ -92,17 +95,20 @@ impl Requests {
         }
         sums.latency.record(length);
         if length >= self.threshold {
-            self.slow.push(SlowRequest {
-                device: Arc::clone(device),
-                operation,
-                sector,
-                bytes,
-                during: Interval::new(end.saturating_sub(length), end),
-                stuck: false,
-                pid: line.session,
-                program: line.who.map(|it| it.role.clone()),
-                statement: self.statement.clone().filter(|_| line.statement.is_some()),
-            });
+            self.slow.push((
+                self.host.clone(),
+                SlowRequest {
+                    device: Arc::clone(device),
+                    operation,
+                    sector,
+                    bytes,
+                    during: Interval::new(end.saturating_sub(length), end),
+                    stuck: false,
+                    pid: line.session,
+                    program: line.who.map(|it| it.role.clone()),
+                    statement: self.statement.clone().filter(|_| line.statement.is_some()),
+                },
+            ));
         }
     }
 }
@@ -119,6 +125,7 @@ impl Replay {
             interval: interval.max(1),
             threshold,
             statement,
+            host: None,
             sums,
             slow,
             wanted,
@@ -135,22 +142,37 @@ impl Replay {
             self.lost_events = self.lost_events.saturating_add(loss.count);
         }
         self.requests.wanted = self.events.wanted();
-        self.events.add(record, &mut |line| self.requests.take(line))
+        let is_source = matches!(record, Record::Source(_));
+        self.events.add(record, &mut |line| self.requests.take(line))?;
+        if is_source {
+            self.requests.host = self.events.host().map(Arc::from);
+        }
+        Ok(())
     }
 
     /// Gives the lines in order of time, and the warnings.
     pub fn finish(self) -> Result<(Vec<DiskLine>, Vec<String>), Error> {
         let mut disks = Disks::from_epoch(self.events.epoch().ok_or(Error::NoSource)?, 0);
+        let has_several_hosts = self.events.has_several_hosts();
+        let shown = |host: Host, device: Arc<str>| match host.filter(|_| has_several_hosts) {
+            Some(host) => Arc::from(format!("{host}:{device}")),
+            None => device,
+        };
         let (covered, warnings) = (self.events.covered(), self.events.finish()?);
-        let Requests { filter, interval, sums, mut slow, devices, processes, .. } = self.requests;
-        if let Some(unknown) =
-            filter.devices.iter().find(|it| !devices.contains(it.trim_start_matches("/dev/")))
+        let Requests { filter, interval, sums, slow, devices, processes, .. } = self.requests;
+        if let Some(unknown) = filter
+            .devices
+            .iter()
+            .find(|it| !devices.iter().any(|(host, device)| names_device(it, host.as_deref(), device)))
         {
-            return Err(no_match("--device", unknown, devices));
+            let names = devices.into_iter().map(|(host, device)| shown(host, device)).collect();
+            return Err(no_match("--device", unknown, names));
         }
         if let Some(unknown) = filter.process.filter(|it| !processes.contains(it)) {
             return Err(no_match("--process", &unknown, processes));
         }
+        let mut slow: Vec<_> =
+            slow.into_iter().map(|(host, it)| SlowRequest { device: shown(host, it.device), ..it }).collect();
         slow.sort_by_key(|request| request.during.end);
         let (mut slow, mut lines, covered) =
             (slow.into_iter().peekable(), Vec::new(), covered.unwrap_or_default());
@@ -164,7 +186,9 @@ impl Replay {
                 (number * interval).max(covered.start),
                 end.min(covered.end).max(number * interval),
             );
-            lines.extend(disks.add(during, &sums.into_values().collect::<Vec<_>>()));
+            let sums =
+                sums.into_iter().map(|((host, ..), it)| DeviceSums { device: shown(host, it.device), ..it });
+            lines.extend(disks.add(during, &sums.collect::<Vec<_>>()));
         }
         lines.push(disks.finish(self.lost_events));
         Ok((lines, warnings))

@@ -94,6 +94,15 @@ impl Events {
         self.lines
     }
 
+    /// That of the records now arriving.
+    pub(crate) fn host(&self) -> Option<&str> {
+        self.catalog.sources[self.source?].source.host.as_deref()
+    }
+
+    pub(crate) fn has_several_hosts(&self) -> bool {
+        self.catalog.has_several_hosts()
+    }
+
     pub(crate) fn epoch(&self) -> Option<Epoch> {
         self.epoch
     }

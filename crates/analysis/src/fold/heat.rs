@@ -38,7 +38,7 @@ impl Fold {
             }
             Record::Histogram(histogram) => {
                 let name = match (&histogram.device, catalog.row_of(stretch.source, histogram.subject)) {
-                    (Some(device), _) => TopicName::new(TopicKind::Device, device),
+                    (Some(device), _) => TopicName::of_device(device, source.host.as_deref()),
                     (_, Some(row)) => TopicName::of_row(catalog.names.row_name(row)),
                     _ if histogram.subject.label.is_some() => return,
                     _ => TopicName::new(TopicKind::Calls, ""),

@@ -2,6 +2,7 @@
 
 use waitscope_model::Label;
 
+use crate::filter::names_device;
 use crate::{RowKind, RowName};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,6 +21,8 @@ pub struct Topic {
     pub name: String,
     /// Of a wait or a series.
     pub class: String,
+    /// Of a device, since every host has an `sda`.
+    pub host: Option<String>,
     /// It is a wait for work, a client or a timer, which is nobody's trouble.
     pub is_rest: bool,
 }
@@ -30,26 +33,35 @@ pub(crate) struct TopicName<'a> {
     kind: TopicKind,
     name: &'a str,
     class: &'a str,
+    host: Option<&'a str>,
     is_rest: bool,
 }
 
 impl<'a> TopicName<'a> {
     pub fn new(kind: TopicKind, name: &'a str) -> Self {
-        Self { kind, name, class: "", is_rest: false }
+        Self { kind, name, class: "", host: None, is_rest: false }
+    }
+
+    pub fn of_device(name: &'a str, host: Option<&'a str>) -> Self {
+        Self { host, ..Self::new(TopicKind::Device, name) }
     }
 
     pub fn of_row(RowName { name, class, kind }: &'a RowName) -> Self {
         let is_rest = matches!(kind, RowKind::Idle | RowKind::Sleep | RowKind::Network) || class == "Idle";
         let kind = if class.starts_with(Label::SERIES) { TopicKind::Series } else { TopicKind::Wait };
-        Self { kind, name, class, is_rest }
+        Self { kind, name, class, host: None, is_rest }
     }
 
     pub fn of(topic: &'a Topic) -> Self {
-        Self { kind: topic.kind, name: &topic.name, class: &topic.class, is_rest: topic.is_rest }
+        let Topic { kind, name, class, host, is_rest } = topic;
+        Self { kind: *kind, name, class, host: host.as_deref(), is_rest: *is_rest }
     }
 
     pub fn is(self, topic: &Topic) -> bool {
-        self.kind == topic.kind && self.name == topic.name && self.class == topic.class
+        self.kind == topic.kind
+            && self.name == topic.name
+            && self.class == topic.class
+            && self.host == topic.host.as_deref()
     }
 
     pub fn to_topic(self) -> Topic {
@@ -57,6 +69,7 @@ impl<'a> TopicName<'a> {
             kind: self.kind,
             name: self.name.to_owned(),
             class: self.class.to_owned(),
+            host: self.host.map(str::to_owned),
             is_rest: self.is_rest,
         }
     }
@@ -103,12 +116,12 @@ impl Choice {
         }
     }
 
-    pub(super) fn names(&self, value: &str, TopicName { name, class, .. }: TopicName) -> bool {
+    pub(super) fn names(&self, value: &str, TopicName { name, class, host, .. }: TopicName) -> bool {
         let is_of_class =
             |(own, rest): (&str, &str)| own.eq_ignore_ascii_case(class) && rest.eq_ignore_ascii_case(name);
         match self {
             Self::Classes(_) => value.eq_ignore_ascii_case(class),
-            Self::Devices(_) => value.trim_start_matches("/dev/") == name,
+            Self::Devices(_) => names_device(value, host, name),
             Self::SystemCalls(_) => value == name || name.strip_suffix("64") == Some(value),
             Self::Series(_) => starts_a_word(&value.to_lowercase(), &name.to_lowercase()),
             _ => value.eq_ignore_ascii_case(name) || value.split_once(':').is_some_and(is_of_class),

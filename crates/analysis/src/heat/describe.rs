@@ -23,6 +23,17 @@ fn listed<'a>(names: impl ExactSizeIterator<Item = &'a str>) -> String {
 }
 
 impl Heat {
+    /// The topic as it is shown: among several hosts, a device has its own in its name.
+    fn shown(&self, topic: &Topic, sources: &[&Source]) -> Topic {
+        let mut hosts =
+            sources.iter().map(|it| &it.host).chain(self.topics.iter().map(|it| &it.topic.host)).flatten();
+        let name = match &topic.host {
+            Some(host) if hosts.any(|other| other != host) => format!("{host}:{}", topic.name),
+            _ => topic.name.clone(),
+        };
+        Topic { name, ..topic.clone() }
+    }
+
     /// Those that were taken, by kind, and then the most time first.
     fn ranked(&self) -> Vec<usize> {
         let mut taken: Vec<_> = (0..self.topics.len()).filter(|&at| self.topics[at].is_taken).collect();
@@ -57,9 +68,9 @@ impl Heat {
             let names: Vec<_> = others
                 .iter()
                 .filter(|at| kind_of(at) == kind)
-                .map(|&at| &self.topics[at].topic.name[..])
+                .map(|at| self.shown(topic(at), sources).name)
                 .collect();
-            (!names.is_empty()).then(|| listed(names.into_iter()))
+            (!names.is_empty()).then(|| listed(names.iter().map(String::as_str)))
         };
         let offers: Vec<_> = [
             names(TopicKind::Series).map(|names| format!("--series has {names}")),
@@ -91,8 +102,12 @@ impl Heat {
             let is_foreign = topics().any(|topic| topic.kind == TopicKind::Series);
             return Err(Error::NoLatencies(if is_foreign { FOREIGN } else { what_is_missing(Some(kind)) }));
         }
-        let name =
-            |topic: &Topic| format!("\"{}\"", if flag == "--class" { &topic.class } else { &topic.name });
+        let name = |topic: &Topic| {
+            format!(
+                "\"{}\"",
+                if flag == "--class" { topic.class.clone() } else { self.shown(topic, &[]).name }
+            )
+        };
         match values.iter().find(|value| !of_kind().any(|topic| choice.names(value, TopicName::of(topic)))) {
             Some(value) => Err(no_match(flag, value, of_kind().map(name).collect::<BTreeSet<_>>())),
             None => Ok(()),
@@ -112,7 +127,8 @@ impl Heat {
                 Some(ends.map_or((row, row), |it| (it.0.min(row), it.1.max(row))))
             })
             .unwrap_or((20, 20));
-        let topics: Vec<_> = positions.iter().map(|&at| self.topics[at].topic.clone()).collect();
+        let topics: Vec<_> =
+            positions.iter().map(|&at| self.shown(&self.topics[at].topic, sources)).collect();
         let kind = topics
             .first()
             .map(|it| it.kind)

@@ -11,7 +11,7 @@ use super::{
     report::{Clock, MatchedBy},
     waits::{During, Seen, Waits, Who},
 };
-use crate::{SessionSpec, catalog::describe};
+use crate::{SessionSpec, catalog::describe, is_oracle};
 
 const TRACE_METHOD: &str = "SQL trace";
 const MOST_NAMED: usize = 10;
@@ -149,7 +149,7 @@ impl CaptureSurvey {
 
     pub fn finish(mut self) -> Result<Plan, Unverifiable> {
         let source = self.source.take().ok_or(Unverifiable::NotAnOracleCapture("the input".to_owned()))?;
-        if !source.engine.starts_with("Oracle") || !source.method.starts_with("live") {
+        if !is_oracle(&source.engine) || !source.method.starts_with("live") {
             return Err(Unverifiable::NotAnOracleCapture(describe(&source)));
         }
         let Some(During { end, .. }) = self.recorded.filter(|_| !self.last_ends.is_empty()) else {

@@ -19,13 +19,13 @@ use waitscope_recorder::{Options, StackOptions};
 use waitscope_render::cpu::TextOptions;
 
 use crate::{
-    commands::record::percent,
     exit::{Outcome, Usage, say},
     feed::{Feed, News},
     filters::Filters,
     inputs::Inputs,
     live::{self, Interrupt},
     output::Output,
+    values,
     view::{self, DEFAULT_TOP},
 };
 
@@ -80,7 +80,7 @@ struct Subject {
     #[arg(long)]
     off_cpu: bool,
     /// Only inside this wait event, such as DataFileRead or IO:WALSync; none is outside any
-    #[arg(long = "wait", value_name = "EVENT", value_parser = Name::new())]
+    #[arg(long = "wait", value_name = "NAME", value_parser = Name::new())]
     waits: Vec<String>,
     /// Only this layer, by a word of its name, such as encryption or parse
     #[arg(long = "layer", value_name = "NAME", value_parser = layer)]
@@ -110,19 +110,19 @@ struct Live {
     #[arg(long, conflicts_with = "files")]
     pid: Option<u32>,
     /// How long to sample, such as 10s or 5m [default: until Ctrl-C]
-    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "files")]
     duration: Option<Duration>,
     /// Samples a second on each CPU
-    #[arg(long, value_name = "HERTZ", default_value_t = StackOptions::default().hertz, value_parser = value_parser!(u32).range(1..=999), conflicts_with = "files")]
+    #[arg(long, value_name = "HZ", default_value_t = StackOptions::default().hertz, value_parser = value_parser!(u32).range(1..=999), conflicts_with = "files")]
     frequency: u32,
-    /// Fetch missing names of functions from the servers in DEBUGINFOD_URLS
+    /// Ask the servers in DEBUGINFOD_URLS for the names that stripped files lack
     #[arg(long, conflicts_with = "files")]
     debuginfod: bool,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value_t = Options::default().max_cost, conflicts_with = "files")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, default_value_t = Options::default().max_cost, conflicts_with = "files")]
     max_cost: f64,
     /// Log in to ask Oracle for its offsets, as in "/ as sysdba"
-    #[arg(long, value_name = "CONNINFO", conflicts_with = "files")]
+    #[arg(long, value_name = "LOGIN", conflicts_with = "files")]
     connect: Option<String>,
 }
 
@@ -155,19 +155,13 @@ impl Subject {
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, format, output, top, subject, live, filters } = arguments;
-    let format = format.unwrap_or(match output.as_ref().and_then(|path| path.extension()?.to_str()) {
-        Some("html" | "htm") => Format::Html,
-        Some("json") => Format::Json,
-        Some("folded") => Format::Folded,
-        Some("svg") if format.is_none() => {
-            return Err(Usage(
-                "the flame graph is a page, not an SVG file. End the name in .html".to_owned(),
-            )
-            .into());
-        }
-        _ => Format::Text,
-    });
+    if format.is_none() && output.as_ref().is_some_and(|path| path.extension() == Some("svg".as_ref())) {
+        return Err(
+            Usage("the flame graph is a page, not an SVG file. End the name in .html".to_owned()).into()
+        );
+    }
     let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     let has_times = filter.from.is_some() || filter.to.is_some();
     if files.is_empty() && has_times {
         return Err(Usage("--from and --to need a file. Name one, or leave them out".to_owned()).into());

@@ -21,6 +21,7 @@ use crate::{
     exit::{Outcome, Usage, say},
     inputs,
     output::{Output, Stream},
+    values,
     view::{self, PlainFormat},
 };
 
@@ -102,8 +103,7 @@ fn range(text: &str) -> Result<RangeInclusive<u64>, &'static str> {
 }
 
 fn size(text: &str) -> Result<usize, &'static str> {
-    let (digits, unit) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1024));
-    let size = digits.parse::<u32>().ok().map(|number| number as usize * unit);
+    let size = values::bytes(text).and_then(|size| usize::try_from(size).ok());
     size.filter(|size| FORMATS.iter().any(|it| it.sizes().contains(size)))
         .ok_or("give a power of two from 1k to 64k")
 }
@@ -138,8 +138,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let options = Options { blocks: block, only_checks: summary, ..given.options()? };
     let output = Output::new(output.as_deref())?;
-    let is_json =
-        format.map_or(view::Format::suiting(&output) == view::Format::Json, |it| it == PlainFormat::Json);
+    let is_json = format.unwrap_or_else(|| view::suiting(&output)) == PlainFormat::Json;
     let mut writer = BlockWriter::new(is_json, view::has_color(&output));
     let (mut stream, mut census, mut written) = (Stream::new(output), Census::default(), Ok(()));
     let (started, mut bar) = (Instant::now(), None);

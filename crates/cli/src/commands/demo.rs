@@ -18,6 +18,7 @@ use crate::{
     exit::{Outcome, Usage, say},
     live::{self, Interrupt},
     output::{Output, free_name},
+    values,
     view::{self, Format, PlainFormat},
 };
 
@@ -42,7 +43,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE")]
     capture: Option<PathBuf>,
     /// How long to record
-    #[arg(long, value_name = "TIME", value_parser = live::duration, default_value = "10s")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, default_value = "10s")]
     duration: Duration,
     /// PostgreSQL's bin folder [default: the newest installed]
     #[arg(long, value_name = "FOLDER")]

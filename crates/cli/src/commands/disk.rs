@@ -20,6 +20,7 @@ use crate::{
     inputs::Inputs,
     live::{self, Interrupt},
     output::{Output, Stream},
+    values,
     view::{self, StreamFormat as Format},
 };
 
@@ -33,20 +34,20 @@ const SHORTEST_INTERVAL: Duration = Duration::from_millis(100);
 #[command(mut_arg("process", |it| it.visible_alias("pid")))]
 #[command(after_help = "Examples:
   sudo waitscope disk
-  sudo waitscope disk --interval 10s --threshold 50ms
+  sudo waitscope disk --interval 10s --slow 50ms
   sudo waitscope disk --duration 1m --histogram --device sdy --operation read --size 8k")]
 pub struct Arguments {
     /// Captures to read; - is standard input [default: watch this host]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// How long to watch, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "files")]
     duration: Option<Duration>,
     /// How often to show the figures
     #[arg(long, value_name = "TIME", value_parser = interval, default_value = "1s")]
     interval: Duration,
     /// Show each I/O that takes this long
-    #[arg(long, value_name = "TIME", value_parser = live::least_time, default_value = "500ms")]
+    #[arg(long = "slow", alias = "threshold", value_name = "TIME", value_parser = values::least_time, default_value = "500ms")]
     threshold: Nanos,
     /// End with a latency histogram for each device and operation
     #[arg(long)]
@@ -64,7 +65,7 @@ pub struct Arguments {
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
-    Some(live::duration(text)?)
+    Some(values::duration(text)?)
         .filter(|it| *it >= SHORTEST_INTERVAL)
         .ok_or_else(|| "give 100ms or more".to_owned())
 }
@@ -105,8 +106,8 @@ impl Printer {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, duration, interval, threshold, histogram, requests, format, output, filters } =
         arguments;
-    let format = format.or(output.as_deref().map(Format::suiting)).unwrap_or(Format::Text);
     let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     let options = requests.options(threshold)?;
     let text = DiskText { color: view::has_color(&output), histogram, since_header: None };
     let mut printer = Printer { format, text, stream: Stream::new(output), held: Vec::new() };

@@ -19,7 +19,7 @@ use crate::{
     exit::{Outcome, Usage, say},
     inputs,
     output::Output,
-    view::{self, Format, PlainFormat},
+    view::{self, PlainFormat},
 };
 
 /// A smaller log is read before anyone could look at a progress bar.
@@ -44,7 +44,7 @@ pub struct Arguments {
     #[arg(long)]
     pid: Option<u32>,
     /// Log in to ask about keys, as in "/ as sysdba" or mariadb://USER@HOST
-    #[arg(long, value_name = "CONNINFO")]
+    #[arg(long, value_name = "LOGIN")]
     connect: Option<String>,
     /// The ASM devices [default: those that Oracle has open, and those in the usual places]
     #[arg(long, value_name = "PATH", num_args = 1..)]
@@ -52,7 +52,7 @@ pub struct Arguments {
     /// Check nothing, and explain the errors in a pasted stack, an alert log or MariaDB's log; - is standard input
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = ["pid", "connect", "asm_disk"])]
     explain: Vec<PathBuf>,
-    /// How to show it [default: text, or json if the output's name ends so]
+    /// How to show it [default: text, or what the output's name ends in]
     #[arg(long, value_enum)]
     format: Option<PlainFormat>,
     /// Write to this file, which must not exist yet
@@ -63,7 +63,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { pid, connect, asm_disk, explain, format, output } = arguments;
     let output = Output::new(output.as_deref())?;
-    let is_json = format.map_or(Format::suiting(&output) == Format::Json, |it| it == PlainFormat::Json);
+    let is_json = format.unwrap_or_else(|| view::suiting(&output)) == PlainFormat::Json;
     let color = view::has_color(&output);
     if !explain.is_empty() {
         let log = read(&explain)?;

@@ -79,7 +79,7 @@ impl Format {
         match &path.extension()?.to_str()?.to_lowercase()[..] {
             "pftrace" | "perfetto-trace" => Some(Self::Perfetto),
             "gz" if path.to_str()?.ends_with(".pb.gz") => Some(Self::Pprof),
-            ending => Self::from_str(ending, false).ok(),
+            _ => view::named_format(path),
         }
     }
 }

@@ -70,7 +70,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     let mut filter = Filter::from(arguments.filters);
     if let Some(trace) = &arguments.verify {
         arguments.tkprof.refuse_any()?;
-        let format = match (arguments.format, Format::suiting(&output)) {
+        let format = match (arguments.format, view::suiting::<Format>(&output)) {
             (Some(ReportFormat::Text), _) | (None, Format::Text) => PlainFormat::Text,
             (Some(ReportFormat::Json), _) | (None, Format::Json) => PlainFormat::Json,
             _ => return Err(Usage("--verify gives text or json. Choose one with --format".to_owned()).into()),
@@ -79,7 +79,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let mut inputs = Inputs::within(&arguments.files, &mut filter)?;
     let format = match arguments.format {
-        None => Format::suiting(&output),
+        None => view::suiting(&output),
         Some(ReportFormat::Text) => Format::Text,
         Some(ReportFormat::Json) => Format::Json,
         Some(ReportFormat::Html) => Format::Html,

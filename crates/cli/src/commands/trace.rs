@@ -6,7 +6,6 @@ use anyhow::Result;
 use clap::{
     Args, ValueEnum,
     builder::{PossibleValuesParser, TypedValueParser},
-    value_parser,
 };
 use waitscope_analysis::{
     Filter,
@@ -24,7 +23,7 @@ use crate::{
     inputs::Inputs,
     live::{self, Interrupt},
     output::{Output, Stream},
-    view,
+    values, view,
 };
 
 const BUFFERED_BYTES: usize = 64 << 10;
@@ -44,10 +43,10 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Only these layers
-    #[arg(long = "layer", value_name = "LAYER", value_delimiter = ',', value_parser = layer())]
+    #[arg(long = "layer", value_name = "NAME", value_delimiter = ',', value_parser = layer())]
     layers: Vec<Layer>,
     /// Only events that take this long, such as 500us or 10ms, and those that they lie in
-    #[arg(long, value_name = "TIME", value_parser = live::least_time)]
+    #[arg(long, value_name = "TIME", value_parser = values::least_time)]
     min_duration: Option<Nanos>,
     /// How to show it [default: text, or JSON Lines if the output's name ends in .json or .jsonl]
     #[arg(long, value_enum)]
@@ -69,7 +68,7 @@ struct Live {
     #[arg(long)]
     pid: Option<u32>,
     /// How long to trace, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     duration: Option<Duration>,
     /// Leave out logical I/O, whose probes slow every visit to a block
     #[arg(long)]
@@ -81,16 +80,16 @@ struct Live {
     #[arg(long)]
     literals: bool,
     /// Show the functions that made each system call and read of the clock, innermost first
-    #[arg(long)]
-    stack: bool,
+    #[arg(long, alias = "stack")]
+    stacks: bool,
     /// Ask the servers in DEBUGINFOD_URLS for the names that stripped files lack
-    #[arg(long, requires = "stack")]
+    #[arg(long, requires = "stacks")]
     debuginfod: bool,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
-    #[arg(long, value_name = "CONNINFO")]
+    #[arg(long, value_name = "LOGIN")]
     connect: Option<String>,
-    /// Each CPU's buffer for events [default: 2048 to 8192]
-    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
+    /// Each CPU's buffer for events [default: 2M to 8M]
+    #[arg(long, value_name = "SIZE", value_parser = values::buffer_size::<4>, hide_short_help = true)]
     buffer_size: Option<u32>,
 }
 
@@ -137,10 +136,8 @@ impl Printer {
 pub fn run(
     Arguments { files, layers, min_duration, format, output, live, filters }: Arguments,
 ) -> Result<Outcome> {
-    let is_json = |path: &PathBuf| path.extension().is_some_and(|it| it == "json" || it == "jsonl");
-    let format =
-        format.unwrap_or(if output.as_ref().is_some_and(is_json) { Format::Jsonl } else { Format::Text });
     let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     if live.no_logical && layers.contains(&Layer::Logical) {
         return Err(Usage(
             "--layer logical shows what --no-logical leaves out. Leave out one of them".to_owned(),
@@ -153,10 +150,10 @@ pub fn run(
         logical: !live.no_logical && (layers.is_empty() || layers.contains(&Layer::Logical)),
         clock: live.clock || layers.contains(&Layer::Clock),
         literals: live.literals,
-        stacks: live.stack,
+        stacks: live.stacks,
         debuginfod: live.debuginfod,
         connect: live.connect,
-        ring_bytes: live.buffer_size.map(|kibibytes| kibibytes << 10),
+        ring_bytes: live.buffer_size,
     };
     let layers = if layers.is_empty() {
         layers

@@ -138,6 +138,27 @@ fn disk_s_rates_are_over_the_recorded_time_within_the_range() {
 }
 
 #[test]
+fn disk_tells_the_devices_of_two_hosts_apart() {
+    let folder = Folder::new();
+    for (id, millis) in [(1, 10), (2, 700)] {
+        let mut it = Recording::new(Source { id, host: Some(format!("db{id}")), ..live_source() });
+        it.session(session(1, "app", "web")).statement(statement(1, "TABLE orders"));
+        it.label(1, "IO", "DataFileRead", WaitKind::Read)
+            .time(key(Work::Call, subject(1, 1, 1), State::Blocked), 700);
+        it.push(read(1, 0, millis, "sda"));
+        std::fs::write(folder.path(&format!("db{id}")), capture(&it)).unwrap();
+    }
+    let disks = |flag| folder.run(&["disk", "--format=json", "db1", "db2", flag]).json();
+    let longest = |disks: &Value| -> Value {
+        disks["devices"].as_array().unwrap().iter().map(|it| json!([it["device"], it["max_s"]])).collect()
+    };
+    let both = disks("--device=sda");
+    assert_eq!(longest(&both), json!([["db1:sda", 0.009], ["db2:sda", 0.63]]));
+    assert_eq!(both["slow"][0]["device"], "db2:sda");
+    assert_eq!(longest(&disks("--device=db1:sda")), json!([["db1:sda", 0.009]]));
+}
+
+#[test]
 fn an_impossible_filter_gets_the_choices() {
     run(&["disk", "--device=sdy"]).assert_refused(2, &["sdy", "sda, sdb"]);
     run(&["trace", "--user=guest"]).assert_refused(2, &["guest", "app", "batch"]);

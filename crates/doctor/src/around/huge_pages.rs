@@ -7,7 +7,7 @@ use waitscope_analysis::checks::{Check, Status};
 use super::{Cache, of_each_process};
 use crate::{
     check::{Filling, Topic, fix, number_in, size},
-    server::{Kind, Server},
+    server::Server,
 };
 
 const HUGE_PAGES: Topic = Topic {
@@ -24,7 +24,7 @@ pub(super) fn check(server: &Server, cache: &io::Result<Cache>) -> Check {
         Err(error) => return HUGE_PAGES.unreadable("the server's mappings", error),
     };
     let tables: u64 = of_each_process(server, "VmPTE").iter().sum();
-    let what = if server.kind == Kind::MariaDb { "memory in use" } else { "shared memory" };
+    let what = if server.kind.shares_memory() { "shared memory" } else { "memory in use" };
     let part = if huge == 0 { "None".to_owned() } else { size(huge) };
     let found = format!(
         "{part} of its {} of {what} is in huge pages. Page tables take {}.",
@@ -47,11 +47,7 @@ pub(super) fn check(server: &Server, cache: &io::Result<Cache>) -> Check {
     let command = format!("sysctl -w vm.nr_hugepages={}", pages + lacking);
     let reserve =
         fix("Stop the server, since the pages come out of free memory, and set aside at least:", [&command]);
-    let setting = match server.kind {
-        Kind::Postgres => "huge_pages = on",
-        Kind::MariaDb => "large_pages = ON",
-        Kind::Oracle(_) => "use_large_pages = ONLY, no memory_target, and a memlock limit above its SGA",
-    };
+    let setting = server.kind.huge_page_settings();
     let restart = fix(format!("Start it with {setting}."), []);
     check.also(Status::Warning, "").fixed_by((lacking > 0).then_some(reserve).into_iter().chain([restart]))
 }

@@ -9,10 +9,7 @@ use std::io;
 
 use waitscope_analysis::checks::Check;
 
-use crate::{
-    check::number_in,
-    server::{Kind, Server},
-};
+use crate::{check::number_in, server::Server};
 
 pub fn checks(server: &Server, target: &tracing::Opened) -> Vec<Check> {
     let cache = Cache::of(server);
@@ -34,7 +31,7 @@ struct Cache {
 impl Cache {
     fn of(server: &Server) -> io::Result<Self> {
         const SMALLEST_HUGE_PAGE: u64 = 1 << 20;
-        if server.kind == Kind::MariaDb {
+        if !server.kind.shares_memory() {
             // Reading its smaps would walk the whole buffer pool, with a lock held.
             let status = server.table_of(&server.main, "status")?;
             let [in_small_pages, in_huge_pages] =

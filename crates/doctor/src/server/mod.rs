@@ -1,6 +1,7 @@
 //! The running servers, found by their processes' names, since anyone may read those.
 
 mod files;
+mod kind;
 
 use std::{
     fs::{self, File},
@@ -10,6 +11,7 @@ use std::{
 };
 
 pub use files::{Entry, Files};
+pub use kind::{InstanceName, Kind};
 use nix::unistd::{Gid, Group, Uid, User};
 use waitscope_analysis::checks::{Check, CheckedServer};
 use waitscope_engines::About;
@@ -19,42 +21,6 @@ use crate::{Error, choices};
 
 /// More than a command line or an environment has.
 const MOST_BYTES: u64 = 1 << 20;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Kind {
-    Postgres,
-    MariaDb,
-    Oracle(InstanceName),
-}
-
-/// From a process's title, such as `ora_pmon_ORCL`.
-#[derive(Clone, Debug, PartialEq)]
-pub struct InstanceName {
-    prefix: String,
-    pub sid: String,
-}
-
-impl InstanceName {
-    fn of_pmon(process: &Process) -> Option<Self> {
-        let title = title(process)?;
-        let (prefix, sid) =
-            title.split_once("_pmon_").filter(|(prefix, _)| (2..=3).contains(&prefix.len()))?;
-        Some(Self { prefix: prefix.to_owned(), sid: sid.to_owned() })
-    }
-
-    fn is_in(&self, title: &str) -> bool {
-        let background = || title.strip_prefix(&self.prefix)?.strip_prefix('_')?.split_once('_');
-        title.strip_prefix("oracle").or_else(|| Some(background()?.1)) == Some(&self.sid)
-    }
-
-    pub fn is_asm(&self) -> bool {
-        self.sid.starts_with('+')
-    }
-}
-
-fn title(process: &Process) -> Option<String> {
-    Some(String::from_utf8_lossy(&process.first_argument()?).split(' ').next()?.to_owned())
-}
 
 pub struct Server {
     pub host: Host,
@@ -72,28 +38,9 @@ pub struct Server {
 pub fn find(host: &Host, named: Option<u32>) -> Vec<Server> {
     let with_stat = |process: Process| Some((process.stat().ok().filter(|it| !it.has_ended())?, process));
     let all: Vec<_> = host.processes().into_iter().flatten().filter_map(with_stat).collect();
-    let is_postgres = |stat: &Stat| matches!(&stat.name[..], "postgres" | "postmaster");
     let server = |(stat, main): &(Stat, Process)| {
-        let kind = match &stat.name[..] {
-            _ if is_postgres(stat) && !host.process(stat.parent).stat().is_ok_and(|it| is_postgres(&it)) => {
-                Kind::Postgres
-            }
-            "mariadbd" | "mysqld" => Kind::MariaDb,
-            name if name == "oracle" || name.contains("_pmon_") || named == Some(main.pid) => {
-                Kind::Oracle(InstanceName::of_pmon(main)?)
-            }
-            _ => return None,
-        };
-        let is_member = |(other_stat, other): &&(Stat, Process)| match &kind {
-            Kind::Postgres => other_stat.parent == main.pid,
-            Kind::MariaDb => false,
-            // Containers may each have an instance of the same name.
-            Kind::Oracle(name) => {
-                (other_stat.name.starts_with("oracle") || other_stat.name.starts_with(&name.prefix))
-                    && title(other).is_some_and(|title| name.is_in(&title))
-                    && other.ipc_namespace() == main.ipc_namespace()
-            }
-        };
+        let kind = Kind::led_by(host, main, stat, named == Some(main.pid))?;
+        let is_member = |(stat, other): &&(Stat, Process)| kind.has_member(main, other, stat);
         let others = all.iter().filter(is_member).map(|(_, it)| it).filter(|it| it.pid != main.pid);
         let mounts = |process: &str| fs::read(host.path(format!("proc/{process}/mountinfo"))).ok();
         Some(Server {
@@ -122,11 +69,7 @@ pub fn holding<'a>(host: &Host, servers: &'a [Server], pid: u32) -> Result<&'a S
 
 impl Server {
     pub fn name(&self) -> String {
-        match &self.kind {
-            Kind::Postgres => "PostgreSQL".to_owned(),
-            Kind::MariaDb => "MariaDB".to_owned(),
-            Kind::Oracle(name) => format!("Oracle {}", name.sid),
-        }
+        self.kind.name()
     }
 
     pub fn listed(&self, about: Option<&About>) -> CheckedServer {

@@ -4,31 +4,17 @@ use std::ops::Range;
 
 use anstyle::Style;
 use ratatui::Frame;
-use waitscope_analysis::heat::Moment;
-use waitscope_analysis::{Digest, Report, Seconds};
+use waitscope_analysis::{Digest, Report};
 
-use super::chart::{Chart, MARGIN};
-use super::lines::{ALARM, INVERTED, paint, paragraph, spread, text};
+use super::lines::{paint, paragraph, text};
 use super::page::{Page, Tab, Target};
-use super::{Motion, Overlay, Past, Top, details, lists, overlays, tables};
+use super::{Overlay, Past, Top, details, overlays, tables};
 use crate::heat::terminal::{self, Canvas};
-use crate::text::layout::width;
 use crate::text::screen::{BOLD, FAINT, PLAIN, WARNING};
-use crate::text::table::{Line, line_width};
-use crate::units::{plural, seconds};
-use crate::{header, printable};
+use crate::text::table::Line;
+use crate::units::plural;
 
 const LEAST_SIZE: (usize, usize) = (40, 12);
-
-/// The time at the start of this second.
-fn clock(report: &Report, second: i64, form: &str) -> String {
-    let offset = Seconds(i128::from(second) * 1_000_000_000);
-    let end = Moment { offset: report.to_offset_s, time: report.to };
-    match end.earlier_by(Seconds(end.offset.0 - offset.0)).time {
-        Some(time) => time.zone.to_datetime(time.instant).strftime(form).to_string(),
-        None => format!("{second} s"),
-    }
-}
 
 impl Top {
     pub fn draw(&mut self, frame: &mut Frame, past: &dyn Past) {
@@ -63,22 +49,7 @@ impl Top {
         report: &Report,
         (room, height): (usize, usize),
     ) -> Vec<Line> {
-        let state = match self.motion {
-            Motion::Follows if !self.is_live => (INVERTED, " end ".to_owned()),
-            Motion::Follows if self.idle_ticks >= self.patience() => {
-                (ALARM.invert(), " no new data ".to_owned())
-            }
-            Motion::Follows => (BOLD, " live ".to_owned()),
-            Motion::Plays => (BOLD, " replay ".to_owned()),
-            Motion::Paused if window.end == past.extent().end && !self.is_live => {
-                (INVERTED, " end ".to_owned())
-            }
-            Motion::Paused => (INVERTED, " paused ".to_owned()),
-        };
-        let time = clock(report, window.end, if self.is_live { "%T " } else { "%F %T " });
-        let filters = report.filters.iter().map(|filter| format!("{filter}; ")).collect::<String>();
-        let title = format!("{filters}{}", header::instances(&report.sources).join("; "));
-        let mut lines = vec![spread((BOLD, &title), vec![(PLAIN, time), state], room)];
+        let mut lines = vec![self.title(past, &window, report, room)];
         let is_heat = self.tab == Tab::HeatMap;
         // An opened page needs the room more.
         let chart_height = if is_heat {
@@ -108,94 +79,6 @@ impl Top {
             self.page(past, window, report, size)
         });
         lines
-    }
-
-    /// The seconds that `columns` columns have room for. Some time after the window is shown, if there is any.
-    fn seconds_in_view(&self, past: &dyn Past, window: &Range<i64>, columns: usize) -> Range<i64> {
-        let (zoom, columns, extent) = (self.zoom(), columns as i64, past.extent());
-        let end = (window.end + columns / 4 * zoom).max(extent.start + columns * zoom).min(extent.end);
-        let end = (end + zoom - 1).div_euclid(zoom) * zoom;
-        end - columns * zoom..end
-    }
-
-    fn chart(
-        &mut self,
-        past: &dyn Past,
-        window: &Range<i64>,
-        report: &Report,
-        (room, height): (usize, usize),
-    ) -> Vec<Line> {
-        let load = format!(
-            "{} over {}",
-            lists::load(report),
-            seconds(report.duration_s.as_f64()).replace(".00 ", " ")
-        );
-        if height < 3 {
-            return vec![text(PLAIN, &load, room)];
-        }
-        let (zoom, range) = (self.zoom(), self.seconds_in_view(past, window, room - MARGIN));
-        let digests = self.sight.digests(past, range.start..range.end.min(past.extent().end), &self.filter);
-        let chart = Chart::new(digests, range.clone(), zoom, self.color);
-        let mut legend = chart.legend();
-        while line_width(&legend) + width(&load) >= room && !legend.is_empty() {
-            legend.truncate(legend.len() - 2);
-        }
-        let mut axis = vec![(FAINT, format!("{:>MARGIN$}", "└"))];
-        let is_inside = |second: i64| second + zoom > window.start && second < window.end;
-        let mut columns = range.clone().step_by(zoom as usize).peekable();
-        while let Some(second) = columns.next() {
-            let label = (second.rem_euclid(20 * zoom) == 0 && second >= past.extent().start)
-                .then(|| clock(report, second, "%T"));
-            let fits = |label: &String| {
-                (0..=width(label) as i64)
-                    .all(|at| !is_inside(second + at * zoom) && second + at * zoom < range.end)
-            };
-            axis.push(match label.filter(fits) {
-                Some(label) => {
-                    columns.nth(width(&label) - 1);
-                    (FAINT, format!("┴{label}"))
-                }
-                None if is_inside(second) => (BOLD, "━".to_owned()),
-                None => (FAINT, "─".to_owned()),
-            });
-        }
-        [spread((PLAIN, &load), legend, room)]
-            .into_iter()
-            .chain(chart.lines(height, report.cpus))
-            .chain([axis])
-            .collect()
-    }
-
-    fn tabs(&self, report: &Report, room: usize) -> Line {
-        if !self.opened.is_empty() {
-            let way: Vec<_> = [self.tab.title().to_owned()]
-                .into_iter()
-                .chain(self.opened.iter().map(|(target, _)| target.title()))
-                .collect();
-            return text(INVERTED, &format!(" {} ", way[way.len().saturating_sub(4)..].join(" › ")), room);
-        }
-        let blocked: u64 =
-            report.blocking.iter().filter(|tree| tree.still_blocked).map(|tree| tree.waiter_count).sum();
-        let tab = |tab: Tab| {
-            let is_alarm = tab == Tab::Blocking && blocked > 0;
-            let title = match room {
-                _ if tab == self.tab || room >= 80 => format!(" {}", tab.title()),
-                60.. => format!(" {:.3}", tab.title()),
-                _ => String::new(),
-            };
-            let count = if is_alarm { format!(" ({blocked})") } else { String::new() };
-            (
-                if tab == self.tab {
-                    INVERTED
-                } else if is_alarm {
-                    ALARM
-                } else {
-                    PLAIN
-                },
-                format!(" {}{title}{count} ", tab as usize + 1),
-            )
-        };
-        Tab::ALL.map(tab).into()
     }
 
     /// Keeps the cursor on the row that the user put it on.
@@ -272,44 +155,5 @@ impl Top {
             maxima: Default::default(),
         };
         terminal::with_sums(map, canvas)
-    }
-
-    fn footer(&mut self, room: usize) -> Line {
-        let search = printable(&self.place().search);
-        if self.is_typing {
-            return vec![(BOLD, "Only rows with: ".to_owned()), (PLAIN, search), (INVERTED, " ".to_owned())];
-        }
-        if let Some(message) = &self.message {
-            return text(WARNING.bold(), message, room);
-        }
-        let (filter, back) = (
-            if search.is_empty() { "filter".to_owned() } else { format!("\"{search}\"") },
-            !self.opened.is_empty() || !search.is_empty(),
-        );
-        let (column, is_reversed) = (self.place().sort, self.place().is_reversed);
-        let sorted = column
-            .and_then(|at| self.sortable.get(at))
-            .map_or("sort".to_owned(), |title| format!("by {title}"));
-        let sorted = if is_reversed { format!("{sorted}, reversed") } else { sorted };
-        let pause = if self.motion == Motion::Paused { "go on" } else { "pause" };
-        let hints = [
-            ("?", "help"),
-            ("q", "quit"),
-            if back { ("Esc", "back") } else { ("Enter", "open") },
-            ("/", &filter),
-            ("s", &sorted),
-            ("Space", pause),
-            ("←→", "time"),
-            ("w", "save"),
-            ("f", "findings"),
-            ("+-", "seconds"),
-        ];
-        let mut line = Line::new();
-        for (keys, action) in hints {
-            if line_width(&line) + width(keys) + 1 + width(action) <= room {
-                line.extend([(BOLD, keys.to_owned()), (FAINT, format!(" {action}  "))]);
-            }
-        }
-        line
     }
 }

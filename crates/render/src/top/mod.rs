@@ -1,5 +1,6 @@
 //! The screen of `top`. It is drawn from a [`Past`], and cannot tell a live one from a replayed one.
 
+mod bars;
 mod chart;
 mod details;
 mod draw;
@@ -11,6 +12,7 @@ mod page;
 mod plain;
 mod sight;
 mod tables;
+mod time_axis;
 
 use std::ops::Range;
 

@@ -57,12 +57,13 @@ fn results(app: &App, run: i64) -> Vec<NewResult> {
     results
 }
 
-/// Ends the run in the database. Reading the captures for a summary takes time, which a start or a stop has not.
-pub fn finish(app: &App, run: &Run, ending: &Ending, summarises: bool) -> Answer<()> {
+/// Ends the run in the database. Reading the captures for summaries takes time, which a start or a stop has
+/// not, so `summarises` is asked before each, the whole first.
+pub fn finish(app: &App, run: &Run, ending: &Ending, summarises: impl Fn() -> bool) -> Answer<()> {
     let mut results = results(app, run.id);
-    if let Some(whole) = results.last_mut().filter(|_| summarises) {
-        let summary = viewer::summarise(app, &app.data.root, &whole.paths);
-        whole.summary = summary.inspect_err(|problem| warn(format_args!("run {}: {problem}", run.id))).ok();
+    for result in results.iter_mut().rev().take_while(|_| summarises()) {
+        let summary = viewer::summarise(app, &app.data.root, &result.paths);
+        result.summary = summary.inspect_err(|problem| warn(format_args!("run {}: {problem}", run.id))).ok();
     }
     let bytes: u64 = files_below(&app.data.run(run.id)).iter().map(|(_, size)| size).sum();
     app.store.write(|db| {

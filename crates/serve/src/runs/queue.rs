@@ -52,7 +52,7 @@ pub fn advance(app: &Arc<App>) -> Answer<()> {
                 Status::Cancelled,
                 "By its turn, its user was no longer allowed to run this template.",
             );
-            harvest::finish(app, &run, &ending, false)?;
+            harvest::finish(app, &run, &ending, || false)?;
             continue;
         }
         let start = "UPDATE runs SET status = 'running', started_at = ? WHERE id = ?";
@@ -69,8 +69,9 @@ fn carry_out(app: &Arc<App>, run: &Run, stop: &OnceLock<Ending>) {
     let ending = ansible::run(app, run, stop).unwrap_or_else(failed);
     // A stop of the whole service signals Ansible too, and may reach it first.
     let ending = stop.get().filter(|_| ending.status != Status::Succeeded).cloned().unwrap_or(ending);
+    let summarises = || ending.status != Status::Interrupted && !lock(&app.queue.0).is_closed;
     // On a full disk, the run would otherwise seem to go on for ever.
-    while let Err(problem) = harvest::finish(app, run, &ending, ending.status != Status::Interrupted) {
+    while let Err(problem) = harvest::finish(app, run, &ending, summarises) {
         warn(format_args!("cannot store the end of run {}: {problem}", run.id));
         if lock(&app.queue.0).is_closed {
             break;
@@ -88,7 +89,7 @@ pub fn cancel(app: &App, run: &Run, by: &str) -> Answer<()> {
     let is_queued = with_status(&app.store.read(), Status::Queued)?.iter().any(|it| it.id == run.id);
     match state.running.get(&run.id) {
         Some(running) if !run.status.has_ended() => _ = running.stop.set(ending),
-        None if is_queued => harvest::finish(app, run, &ending, false)?,
+        None if is_queued => harvest::finish(app, run, &ending, || false)?,
         _ => return Err(Problem::conflict("this run has ended already")),
     }
     Ok(())
@@ -101,7 +102,7 @@ pub fn recover(app: &App) -> Answer<()> {
     {
         let ending = Ending::new(Status::Interrupted, format_args!("The server stopped {when}."));
         let runs = with_status(&app.store.read(), status)?;
-        runs.iter().try_for_each(|run| harvest::finish(app, run, &ending, false))?;
+        runs.iter().try_for_each(|run| harvest::finish(app, run, &ending, || false))?;
     }
     Ok(())
 }

@@ -125,7 +125,7 @@ fn sides(
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, a, b, fail_over, format, output, top, ranges, filters } = arguments;
     let output = Output::new(output.as_deref())?;
-    let format = format.unwrap_or(Format::suiting(&output));
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     let options = Options { limit: fail_over, wants_graphs: format == Format::Html };
     let [a, b] = sides(files, a, b, ranges, filters.into())?;
     let mut warnings = Vec::new();

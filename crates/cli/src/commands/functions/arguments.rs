@@ -2,11 +2,11 @@
 
 use std::{path::PathBuf, time::Duration};
 
-use clap::{Args, value_parser};
+use clap::Args;
 use waitscope_model::FunctionPattern;
 use waitscope_recorder::functions::{Dumped, ForFunctions, Shown};
 
-use crate::{commands::record::percent, live, view::PlainFormat};
+use crate::{values, view::PlainFormat};
 
 /// Show the calls of a running program's functions as a tree, with arguments, results and durations
 ///
@@ -41,14 +41,14 @@ pub struct Arguments {
     #[arg(long, value_name = "FUNCTION", value_parser = pattern)]
     pub except: Vec<FunctionPattern>,
     /// Show callees to so many levels [default: 2, or all in a file; none if functions are named]
-    #[arg(long, value_name = "LEVELS")]
+    #[arg(long, value_name = "N")]
     pub depth: Option<u32>,
     /// Print only the sums for each function
     #[arg(long, conflicts_with_all = ["show", "dump"])]
     pub summary: bool,
     /// Stop after so many calls, or with 0, never [default: 100000, or 1000 with --dump; none for --summary or a
     /// file as text]
-    #[arg(long, value_name = "CALLS")]
+    #[arg(long, value_name = "N")]
     pub limit: Option<u64>,
     /// How to show it [default: text, or what the output's name ends in]
     #[arg(long, value_enum)]
@@ -67,13 +67,13 @@ pub struct Arguments {
     #[arg(long, value_name = "FOLDER", requires = "dump", help_heading = "Live")]
     pub dump_to: Option<PathBuf>,
     /// How long to trace, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration, requires = "pid", help_heading = "Live")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, requires = "pid", help_heading = "Live")]
     pub duration: Option<Duration>,
     /// Over this share of the machine, stop and exit with 3
-    #[arg(long, value_name = "PERCENT", value_parser = percent, default_value = "30", requires = "pid", help_heading = "Live")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, default_value = "30", requires = "pid", help_heading = "Live")]
     pub max_cost: f64,
-    /// Each CPU's buffer for events [default: 1024 to 8192]
-    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(8..=1 << 18), requires = "pid")]
+    /// Each CPU's buffer for events [default: 1M to 8M]
+    #[arg(long, value_name = "SIZE", value_parser = values::buffer_size::<8>, requires = "pid")]
     #[arg(hide_short_help = true, help_heading = "Live")]
     pub buffer_size: Option<u32>,
 }

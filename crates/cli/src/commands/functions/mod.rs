@@ -24,7 +24,7 @@ use crate::{
     exit::{Outcome, Usage, say},
     live::{self, Interrupt},
     output::{self, Output},
-    view::{Format, PlainFormat},
+    view,
 };
 
 fn at_limit(calls: u64) -> String {
@@ -33,9 +33,7 @@ fn at_limit(calls: u64) -> String {
 
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let output = Output::new(arguments.output.as_deref())?;
-    let suiting =
-        if Format::suiting(&output) == Format::Json { PlainFormat::Json } else { PlainFormat::Text };
-    let format = arguments.format.unwrap_or(suiting);
+    let format = arguments.format.unwrap_or_else(|| view::suiting(&output));
     let limit = arguments.call_limit(format);
     let Arguments {
         words,
@@ -67,7 +65,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
             wrong("--depth counts from the function of --under. Give that too")
         }
         (Some(pid), _) => {
-            let ring_bytes = buffer_size.map(|kibibytes| kibibytes << 10);
+            let ring_bytes = buffer_size;
             let options = FunctionOptions {
                 pid,
                 functions,

@@ -3,12 +3,12 @@
 use std::{path::PathBuf, time::Duration};
 
 use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser as Name, value_parser};
-use waitscope_analysis::heat::HeatMap;
+use waitscope_analysis::{heat::HeatMap, is_oracle};
 use waitscope_import::{Counts, LatencyOptions};
 use waitscope_model::Nanos;
 use waitscope_render::heat::Maxima;
 
-use crate::{commands::record::percent, disk_filters::DiskFilters, filters::Filters, live};
+use crate::{disk_filters::DiskFilters, filters::Filters, values};
 
 /// Draw latency heat maps: time across, latency up
 ///
@@ -28,7 +28,7 @@ pub struct Arguments {
     #[arg(value_name = "FILE")]
     pub files: Vec<PathBuf>,
     /// The width of a column, or for histograms with no times, the time between them [default: 1s, or the input's own]
-    #[arg(short, long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(short, long, value_name = "TIME", value_parser = values::duration)]
     pub interval: Option<Duration>,
     /// How to show it [default: text, or what the output's name ends in]
     #[arg(long, value_enum)]
@@ -47,7 +47,7 @@ pub struct Arguments {
     pub live: Live,
     #[command(flatten, next_help_heading = "Other tools' output")]
     pub reading: Reading,
-    #[command(flatten, next_help_heading = "Scales, with PyLatencyMap's options")]
+    #[command(flatten, next_help_heading = "Scales, as in PyLatencyMap, whose spellings with _ also work")]
     pub scales: Scales,
     #[command(flatten)]
     pub filters: Filters,
@@ -92,13 +92,13 @@ pub struct Live {
     #[arg(long, conflicts_with = "files")]
     pub pid: Option<u32>,
     /// How long to trace, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "files")]
     pub duration: Option<Duration>,
     /// With io, waits that never block are counted too, such as reads from the page cache
     #[arg(long, value_name = "LEVEL", value_parser = ["light", "io"], conflicts_with = "files")]
     pub detail: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop [default: 10 at light, 30 above]
-    #[arg(long, value_name = "PERCENT", value_parser = percent, conflicts_with = "files")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, conflicts_with = "files")]
     pub max_cost: Option<f64>,
 }
 
@@ -135,31 +135,31 @@ impl Reading {
 #[derive(Args)]
 pub struct Scales {
     /// Show only the latest N columns
-    #[arg(short = 'n', long = "num_records", alias = "num-records", value_name = "N", value_parser = value_parser!(u16).range(1..))]
+    #[arg(short = 'n', long = "num-records", alias = "num_records", value_name = "N", value_parser = value_parser!(u16).range(1..))]
     pub columns: Option<u16>,
     /// Put all that is shorter in the lowest row
-    #[arg(long, value_name = "TIME", value_parser = live::least_time, conflicts_with = "min_bucket")]
+    #[arg(long, value_name = "TIME", value_parser = values::least_time, conflicts_with = "min_bucket")]
     min_latency: Option<Nanos>,
     /// Put all that is longer in the highest row
-    #[arg(long, value_name = "TIME", value_parser = live::least_time, conflicts_with = "max_bucket")]
+    #[arg(long, value_name = "TIME", value_parser = values::least_time, conflicts_with = "max_bucket")]
     max_latency: Option<Nanos>,
     /// The lowest bucket, as a power of two of the input's unit; -1 is automatic
-    #[arg(long = "min_bucket", alias = "min-bucket", value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(i8).range(-1..64))]
+    #[arg(long = "min-bucket", alias = "min_bucket", value_name = "N", allow_negative_numbers = true, value_parser = value_parser!(i8).range(-1..64))]
     min_bucket: Option<i8>,
     /// The highest; 64 is automatic
-    #[arg(long = "max_bucket", alias = "max-bucket", value_name = "N", value_parser = value_parser!(u8).range(..=64))]
+    #[arg(long = "max-bucket", alias = "max_bucket", value_name = "N", value_parser = value_parser!(u8).range(..=64))]
     max_bucket: Option<u8>,
     /// The operations a second at which the blue ends; -1 is automatic
-    #[arg(long = "frequency_maxval", alias = "frequency-maxval", value_name = "N", allow_negative_numbers = true, value_parser = finite)]
+    #[arg(long = "frequency-maxval", alias = "frequency_maxval", value_name = "N", allow_negative_numbers = true, value_parser = finite)]
     frequency_maxval: Option<f64>,
     /// The time waited a second, in the input's unit, at which the red ends
-    #[arg(long = "intensity_maxval", alias = "intensity-maxval", value_name = "N", allow_negative_numbers = true, value_parser = finite)]
+    #[arg(long = "intensity-maxval", alias = "intensity_maxval", value_name = "N", allow_negative_numbers = true, value_parser = finite)]
     intensity_maxval: Option<f64>,
     /// On a terminal, play the input a column at a time, with this pause
-    #[arg(long = "screen_delay", alias = "screen-delay", value_name = "SECONDS", value_parser = live::least_seconds)]
+    #[arg(long = "screen-delay", alias = "screen_delay", value_name = "TIME", value_parser = values::least_seconds)]
     pub screen_delay: Option<Duration>,
     /// From 2 on, leave each frame on the screen
-    #[arg(short = 'd', long = "debug_level", alias = "debug-level", value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(..=5))]
+    #[arg(short = 'd', long = "debug-level", alias = "debug_level", value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(..=5))]
     pub debug_level: u8,
 }
 
@@ -180,7 +180,7 @@ impl Scales {
 
     pub fn apply(&self, map: &mut HeatMap) {
         // Oracle names a bucket by its end, and the others by its start.
-        let to_end = u8::from(!map.sources.iter().any(|source| source.engine.starts_with("Oracle")));
+        let to_end = u8::from(!map.sources.iter().any(|source| is_oracle(&source.engine)));
         let (by_exponent, (lowest, highest)) =
             (|exponent| map.power_ending_at(exponent + to_end), self.buckets());
         let lowest = lowest

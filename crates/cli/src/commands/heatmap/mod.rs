@@ -7,7 +7,7 @@ use std::{fs, os::unix::fs::FileTypeExt, path::PathBuf, time::Duration};
 
 use anyhow::Result;
 pub use arguments::Arguments;
-use arguments::{Format, Live, Subject};
+use arguments::{Live, Subject};
 use painter::Painter;
 use waitscope_analysis::{
     Error, Filter, Fold,
@@ -71,14 +71,9 @@ fn recording(Live { pid, duration, detail, max_cost }: Live, choice: &Choice) ->
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { mut files, interval, format, output, subject, requests, live, reading, scales, filters } =
         arguments;
-    let format = format.unwrap_or(match output.as_ref().and_then(|path| path.extension()?.to_str()) {
-        Some("svg") => Format::Svg,
-        Some("html" | "htm") => Format::Html,
-        Some("json") => Format::Json,
-        _ => Format::Text,
-    });
     let (output, mut filter, request_flags) =
         (Output::new(output.as_deref())?, Filter::from(filters), requests.arguments());
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     if scales.are_crossed() {
         return usage("the lowest row is above the highest. Swap the two");
     }

@@ -19,8 +19,7 @@ use waitscope_lab::{
 use waitscope_render::printable;
 
 use crate::{
-    commands::record::shell_word,
-    exit::{Outcome, Usage, say},
+    exit::{Outcome, Usage, say, shell_word},
     live::Interrupt,
     output::{Output, free_name},
     view::{self, PlainFormat},

@@ -16,7 +16,7 @@ use waitscope_lab::{
 use super::frame::{Common, Lab, Server};
 use crate::{
     exit::{Outcome, Usage},
-    live,
+    values,
 };
 
 /// The largest that any of the servers uses by default.
@@ -39,11 +39,11 @@ pub struct Arguments {
     /// Where the blocks should come from
     #[arg(long, value_enum, default_value = "physical")]
     mode: Mode,
-    /// The numbers of sessions to compare
-    #[arg(long, value_name = "N,...", value_delimiter = ',', default_value = "1,2,4,8", value_parser = value_parser!(u32).range(1..=1024))]
+    /// The numbers of sessions to compare, with commas between
+    #[arg(long, value_name = "N", value_delimiter = ',', default_value = "1,2,4,8", value_parser = value_parser!(u32).range(1..=1024))]
     sessions: Vec<u32>,
     /// The size of each session's table, such as 64M or 2G
-    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = live::size)]
+    #[arg(long, value_name = "SIZE", default_value = "64M", value_parser = values::size)]
     working_set: u64,
     /// The blocks that one operation visits
     #[arg(long, value_name = "N", default_value_t = 16, value_parser = value_parser!(u32).range(1..=65_536))]
@@ -52,7 +52,7 @@ pub struct Arguments {
     #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = percent)]
     updates: u32,
     /// The length of one run
-    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = values::duration)]
     duration: Duration,
     #[command(flatten)]
     server: Server,

@@ -14,7 +14,7 @@ use waitscope_analysis::{
 use waitscope_lab::kernel::Bench;
 
 use super::frame::{Common, Lab};
-use crate::{exit::Outcome, live};
+use crate::{exit::Outcome, values};
 
 /// Time a clock read, a system call, a context switch and a cached read, beside the mitigations in force
 ///
@@ -26,7 +26,7 @@ use crate::{exit::Outcome, live};
   waitscope lab kernel --cpu 1 --duration 1s --repeats 10")]
 pub struct Arguments {
     /// How long each run lasts
-    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", default_value = "200ms", value_parser = values::duration)]
     duration: Duration,
     /// The CPU to run on [default: the last that is allowed]
     #[arg(long, value_name = "N")]

@@ -1,7 +1,7 @@
 //! `waitscope net probe`
 
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr},
+    net::{IpAddr, SocketAddr},
     path::PathBuf,
     time::Duration,
 };
@@ -17,8 +17,9 @@ use waitscope_render::net::probe as render;
 
 use crate::{
     exit::{Outcome, Usage, say},
-    live::{self, Interrupt},
+    live::Interrupt,
     output::Output,
+    values,
     view::{self, PlainFormat},
 };
 
@@ -40,11 +41,11 @@ pub struct Arguments {
     #[arg(value_name = "HOST:PORT", required_unless_present = "listen")]
     target: Option<Target>,
     /// Be the far end, on an address, a port or both [default: 127.0.0.1:7457]
-    #[arg(long, value_name = "ADDRESS", num_args = 0..=1, default_missing_value = "127.0.0.1", value_parser = place)]
+    #[arg(long, value_name = "[ADDRESS:]PORT", num_args = 0..=1, default_missing_value = "127.0.0.1", value_parser = place)]
     #[arg(conflicts_with_all = ["target", "Probing"])]
     listen: Option<SocketAddr>,
     /// How long to probe in place of --count, or to listen [default for --listen: 10m]
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     duration: Option<Duration>,
     /// How to show it [default: text, or what the output's name ends in]
     #[arg(long, value_enum)]
@@ -104,44 +105,31 @@ enum ProtocolName {
 }
 
 fn place(text: &str) -> Result<SocketAddr, &'static str> {
-    let port = || text.trim_start_matches(':').parse().ok().filter(|_| !text.starts_with("::"));
     let address = || text.trim_matches(['[', ']']).parse::<IpAddr>().ok();
-    (text.parse().ok())
-        .or_else(|| port().map(|port| (Ipv4Addr::LOCALHOST, port).into()))
+    values::address(text)
+        .ok()
         .or_else(|| address().map(|address| (address, DEFAULT_PORT).into()))
         .ok_or("give an IP address, a port or both, such as 10.0.0.7, 7457, 0.0.0.0:7457 or [::]:7457")
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
     let is_allowed = |time: &Duration| (Pace::SHORTEST_INTERVAL..=Pace::LONGEST_INTERVAL).contains(time);
-    Some(live::time_with_unit(text)?).filter(is_allowed).ok_or_else(|| "give from 1ms to 10s".to_owned())
+    Some(values::time_with_unit(text)?).filter(is_allowed).ok_or_else(|| "give from 1ms to 10s".to_owned())
 }
 
 fn timeout(text: &str) -> Result<Duration, String> {
-    let time = live::time_with_unit(text)?;
+    let time = values::time_with_unit(text)?;
     if time <= LONGEST_TIMEOUT { Ok(time) } else { Err("give at most 10s".to_owned()) }
 }
 
-fn bytes(text: &str) -> Option<u64> {
-    let digits = text.trim_end_matches(char::is_alphabetic);
-    let shift = match text[digits.len()..].to_lowercase().as_str() {
-        "" | "b" => 0,
-        "k" | "kib" => 10,
-        "m" | "mib" => 20,
-        "g" | "gib" => 30,
-        _ => return None,
-    };
-    digits.parse::<u32>().ok().map(|number| u64::from(number) << shift)
-}
-
 fn size(text: &str) -> Result<u32, &'static str> {
-    let size = bytes(text).and_then(|size| size.try_into().ok());
+    let size = values::bytes(text).and_then(|size| size.try_into().ok());
     size.filter(|size| (1..=LARGEST_SIZE).contains(size)).ok_or("give from 1 to 1m bytes, such as 250 or 8k")
 }
 
 fn bulk(text: &str) -> Result<u64, &'static str> {
     let is_allowed = |size: &u64| *size == 0 || (1 << 20..=LARGEST_BULK).contains(size);
-    bytes(text).filter(is_allowed).ok_or("give from 1m to 1g, or 0")
+    values::bytes(text).filter(is_allowed).ok_or("give from 1m to 1g, or 0")
 }
 
 fn user(text: &str) -> Result<String, &'static str> {
@@ -175,8 +163,7 @@ impl Probing {
 
 pub fn run(Arguments { target, listen, duration, format, output, probing }: Arguments) -> Result<Outcome> {
     let output = Output::new(output.as_deref())?;
-    let is_json =
-        format.map_or(view::Format::suiting(&output) == view::Format::Json, |it| it == PlainFormat::Json);
+    let is_json = format.unwrap_or_else(|| view::suiting(&output)) == PlainFormat::Json;
     match (target, listen) {
         (Some(target), _) => probe(probing.plan(target, duration), is_json, &output),
         (None, Some(address)) => serve(address, duration.unwrap_or(USUAL_LISTENING), is_json, &output),

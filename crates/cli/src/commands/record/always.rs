@@ -26,7 +26,7 @@ use super::{
 use crate::{
     exit::say,
     live::{self, Interrupt},
-    output,
+    output, values,
 };
 
 const SEARCH_PAUSE: Duration = Duration::from_secs(2);
@@ -40,7 +40,7 @@ pub struct Rotating {
     #[arg(long, value_name = "TIME", num_args = 0..=1, default_missing_value = "1h", value_parser = hours_or_days)]
     pub rotate: Option<Duration>,
     /// Remove the oldest files to keep the folder under this size
-    #[arg(long, value_name = "SIZE", default_value = "2G", requires = "rotate", value_parser = live::size)]
+    #[arg(long, value_name = "SIZE", default_value = "2G", requires = "rotate", value_parser = values::size)]
     keep_size: u64,
     /// Remove files that ended this long ago
     #[arg(long, value_name = "TIME", default_value = "7d", requires = "rotate", value_parser = hours_or_days)]
@@ -48,7 +48,7 @@ pub struct Rotating {
 }
 
 fn hours_or_days(text: &str) -> Result<Duration, &'static str> {
-    live::time_with_unit(text).map_err(|_| "give a length of time with its unit, such as 1h or 14d")
+    values::time_with_unit(text).map_err(|_| "give a length of time with its unit, such as 1h or 14d")
 }
 
 /// The number on the first line. The server's user could have put anything in its place.

@@ -2,7 +2,7 @@
 
 use std::{
     io::{self, Read, Write},
-    net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
+    net::{SocketAddr, TcpListener, TcpStream},
     sync::{Arc, Mutex, PoisonError},
     thread,
     time::{Duration, Instant},
@@ -21,13 +21,6 @@ const THREADS: usize = 4;
 
 /// The totals as of the last whole second, and whether more are coming.
 type Published = Arc<Mutex<(Arc<Totals>, bool)>>;
-
-pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let on_loopback = text.parse().map(|port: u16| (Ipv4Addr::LOCALHOST, port).into());
-    on_loopback
-        .or_else(|_| text.parse())
-        .map_err(|_| "give a port, or an address and a port, as in 0.0.0.0:9975")
-}
 
 pub struct Publisher {
     pub metrics: Metrics,

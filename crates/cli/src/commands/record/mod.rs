@@ -3,6 +3,7 @@
 mod always;
 mod metrics;
 mod outlets;
+mod summary;
 
 use std::{
     cell::Cell,
@@ -19,16 +20,13 @@ use metrics::Publisher;
 use outlets::{Files, Outlets};
 use waitscope_format::Writer;
 use waitscope_host::Host;
-use waitscope_model::{Nanos, SECOND};
-use waitscope_recorder::{
-    Ending, Error, Hook, Level, Options, ProbeOptions, Recording, StackOptions, Summary,
-};
-use waitscope_render::printable;
+use waitscope_recorder::{Error, Hook, Level, Options, ProbeOptions, Recording, StackOptions};
 
 use crate::{
     exit::{Outcome, Usage, say},
     live::{self, Interrupt},
     output::Output,
+    values,
     view::PlainFormat,
 };
 
@@ -53,7 +51,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", conflicts_with = "pid")]
     pid_file: Option<PathBuf>,
     /// How long to record, such as 10s, 5m or 1h30m
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     duration: Option<Duration>,
     /// How much to record
     #[arg(long, value_enum, value_name = "LEVEL", default_value = "light")]
@@ -62,13 +60,13 @@ pub struct Arguments {
     #[arg(long)]
     literals: bool,
     /// Keep every call that takes this long, with its own profile and timeline
-    #[arg(long, value_name = "TIME", value_parser = live::time_with_unit, default_value = "100ms")]
+    #[arg(long, value_name = "TIME", value_parser = values::time_with_unit, default_value = "100ms")]
     slow: Duration,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
-    #[arg(long, value_name = "CONNINFO")]
+    #[arg(long, value_name = "LOGIN")]
     connect: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10 at light, 30 above]
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     max_cost: Option<f64>,
     /// How to print the closing summary
     #[arg(long, value_enum, default_value = "text")]
@@ -76,7 +74,7 @@ pub struct Arguments {
     #[command(flatten)]
     rotating: Rotating,
     /// Serve Prometheus metrics on this port of 127.0.0.1, or on an address and a port
-    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = metrics::address, help_heading = "Always on")]
+    #[arg(long, value_name = "[ADDRESS:]PORT", value_parser = values::address, help_heading = "Always on")]
     metrics: Option<SocketAddr>,
     #[command(flatten)]
     stacks: Stacks,
@@ -120,8 +118,8 @@ struct Tuning {
     /// Processes to follow at one time [default: from max_connections, at least 4096]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1 << 20), hide_short_help = true)]
     max_processes: Option<u32>,
-    /// Each CPU's buffer for ended calls, and for single events [default: 512 to 2048, and 2048 to 8192]
-    #[arg(long, value_name = "KIB", value_parser = value_parser!(u32).range(4..=1 << 18), hide_short_help = true)]
+    /// Each CPU's buffer for ended calls, and for single events [default: 512k to 2M, and 2M to 8M]
+    #[arg(long, value_name = "SIZE", value_parser = values::buffer_size::<4>, hide_short_help = true)]
     buffer_size: Option<u32>,
     /// Find the ends of calls among all system calls, as on kernels before 6.3
     #[arg(long, hide_short_help = true)]
@@ -132,11 +130,6 @@ struct Tuning {
     /// For proving that the tests need every probe
     #[arg(long, hide = true, value_parser = hook)]
     without_probe: Vec<Hook>,
-}
-
-pub fn percent(text: &str) -> Result<f64, String> {
-    let number = text.trim_end_matches('%').parse().ok().filter(|number| *number > 0.0 && *number <= 100.0);
-    number.ok_or_else(|| "give a percentage above 0 and up to 100".to_owned())
 }
 
 fn hook(name: &str) -> Result<Hook, String> {
@@ -177,7 +170,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     }
     let probes = ProbeOptions {
         tasks: tuning.max_processes.unwrap_or(0),
-        ring_bytes: tuning.buffer_size.map(|kibibytes| kibibytes << 10),
+        ring_bytes: tuning.buffer_size,
         wait_slots: tuning.wait_slots,
         sends_by_syscall: tuning.sends_by_syscall,
         without: tuning.without_probe,
@@ -220,57 +213,12 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
 
     summary.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let closing = match format {
-        PlainFormat::Text => as_text(&summary, &output),
-        PlainFormat::Json => as_json(&summary, &path),
+        PlainFormat::Text => summary::as_text(&summary, &output),
+        PlainFormat::Json => summary::as_json(&summary, &path),
     };
     match output {
         Output::Standard => say(closing),
         Output::File(_) => Output::Standard.write(|out| writeln!(out, "{closing}"))?,
     }
     Ok(summary.ending.into())
-}
-
-fn seconds(nanos: Nanos) -> f64 {
-    nanos as f64 / SECOND as f64
-}
-
-fn as_text(summary: &Summary, output: &Output) -> String {
-    if summary.duration == 0 {
-        return "Nothing was recorded.".to_owned();
-    }
-    let mut text = format!(
-        "Recorded {:.1} s at a cost of {:.2}% of the machine (probes {:.3} s, recorder {:.3} s). Events lost: {}.",
-        seconds(summary.duration),
-        summary.cost_percent(),
-        seconds(summary.probe_time),
-        seconds(summary.recorder_time),
-        summary.lost_events,
-    );
-    if let Output::File(path) = output {
-        text +=
-            &format!("\nRead it with: waitscope report {}", shell_word(&printable(&path.to_string_lossy())));
-    }
-    text
-}
-
-pub fn shell_word(text: &str) -> String {
-    let plain = text.chars().all(|letter| letter.is_alphanumeric() || "/._-+:,@".contains(letter));
-    if plain { text.to_owned() } else { format!("'{}'", text.replace('\'', r"'\''")) }
-}
-
-fn as_json(summary: &Summary, path: &Path) -> String {
-    let summary = serde_json::json!({
-        "schema": 1,
-        "file": path.to_string_lossy(),
-        "duration_s": seconds(summary.duration),
-        "complete": summary.ending == Ending::Done,
-        "cost": {
-            "cpu_s": seconds(summary.probe_time + summary.recorder_time),
-            "probe_s": seconds(summary.probe_time),
-            "recorder_s": seconds(summary.recorder_time),
-            "machine_percent": summary.cost_percent(),
-            "lost_events": summary.lost_events,
-        },
-    });
-    format!("{summary:#}")
 }

@@ -5,7 +5,7 @@ use std::{num::NonZeroUsize, time::Duration};
 use clap::Args;
 use waitscope_serve::{Keep, Limits};
 
-use crate::live::{size, time_with_unit};
+use crate::values::{size, time_with_unit};
 
 #[derive(Args)]
 #[command(next_help_heading = "Limits")]

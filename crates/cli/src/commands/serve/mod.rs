@@ -13,6 +13,7 @@ use waitscope_serve::{Protection, Server, Settings, supervise};
 use crate::{
     exit::{Outcome, Usage, say},
     live::Interrupt,
+    values,
 };
 
 /// Serve pages and a REST API from which a team records on many hosts, and reads and compares reports
@@ -27,8 +28,8 @@ use crate::{
 pub struct Arguments {
     #[command(subcommand)]
     command: Option<Command>,
-    /// The address and port. One that is not loopback needs TLS or --behind-proxy
-    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8470", value_parser = address)]
+    /// A port of 127.0.0.1, or an address and a port. One that is not loopback needs TLS or --behind-proxy
+    #[arg(long, value_name = "[ADDRESS:]PORT", default_value = "127.0.0.1:8470", value_parser = values::address)]
     listen: SocketAddr,
     #[command(flatten)]
     data: DataFolder,
@@ -42,13 +43,13 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "tls_cert")]
     behind_proxy: bool,
     /// The site's own playbooks [default: DATA/playbooks]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     playbooks: Option<PathBuf>,
     /// Ansible's inventories [default: DATA/inventories]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     inventories: Option<PathBuf>,
     /// SSH key files, and known_hosts [default: DATA/keys]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     keys: Option<PathBuf>,
     #[command(flatten)]
     limits: limits::LimitFlags,
@@ -59,7 +60,7 @@ pub struct Arguments {
 #[derive(Args)]
 struct DataFolder {
     /// The folder for the database, logs and captures [default: ~/.local/share/waitscope]
-    #[arg(long, value_name = "DIR")]
+    #[arg(long, value_name = "FOLDER")]
     data: Option<PathBuf>,
 }
 
@@ -74,11 +75,6 @@ enum Command {
         program: String,
         arguments: Vec<OsString>,
     },
-}
-
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let text = text.strip_prefix("localhost:").map_or(text.to_owned(), |port| format!("127.0.0.1:{port}"));
-    text.parse().map_err(|_| "give an address and a port, such as 127.0.0.1:8470 or [::]:8470")
 }
 
 impl DataFolder {

@@ -7,7 +7,7 @@ use waitscope_analysis::{SessionSpec, snap::Attribute};
 use waitscope_snap::{Part, Request};
 
 use crate::{
-    live,
+    values,
     view::{DEFAULT_TOP, StreamFormat},
 };
 
@@ -78,16 +78,16 @@ pub struct State {
 #[derive(Args)]
 pub struct Timing {
     /// Show a result this often, until --count, --duration or Ctrl-C
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub interval: Option<Duration>,
     /// How many intervals to show
     #[arg(long, value_name = "N", value_parser = RangedU64ValueParser::<u32>::new().range(1..), conflicts_with = "duration")]
     pub count: Option<u32>,
     /// How long to watch, such as 10s, 5m or 1h30m
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     pub duration: Option<Duration>,
     /// The time between samples
-    #[arg(long, value_name = "TIME", value_parser = live::time_with_unit, default_value = "100ms")]
+    #[arg(long, value_name = "TIME", value_parser = values::time_with_unit, default_value = "100ms")]
     pub sample_every: Duration,
 }
 
@@ -111,7 +111,7 @@ pub struct Showing {
 pub struct Target {
     /// A postgresql:// or mariadb:// URL, a libpq string, USER@HOST:PORT/SERVICE or '/ as sysdba', without a password
     /// [default: PostgreSQL, by the PG* variables]
-    #[arg(long, value_name = "TARGET")]
+    #[arg(long, value_name = "LOGIN")]
     connect: Option<String>,
     /// Read only these [default: all]
     #[arg(long, value_name = "PARTS", value_enum, value_delimiter = ',')]

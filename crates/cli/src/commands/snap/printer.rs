@@ -10,8 +10,7 @@ use waitscope_snap::Snapper;
 
 use super::arguments::Showing;
 use crate::{
-    commands::record::shell_word,
-    exit::{Outcome, Usage, say},
+    exit::{Outcome, Usage, say, shell_word},
     output::{Output, Stream},
     view::{self, StreamFormat},
 };

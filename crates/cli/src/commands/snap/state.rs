@@ -10,7 +10,7 @@ use std::{
 use anyhow::{Result, anyhow, bail};
 use waitscope_snap::Mark;
 
-use crate::{commands::record::shell_word, output::Output};
+use crate::{exit::shell_word, output::Output};
 
 pub struct StateFile {
     path: PathBuf,

@@ -14,13 +14,13 @@ use waitscope_analysis::Filter;
 use waitscope_recorder::Options;
 
 use crate::{
-    commands::record::percent,
     exit::{Outcome, Usage, say},
     feed::Feed,
     filters::Filters,
     inputs::Inputs,
-    live::{self, Interrupt},
+    live::Interrupt,
     output::Output,
+    values,
     view::{self, StreamFormat as Format},
 };
 
@@ -42,16 +42,16 @@ pub struct Arguments {
     #[arg(long, conflicts_with = "files")]
     pid: Option<u32>,
     /// How long to watch, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "files")]
     duration: Option<Duration>,
     /// The whole seconds that figures are taken over [default: 5s on the screen, and 1s for a block]
     #[arg(long, value_name = "TIME", value_parser = whole_seconds)]
     interval: Option<i64>,
     /// Log in to name tables and indexes, as in "host=/var/run/postgresql user=monitor dbname=shop", or to ask Oracle for its offsets, as in "/ as sysdba"
-    #[arg(long, value_name = "CONNINFO", conflicts_with = "files")]
+    #[arg(long, value_name = "LOGIN", conflicts_with = "files")]
     connect: Option<String>,
     /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10]
-    #[arg(long, value_name = "PERCENT", value_parser = percent, conflicts_with = "files")]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent, conflicts_with = "files")]
     max_cost: Option<f64>,
     /// Print blocks in this format, also on a terminal
     #[arg(long, value_enum)]
@@ -67,7 +67,7 @@ pub struct Arguments {
 }
 
 fn whole_seconds(text: &str) -> Result<i64, String> {
-    let length = Some(live::duration(text)?)
+    let length = Some(values::duration(text)?)
         .filter(|it| it.subsec_nanos() == 0 && it.as_secs() <= kept::LIVE_SECONDS as u64);
     length.map(|it| it.as_secs() as i64).ok_or_else(|| "give whole seconds, up to 15m".to_owned())
 }
@@ -75,7 +75,7 @@ fn whole_seconds(text: &str) -> Result<i64, String> {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, pid, duration, interval, connect, max_cost, format, output, top, filters } =
         arguments;
-    let format = format.or(output.as_deref().map(Format::suiting));
+    let format = format.or(output.as_deref().map(|path| view::named_format(path).unwrap_or(Format::Text)));
     let (output, mut filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     if files.is_empty() && (filter.from.is_some() || filter.to.is_some()) {
         return Err(

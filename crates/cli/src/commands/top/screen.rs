@@ -22,8 +22,7 @@ use waitscope_render::top::{Past, Request, Top};
 
 use super::kept::Kept;
 use crate::{
-    commands::record::shell_word,
-    exit::{Outcome, say},
+    exit::{Outcome, say, shell_word},
     feed::{Feed, Kind, News},
     live::Interrupt,
     output::{Output, free_name},

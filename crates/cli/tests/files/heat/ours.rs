@@ -17,7 +17,11 @@ use crate::{
 
 /// In each second, a session reads twice for 300 µs and another once for 5 ms, from `sdb`, and one call takes 6 ms.
 pub fn reads(seconds: impl Iterator<Item = u64>) -> Recording {
-    let mut it = Recording::new(live_source());
+    reads_of(live_source(), seconds)
+}
+
+fn reads_of(source: Source, seconds: impl Iterator<Item = u64>) -> Recording {
+    let mut it = Recording::new(source);
     it.session(session(1, "app", "web")).session(session(2, "batch", "cron"));
     it.statement(statement(1, "SELECT total FROM orders")).label(1, "IO", "DataFileRead", WaitKind::Read);
     it.label(2, "IO", "WALWrite", WaitKind::Commit).label(3, "LWLock", "WALWrite", WaitKind::Commit);
@@ -39,6 +43,27 @@ pub fn reads(seconds: impl Iterator<Item = u64>) -> Recording {
         }
     }
     it
+}
+
+#[test]
+fn devices_of_one_name_on_two_hosts_are_told_apart() {
+    let folder = Folder::new();
+    for (id, seconds) in [(1, 10), (2, 4)] {
+        let source = Source { id, host: Some(format!("db{id}")), ..live_source() };
+        fs::write(folder.path(&format!("db{id}")), capture(&reads_of(source, 0..seconds))).unwrap();
+    }
+    let run = |flag| folder.run(&["heatmap", "--format=json", "db1", "db2", flag]);
+    for (flag, series, count) in [
+        ("--device=db1:sdb", json!(["db1:sdb"]), 10),
+        ("--device=db2:/dev/sdb", json!(["db2:sdb"]), 4),
+        ("--device=sdb", json!(["db1:sdb", "db2:sdb"]), 14),
+    ] {
+        let map = run(flag).json();
+        assert_eq!((&map["series"], buckets(&map)), (&series, vec![(2048, count)]), "{flag}");
+    }
+    run("--device=db3:sdb").assert_refused(2, &["\"db1:sdb\", \"db2:sdb\""]);
+    let page = folder.run(&["report", "--format=html", "db1", "db2"]);
+    assert!(["db1", "db2"].iter().all(|host| page.result().contains(&format!("Block I/O on {host}:sdb"))));
 }
 
 #[test]

@@ -31,7 +31,8 @@ fn a_run_opens_as_one_report_or_by_host_for_as_long_as_it_is_granted() {
     let (ids, upload) = (results.column("id"), ann.upload("mine.wsc", CAPTURE).json());
     let [all, clients, live] = [0, 1, 2].map(|at| db_time(&ids[at]));
     assert!(clients > 0.0 && (all - clients - live).abs() < 1e-6);
-    assert_eq!([&results.column("db_time_s")[0], &upload["db_time_s"]], [all, live]);
+    assert_eq!(results.column("db_time_s"), [all, clients, live]);
+    assert_eq!(upload["db_time_s"], live);
     let compare = format!("/api/diff?format=json&a={}&b={}", upload["id"], ids[0]);
     let change = ann.get(&compare).json();
     assert!(

@@ -20,9 +20,8 @@ use waitscope_render::net::model as render;
 use crate::{
     exit::{Outcome, Usage, say},
     filters::Filters,
-    live,
     output::Output,
-    view,
+    values, view,
 };
 
 /// Predict an application's latency and throughput if it moves nearer to its database, or farther away
@@ -100,7 +99,7 @@ enum Format {
 
 /// In seconds.
 fn time(text: &str) -> Result<f64, String> {
-    let nanos = live::least_time(text).map_err(|advice| match text.parse::<f64>() {
+    let nanos = values::least_time(text).map_err(|advice| match text.parse::<f64>() {
         Ok(0.0..) => advice,
         _ => "give a length of time, such as 2ms, 0.3ms or 150us".to_owned(),
     })?;
@@ -181,11 +180,6 @@ fn refusal(error: model::Error) -> anyhow::Error {
 pub fn run(arguments: Arguments) -> Result<Outcome> {
     let Arguments { files, at, farther, addresses, ports, taken_at, top, format, output, typed, filters } =
         arguments;
-    let by_name = match output.as_ref().and_then(|path| path.extension()?.to_str()) {
-        Some("json") => Format::Json,
-        Some("svg") => Format::Svg,
-        _ => Format::Text,
-    };
     let (output, filter) = (Output::new(output.as_deref())?, Filter::from(filters));
     let targets: Vec<_> = at.into_iter().chain(farther.into_iter().map(Target::Added)).collect();
     let model = if !files.is_empty() {
@@ -202,7 +196,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     };
     model.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
     let (most, color) = (top as usize, view::has_color(&output));
-    output.write(|out| match format.unwrap_or(by_name) {
+    output.write(|out| match format.unwrap_or_else(|| view::suiting(&output)) {
         Format::Text => render::text(&model, most, color, out),
         Format::Json => waitscope_render::json(&model, out),
         Format::Svg => render::svg(&model, most, out),

@@ -17,7 +17,8 @@ use crate::{
     exit::{Outcome, Usage, say},
     live::{self, Interrupt},
     output::Output,
-    view::{DEFAULT_TOP, StreamFormat as Format},
+    values,
+    view::{self, DEFAULT_TOP, StreamFormat as Format},
 };
 
 const LIVE_INTERVAL: Duration = Duration::from_secs(1);
@@ -33,7 +34,7 @@ const MOST_PORTS: usize = 256;
 #[derive(Args)]
 #[command(after_help = "Examples:
   sudo waitscope net packets --port 1521
-  sudo waitscope net packets --port 5432 --host 10.0.0.7 --duration 1m
+  sudo waitscope net packets --port 5432 --address 10.0.0.7 --duration 1m
   waitscope net packets app.pcap.gz --interval 5s
   waitscope net packets ring.pcap0 ring.pcap1 --port 3306 --format json")]
 pub struct Arguments {
@@ -44,16 +45,16 @@ pub struct Arguments {
     #[arg(short, long, value_name = "PORT", value_delimiter = ',', value_parser = value_parser!(u16).range(1..))]
     port: Vec<u16>,
     /// Only packets from or to these addresses
-    #[arg(long, value_name = "ADDRESS", value_delimiter = ',')]
+    #[arg(long = "address", alias = "host", value_name = "ADDRESS", value_delimiter = ',')]
     host: Vec<IpAddr>,
     /// Watch only this interface [default: all]
     #[arg(short, long, value_name = "NAME", conflicts_with = "files")]
     interface: Option<String>,
     /// How long to watch, such as 10s or 5m
-    #[arg(long, value_name = "TIME", value_parser = live::duration, conflicts_with = "files")]
+    #[arg(long, value_name = "TIME", value_parser = values::duration, conflicts_with = "files")]
     duration: Option<Duration>,
     /// Also show rates and sizes this often [default: 1s when live]
-    #[arg(long, value_name = "TIME", value_parser = live::duration)]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
     interval: Option<Duration>,
     /// Where the files were captured, for connections that do not show it
     #[arg(long, value_enum, value_name = "END", requires = "files")]
@@ -86,8 +87,8 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         (port.len() > MOST_PORTS).then(|| format!("give --port at most {MOST_PORTS} ports"))
     };
     complaint.map_or(Ok(()), |complaint| Err(Usage(complaint)))?;
-    let format = format.or(output.as_deref().map(Format::suiting)).unwrap_or(Format::Text);
     let output = Output::new(output.as_deref())?;
+    let format = format.unwrap_or_else(|| view::suiting(&output));
     let interval = interval.or(files.is_empty().then_some(LIVE_INTERVAL));
     let options = Options {
         ports: port,
