@@ -77,6 +77,8 @@ pub enum Cause {
     TooDeep { line: u64, limit: u64 },
     #[error("it is a tar archive. Unpack it with `tar -xf`, and name the files in it")]
     Tar,
+    #[error("it is a mail that is too large, or has too many parts. Save its attachments, and name those")]
+    MailTooLarge,
     #[error("it is compressed or archived more than {limit} times over. Unpack the outer layers first")]
     NestedTooDeeply { limit: usize },
     #[error(

@@ -9,7 +9,7 @@ use crate::compression::{self, UntilFault};
 use crate::formats::{Format, Input, Job, TRACE, Watch};
 use crate::pipe::Pipe;
 use crate::statements::Statements;
-use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, text, trace};
+use crate::{Cause, Error, Options, Sink, archive, lookalikes, mail, message, text, trace};
 
 /// How much of an input is looked at to recognise it.
 const HEAD_LEN: usize = 128 << 10;
@@ -48,7 +48,7 @@ impl<'a> Place<'a> {
 }
 
 pub struct Importer<'a> {
-    options: Options,
+    pub options: Options,
     watch: Watch<'a>,
     statements: &'a mut Statements,
     first_calls: &'a mut trace::FirstCalls,
@@ -99,6 +99,8 @@ impl<'a> Importer<'a> {
         } else if lookalikes::is_tar(&head) {
             // A capture inside would otherwise be taken for a damaged one.
             Err(place.error(Cause::Tar))
+        } else if message::has_parts(&head) {
+            message::read(self, input, place)
         } else if let Some(damage) = mail::Damage::of(&head).filter(|_| !waitscope_format::is_capture(&head))
         {
             self.read_packed(&mut mail::Mended::new(input, damage), "mail", place)

@@ -14,6 +14,7 @@ mod latency;
 mod lines;
 mod lookalikes;
 mod mail;
+mod message;
 mod pin;
 mod pipe;
 mod stacks;

@@ -27,6 +27,8 @@ const STARTS: [&str; 19] = [
     "value=",
 ];
 
+const WITH_FREE_WORDS: [&[u8]; 3] = [b"WAIT #", b"PARSING IN CURSOR #", b"PARSE ERROR #"];
+
 /// The length of the word that starts a line here, if one does.
 fn start_at(text: &[u8], at: usize) -> Option<usize> {
     let (rest, before) = (&text[at..], at.checked_sub(1).map_or(b' ', |before| text[before]));
@@ -46,9 +48,15 @@ fn start_at(text: &[u8], at: usize) -> Option<usize> {
 
 /// What stands before the first line of a trace in `text`, and those lines.
 pub fn split(text: &[u8]) -> (&[u8], Vec<&[u8]>) {
-    let (mut starts, mut at) = (Vec::new(), 0);
+    let (mut starts, mut at) = (Vec::<usize>::new(), 0);
     while at < text.len() {
-        let length = start_at(text, at).inspect(|_| starts.push(at));
+        // A mutex wait has a parameter of that name, and a statement may have such a column.
+        let is_own_word = || {
+            let line = starts.last().map_or(&[][..], |&start| &text[start..]);
+            text[at..].starts_with(b"value=") && WITH_FREE_WORDS.iter().any(|it| line.starts_with(it))
+        };
+        let length = start_at(text, at).filter(|_| !is_own_word());
+        starts.extend(length.map(|_| at));
         at += length.unwrap_or(1);
     }
     let ends = starts.iter().skip(1).copied().chain([text.len()]);

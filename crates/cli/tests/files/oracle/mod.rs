@@ -3,6 +3,7 @@
 mod awr;
 pub mod corpus;
 mod findings;
+mod mails;
 mod many;
 mod pastes;
 mod progress;

@@ -123,6 +123,12 @@ fn traces() {
 }
 
 #[test]
+fn a_mutex_waits_value_starts_no_line() {
+    assert!(fixture("replay.trc").contains("idn=3114501 value="));
+    assert_unchanged("replay.trc", &[PLAIN_TEXT, &TRACE[..2]]);
+}
+
+#[test]
 fn text_reports() {
     assert_unchanged("awr-19c.txt", &[ANY_FILE, PLAIN_TEXT]);
     assert_unchanged("statspack-10g.txt", &[ANY_FILE, PLAIN_TEXT]);
