@@ -27,7 +27,7 @@ use serde::Serialize;
 pub use setting::{Difference, Setting, Side};
 pub(crate) use slots::{RunSums, Slots};
 pub use statements::{Presence, StatementChange};
-pub use summary::{percent, signed_seconds};
+pub use summary::{in_one_unit, percent, signed_seconds};
 pub use verdict::{Check, Verdict};
 
 use crate::IndexSet;

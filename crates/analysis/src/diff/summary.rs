@@ -13,17 +13,33 @@ const MOST_CASES_NAMED: usize = 3;
 const LEAST_EXPLAINED: f64 = 0.005;
 /// Of the change.
 const LEAST_NAMED: f64 = 0.1;
+/// As a relative change.
+const TENFOLD: f64 = 9.0;
 
 /// With its sign, such as `+20.3%`. What has grown tenfold is given as a multiple.
 pub fn percent(relative: f64) -> String {
     match relative {
-        1e6.. => "×1M or more".to_owned(),
-        999.0.. => format!("×{}", count((relative + 1.0).round())),
-        9.0.. => format!("×{}", three_digits(relative + 1.0)),
+        TENFOLD.. => multiple(relative),
         0.9995.. => format!("{:+.0}%", relative * 100.0),
         -0.0005..0.0005 => "0.0%".to_owned(),
         _ => format!("{:+.1}%", relative * 100.0),
     }
+}
+
+fn multiple(relative: f64) -> String {
+    match relative {
+        1e6.. => "×1M or more".to_owned(),
+        999.0.. => format!("×{}", count((relative + 1.0).round())),
+        0.0.. => format!("×{}", three_digits(relative + 1.0)),
+        _ => format!("×{:.2}", relative + 1.0),
+    }
+}
+
+/// A change and its interval, such as `+10.0% to +30.9%`. If one of the three is a multiple, all are.
+pub fn in_one_unit(change: Estimate) -> (String, Option<String>) {
+    let shown = if change.high.unwrap_or(change.value) >= TENFOLD { multiple } else { percent };
+    let ends = change.low.zip(change.high).map(|(low, high)| format!("{} to {}", shown(low), shown(high)));
+    (shown(change.value), ends)
 }
 
 pub fn signed_seconds(value: f64) -> String {
@@ -34,14 +50,11 @@ pub fn signed_seconds(value: f64) -> String {
     }
 }
 
-pub(super) fn range(estimate: Estimate) -> Option<String> {
-    Some(format!("95% interval {} to {}", percent(estimate.low?), percent(estimate.high?)))
-}
-
 /// Such as "went from 1.00 ms to 1.20 ms, +20.0% (95% interval +10.0% to +30.9%)".
 fn movement(ratio: Ratio, unit: fn(f64) -> String) -> String {
-    let relative = ratio.relative.map_or(String::new(), |it| {
-        format!(", {}{}", percent(it.value), range(it).map_or(String::new(), |range| format!(" ({range})")))
+    let relative = ratio.relative.map_or(String::new(), |it| match in_one_unit(it) {
+        (change, Some(ends)) => format!(", {change} (95% interval {ends})"),
+        (change, None) => format!(", {change}"),
     });
     format!("went from {} to {}{relative}", unit(ratio.a), unit(ratio.b))
 }
@@ -115,8 +128,7 @@ fn exceptions(whole: &Comparison) -> impl Iterator<Item = String> {
 }
 
 fn hidden(ratio: Ratio) -> Option<String> {
-    let Estimate { low, high, .. } = ratio.relative?;
-    Some(format!("Any change from {} to {} could have hidden in the noise.", percent(low?), percent(high?)))
+    Some(format!("Any change from {} could have hidden in the noise.", in_one_unit(ratio.relative?).1?))
 }
 
 /// The one with the largest part in the direction of the `change`.
@@ -227,4 +239,20 @@ pub(super) fn of_cases(cases: &[Case]) -> Vec<String> {
             .push(format!("Without repeats, and so without a verdict: {}.", plural(untested.len(), "case")));
     }
     sentences
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_change_and_its_interval_share_a_unit() {
+        let shown = |low, value, high| {
+            let (change, ends) = in_one_unit(Estimate { value, low: Some(low), high: Some(high) });
+            format!("{change}, {}", ends.unwrap())
+        };
+        assert_eq!(shown(-0.1, 0.2, 2.0), "+20.0%, -10.0% to +200%");
+        assert_eq!(shown(1.57, 4.8, 12.1), "×5.80, ×2.57 to ×13.1");
+        assert_eq!(shown(-0.77, 0.89, 14.4), "×1.89, ×0.23 to ×15.4");
+    }
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::comparison::{Basis, Comparison};
 use super::factors::{MIX, NEW, VANISHED};
-use super::summary::{percent, range};
+use super::summary::in_one_unit;
 use super::{Case, Ratio};
 
 /// Of the time per execution. A shift in the work that is smaller explains nothing.
@@ -96,12 +96,9 @@ impl Check {
             if comparison.same_mix.is_some() { " at the same mix of statements" } else { "" },
             case.map_or(String::new(), |name| format!(" in \"{name}\""))
         );
-        let found = match ratio.relative {
-            Some(it) => format!(
-                "changed by {} ({})",
-                percent(it.value),
-                range(it).unwrap_or("no interval".to_owned())
-            ),
+        let found = match ratio.relative.map(in_one_unit) {
+            Some((change, Some(ends))) => format!("changed by {change} (95% interval {ends})"),
+            Some((change, None)) => format!("changed by {change} (no interval)"),
             None => format!("was zero in A, and {} in B", if failed { "is not" } else { "is" }),
         };
         let shown = (limit * 1e8).round() / 1e6;

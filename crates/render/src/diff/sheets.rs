@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use waitscope_analysis::diff::{
-    Basis, Case, Comparison, Diff, Piece, Presence, Ratio, StatementChange, Verdict, percent, signed_seconds,
+    Basis, Case, Comparison, Diff, Piece, Presence, Ratio, StatementChange, Verdict, in_one_unit, percent,
+    signed_seconds,
 };
 use waitscope_analysis::estimate::Estimate;
 
@@ -75,10 +76,9 @@ fn relative(ratio: Option<Ratio>) -> Option<String> {
 }
 
 fn ratio_item(name: &str, ratio: Ratio, unit: fn(f64) -> String) -> Value {
-    let interval =
-        ratio.relative.and_then(|it| Some(format!("{} to {}", percent(it.low?), percent(it.high?))));
+    let (change, interval) = ratio.relative.map(in_one_unit).unzip();
     json!({
-        "name": name, "a": unit(ratio.a), "b": unit(ratio.b), "change": relative(Some(ratio)),
+        "name": name, "a": unit(ratio.a), "b": unit(ratio.b), "change": change,
         "mark": mark(ratio.different), "interval": interval,
     })
 }
