@@ -108,7 +108,9 @@ pub fn a_users_postgres_is_left_as_it_was_and_a_false_cipher_is_found_out(rig: &
             "CREATE OR REPLACE FUNCTION {function}(bytea, bytea, bytea, text) RETURNS bytea IMMUTABLE RETURN {body}"
         )
     };
-    run()?.ended(1, &["has no pgcrypto", "CREATE EXTENSION"])?;
+    let refused = run()?;
+    refused.ended(1, &["has no pgcrypto", "CREATE EXTENSION"])?;
+    check(!refused.said.contains("schema"), format_args!("it made a schema first: {}", refused.said))?;
 
     own.run("CREATE EXTENSION pgcrypto")?;
     let sound = run()?;

@@ -8,6 +8,7 @@ use std::{
 
 use tempfile::TempDir;
 use waitscope_analysis::lab::encryption::{Scheme, figure};
+use waitscope_sql::Connection;
 
 use super::data::{Data, PADDING};
 use super::dialect::{Dialect, Writing, crowd_out, random_key, run_all, table};
@@ -60,25 +61,29 @@ pub fn server(data: Data, keys: &Path, plugins: Option<&Path>) -> (Vec<String>, 
     (settings.into_iter().chain(plugins).collect(), log + 2 * cache_bytes(data) + data.table_bytes())
 }
 
+fn check_keys(connection: &mut Connection, remedy: &str) -> Result<(), Error> {
+    let plugins = "SELECT count(*) FROM information_schema.plugins \
+                   WHERE plugin_type = 'ENCRYPTION' AND plugin_status = 'ACTIVE'";
+    match connection.value(plugins)?.as_deref() {
+        Some("0") => Err(Error::Cannot(format!("the server has no key management plugin. {remedy}"))),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_server(connection: &mut Connection) -> Result<(), Error> {
+    check_keys(connection, "The lab makes no key on your server: set one up, or leave out --connect")
+}
+
 impl MariaDb {
     pub const ELSEWHERE: Self = Self { is_ours: false, may_checkpoint: false };
 
     pub fn open(stage: &Stage, session: &mut Session, data: Data) -> Result<Self, Error> {
-        let plugins = "SELECT count(*) FROM information_schema.plugins \
-                       WHERE plugin_type = 'ENCRYPTION' AND plugin_status = 'ACTIVE'";
-        if session.value(plugins)?.as_deref() == Some("0") {
-            let remedy = match stage.is_throwaway() {
-                true => {
-                    "Install file_key_management.so (it comes with mariadb-server), or name its folder with \
-                         --mariadb-plugins"
-                }
-                false => "The lab makes no key on your server: set one up, or leave out --connect",
-            };
-            return Err(Error::Cannot(format!("the server has no key management plugin. {remedy}")));
-        }
         if !stage.is_throwaway() {
             return Ok(Self::ELSEWHERE);
         }
+        let remedy = "Install file_key_management.so (it comes with mariadb-server), or name its folder with \
+                      --mariadb-plugins";
+        check_keys(session, remedy)?;
         let filler = [
             "CREATE TABLE filler (id int PRIMARY KEY, padding varchar(7000)) CHARSET=ascii".to_owned(),
             format!(

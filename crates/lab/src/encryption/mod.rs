@@ -71,7 +71,12 @@ impl Design {
         };
         let rows = count(self.rows as f64);
         let creates = format!("{} of {rows} rows, loaded anew in each round{more}", plural(tables, "table"));
-        Needs { settings, bytes: each * tables as u64 + beside, creates, record: self.record }
+        let check = match product {
+            Product::Postgres => postgres::check_server,
+            Product::MariaDb => mariadb::check_server,
+            Product::Oracle => oracle::check_server,
+        };
+        Needs { settings, bytes: each * tables as u64 + beside, creates, record: self.record, check }
     }
 }
 
@@ -110,7 +115,7 @@ impl Experiment {
         let dialect: Box<dyn Dialect> = match product {
             Product::Postgres => Box::new(postgres::Postgres::open(&stage, &mut helper, data)?),
             Product::MariaDb => Box::new(mariadb::MariaDb::open(&stage, &mut helper, data)?),
-            Product::Oracle => Box::new(oracle::Oracle::open(stage.schema(), &mut helper, data)?),
+            Product::Oracle => Box::new(oracle::Oracle { schema: stage.schema().to_owned(), data }),
         };
         run_all(&mut helper, &dialect.settings())?;
         let mut experiment =

@@ -4,6 +4,7 @@
 //! them from the cache, while all others stay.
 
 use waitscope_analysis::lab::encryption::{Cache, Cipher, Scheme, figure};
+use waitscope_sql::Connection;
 
 use super::data::{Data, PADDING};
 use super::dialect::{Dialect, Writing, table};
@@ -23,24 +24,24 @@ pub fn tablespace_bytes(data: Data) -> u64 {
     (2 * data.table_bytes()).next_multiple_of(1 << 20) + (16 << 20)
 }
 
-impl Oracle {
-    pub fn open(schema: &str, session: &mut Session, data: Data) -> Result<Self, Error> {
-        let state = "SELECT status FROM v$encryption_wallet ORDER BY decode(status, 'OPEN', 0, 1)";
-        let state = session.value(state)?.unwrap_or_else(|| "unknown".to_owned());
-        if state != "OPEN" {
-            return Err(Error::Cannot(format!(
-                "the keystore's state is {state}, and the lab neither opens a keystore nor sets a master key. \
-                 `waitscope doctor` says what it lacks"
-            )));
-        }
-        if session.value("SELECT value FROM v$parameter WHERE name = 'db_create_file_dest'")?.is_none() {
-            let remedy = "db_create_file_dest is not set, so the lab does not know where its datafiles may go. Set \
-                          it, or add file names to the statements of --print-sql";
-            return Err(Error::Cannot(remedy.to_owned()));
-        }
-        Ok(Self { schema: schema.to_owned(), data })
+pub fn check_server(connection: &mut Connection) -> Result<(), Error> {
+    let state = "SELECT status FROM v$encryption_wallet ORDER BY decode(status, 'OPEN', 0, 1)";
+    let state = connection.value(state)?.unwrap_or_else(|| "unknown".to_owned());
+    if state != "OPEN" {
+        return Err(Error::Cannot(format!(
+            "the keystore's state is {state}, and the lab neither opens a keystore nor sets a master key. \
+             `waitscope doctor` says what it lacks"
+        )));
     }
+    if connection.value("SELECT value FROM v$parameter WHERE name = 'db_create_file_dest'")?.is_none() {
+        let remedy = "db_create_file_dest is not set, so the lab does not know where its datafiles may go. Set \
+                      it, or add file names to the statements of --print-sql";
+        return Err(Error::Cannot(remedy.to_owned()));
+    }
+    Ok(())
+}
 
+impl Oracle {
     /// It may have 30 letters.
     fn tablespace_name(&self, scheme: Scheme) -> String {
         let position = Scheme::all().position(|it| it == scheme).unwrap_or_default();

@@ -4,6 +4,7 @@
 //! an index find them, and lets anyone who reads the table see which rows share a value.
 
 use waitscope_analysis::lab::encryption::{Cache, Cipher, Scheme, figure};
+use waitscope_sql::Connection;
 
 use super::data::Data;
 use super::dialect::{Dialect, crowd_out, random_key, run_all, table};
@@ -39,6 +40,17 @@ pub fn server(data: Data) -> (Vec<String>, u64) {
     (settings, log + 2 * cache_bytes(data))
 }
 
+fn schema_of_pgcrypto(connection: &mut Connection) -> Result<String, Error> {
+    let schema = "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pgcrypto'";
+    let missing = "this database has no pgcrypto, and the lab adds no extension to it. Run CREATE EXTENSION \
+                   pgcrypto, or leave out --connect";
+    connection.value(schema)?.ok_or_else(|| Error::Cannot(missing.to_owned()))
+}
+
+pub fn check_server(connection: &mut Connection) -> Result<(), Error> {
+    schema_of_pgcrypto(connection).map(drop)
+}
+
 impl Postgres {
     pub fn new(extension: &str, is_ours: bool) -> Result<Self, Error> {
         let (key, mac_key, iv) = (random_key()?, random_key()?, random_key()?);
@@ -59,11 +71,7 @@ impl Postgres {
                 2 * cache_bytes(data) / 8192
             ))?;
         }
-        let schema = "SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pgcrypto'";
-        let missing = "this database has no pgcrypto, and the lab adds no extension to it. Run CREATE EXTENSION \
-                       pgcrypto, or leave out --connect";
-        let schema = session.value(schema)?.ok_or_else(|| Error::Cannot(missing.to_owned()))?;
-        Self::new(&schema, stage.is_throwaway())
+        Self::new(&schema_of_pgcrypto(session)?, stage.is_throwaway())
     }
 
     fn cipher(&self, function: &str, cipher: Cipher, bytes: &str) -> String {

@@ -27,6 +27,8 @@ pub struct Needs {
     /// All that will be made and done, to follow "It will hold", as in `8 tables, which up to 8 sessions will read`.
     pub creates: String,
     pub record: Record,
+    /// Refuses a user's server that lacks something, before anything is made on it.
+    pub check: fn(&mut Connection) -> Result<(), Error>,
 }
 
 /// It must stay on the thread that opened it, since a throwaway server ends with that.
@@ -109,6 +111,7 @@ impl Stage {
         let processes = match &server {
             Some(server) => Some(Processes { main: server.pid() }),
             None => {
+                (needs.check)(&mut connection)?;
                 let processes = locate(&mut connection, product);
                 let folder = processes.and_then(|it| table_folder(&mut connection, product, it));
                 audience.tell(&announce(&entrance, needs, folder)?);

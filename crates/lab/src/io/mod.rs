@@ -102,6 +102,7 @@ impl IoLab {
             bytes: settings::bytes_on_disk(load),
             creates: settings::description(product, load),
             record,
+            check: |_| Ok(()),
         };
         let mut stage = Stage::open(place, &needs, Arc::clone(&audience))?;
         let mut session = stage.session()?;

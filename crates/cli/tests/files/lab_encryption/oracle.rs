@@ -69,6 +69,5 @@ fn a_closed_keystore_is_left_closed() {
     let (run, statements) = run_with("CLOSED");
     assert_eq!(run.code, Some(1), "{run:?}");
     assert!(run.stderr.contains("the keystore's state is CLOSED"), "{}", run.stderr);
-    assert!(!statements.iter().any(|it| it.contains("BIGFILE")));
-    assert!(statements.last().unwrap().starts_with("DROP USER"), "{statements:?}");
+    assert!(statements.iter().all(|it| it.starts_with("SELECT ")), "{statements:?}");
 }
