@@ -71,7 +71,7 @@ fn queue(group: &Group, facts: &Facts) -> Draft {
             format!(
                 "Sessions queued for a CPU for {amount}, because {name} outside the database was using the CPUs."
             ),
-            "Find it with top. Stop it, move it to another host, or lower its priority.",
+            "Find it with ps. Stop it, move it to another host, or lower its priority.",
         ),
         None => (
             Gravity::Ordinary,

@@ -41,5 +41,9 @@ pub fn block(report: &Report, most_rows: usize, out: &mut dyn Write) -> io::Resu
             screen.paragraph(2, FAINT, &format!("… and {} more", section.items.len() - most_rows))?;
         }
     }
+    let blocking = report.blocking.iter().filter(|tree| tree.still_blocked).take(most_rows);
+    blocking
+        .filter_map(|tree| tree.command.as_deref())
+        .try_for_each(|command| screen.labelled(2, "To end it: ", PLAIN, command))?;
     screen.blank()
 }
