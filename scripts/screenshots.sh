@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Makes the README's pictures: the program in xterm, on a throwaway server with planted faults.
+# Makes the manual's pictures: the program in xterm, on a throwaway server with planted faults.
 
 # photograph NAME COLUMNSxLINES SECONDS ARGUMENT...
 photograph() {
