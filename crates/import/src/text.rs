@@ -123,6 +123,12 @@ pub fn after_line_number(line: &[u8]) -> Option<(u64, &[u8])> {
     }
 }
 
+/// The first word, and all that follows it.
+pub fn split_word(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,10 +3,9 @@
 use serde_json::{Value, json};
 use waitscope_model::{MICROSECOND, Metric, Session, State, Traffic, WaitKind, Work};
 
-use crate::contract;
 use crate::inputs::capture;
 use crate::oracle::{
-    corpus,
+    corpus, report_with as report,
     tracer::{CLIENT, Tracer},
 };
 use crate::program::Folder;
@@ -37,12 +36,6 @@ fn chatty(database: u64, network: u64, client: u64, pooler: Option<&str>) -> Rec
         }
     }
     it
-}
-
-fn report(content: impl AsRef<[u8]>, flags: &[&str]) -> Value {
-    let run = Folder::with("input", content).run(&[&["report", "--format=json", "input"], flags].concat());
-    contract::of_json(run.result());
-    run.json()
 }
 
 /// Each kind, with its milliseconds.

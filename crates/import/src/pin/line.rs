@@ -7,6 +7,8 @@
 //!     | < callee+0x23e7 returns: 0x1
 //! ```
 
+use crate::text::split_word;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     Call,
@@ -42,11 +44,6 @@ const MARKERS: [(&str, Kind); 6] = [
     ("<", Kind::Return),
 ];
 
-fn word(text: &str) -> (&str, &str) {
-    let text = text.trim_start();
-    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
-}
-
 /// C++ streams write 0 with no prefix.
 fn number(text: &str) -> Option<u64> {
     let text = text.trim();
@@ -61,7 +58,7 @@ fn named<'a>(module: Option<&'a str>, whole: &'a str) -> Option<Location<'a>> {
 
 /// `0xADDRESS [PATH:NAME[+0xOFFSET]] [(FILE:LINE)]`
 fn location(text: &str) -> Option<Location<'_>> {
-    let (address, rest) = word(text);
+    let (address, rest) = split_word(text);
     number(address)?;
     let rest =
         rest.trim_end().strip_suffix(')').and_then(|it| it.rsplit_once(" (")).map_or(rest, |it| it.0).trim();
@@ -78,7 +75,7 @@ fn body(kind: Kind, is_short: bool, text: &str) -> Option<(Event<'_>, &str)> {
     let place = |text| if is_short { named(None, str::trim(text)) } else { location(text) };
     let (caller, function, values, rest) = if kind == Kind::Return {
         let (function, rest) = text.split_once("returns:")?;
-        let (value, rest) = word(rest);
+        let (value, rest) = split_word(rest);
         (None, place(function)?, vec![number(value)?], rest)
     } else {
         let (call, rest) = text.split_once("...)")?;
@@ -98,7 +95,7 @@ pub fn next(mut text: &str) -> Option<(Event<'_>, &str)> {
     const MOST_TRIES: usize = 8;
     let (mut level, mut tries) = (0, 0);
     while tries < MOST_TRIES {
-        let (first, rest) = Some(word(text)).filter(|(first, _)| !first.is_empty())?;
+        let (first, rest) = Some(split_word(text)).filter(|(first, _)| !first.is_empty())?;
         if let Some(&(marker, kind)) =
             MARKERS.iter().find(|(marker, _)| first.rsplit(':').next() == Some(marker))
         {

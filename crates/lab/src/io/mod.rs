@@ -121,7 +121,7 @@ impl IoLab {
         }
         if stage.is_throwaway() {
             audience.progress(tables.len(), tables.len(), "letting the server settle");
-            session.run(settings::settle(product))?;
+            settings::settle(product).map_or(Ok(()), |statement| session.run(statement))?;
         } else {
             warn_of_cache(&mut session, &stage, load);
         }

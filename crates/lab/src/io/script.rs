@@ -2,7 +2,10 @@
 
 use waitscope_analysis::units::{bytes, plural};
 
-use super::{Load, Table, oracle, statements::session_settings};
+use super::{
+    Load, Table, oracle,
+    statements::{session_settings, usual_block_size},
+};
 use crate::experiment::{Error, Product, create_schema, drop_schema, use_schema};
 
 const SCHEMA: &str = "waitscope_lab_io";
@@ -37,7 +40,7 @@ fn operations(table: &Table, load: &Load) -> String {
 }
 
 pub fn script(product: Product, load: &Load) -> Result<String, Error> {
-    let block_bytes = if product == Product::MariaDb { 16384 } else { 8192 };
+    let block_bytes = usual_block_size(product);
     let tables = Table::all(product, load, block_bytes)?;
     let mut script = format!(
         "-- waitscope lab io for {}: {} of {}, in blocks of {}.\n",

@@ -59,19 +59,31 @@ pub fn check_memory(load: &Load) -> Result<(), Error> {
 pub fn at_start(product: Product, load: &Load) -> Vec<String> {
     // A run's sessions may come before the last run's have gone.
     let connections = format!("max_connections={}", 2 * load.tables() + 20);
-    if product == Product::Postgres {
-        let cache = format!("shared_buffers={}kB", cache_bytes(load) >> 10);
-        return vec![connections, cache, "autovacuum=off".to_owned()];
+    match product {
+        Product::Postgres => {
+            let cache = format!("shared_buffers={}kB", cache_bytes(load) >> 10);
+            vec![connections, cache, "autovacuum=off".to_owned()]
+        }
+        Product::MariaDb => {
+            // Tables are filled faster with a large pool, so a restart shrinks it.
+            let pool = if load.mode == Mode::Logical { cache_bytes(load) } else { 128 * MEBIBYTE };
+            let fixed = [
+                "innodb_flush_method=O_DIRECT",
+                "innodb_log_file_size=96M",
+                "innodb_buffer_pool_load_at_startup=0",
+            ];
+            let sized = [connections, format!("innodb_buffer_pool_size={pool}")];
+            sized.into_iter().chain(fixed.map(|setting| format!("loose_{setting}"))).collect()
+        }
+        Product::Oracle => Vec::new(),
     }
-    // Tables are filled faster with a large pool, so a restart shrinks it.
-    let pool = if load.mode == Mode::Logical { cache_bytes(load) } else { 128 * MEBIBYTE };
-    let fixed =
-        ["innodb_flush_method=O_DIRECT", "innodb_log_file_size=96M", "innodb_buffer_pool_load_at_startup=0"];
-    let sized = [connections, format!("innodb_buffer_pool_size={pool}")];
-    sized.into_iter().chain(fixed.map(|setting| format!("loose_{setting}"))).collect()
 }
 
 /// Ends the background work that filling the tables has left. It concerns the whole server.
-pub fn settle(product: Product) -> &'static str {
-    if product == Product::Postgres { "CHECKPOINT" } else { "SET GLOBAL innodb_max_purge_lag_wait = 0" }
+pub fn settle(product: Product) -> Option<&'static str> {
+    match product {
+        Product::Postgres => Some("CHECKPOINT"),
+        Product::MariaDb => Some("SET GLOBAL innodb_max_purge_lag_wait = 0"),
+        Product::Oracle => None,
+    }
 }

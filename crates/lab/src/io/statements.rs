@@ -27,6 +27,14 @@ pub fn block_size(product: Product) -> &'static str {
     }
 }
 
+/// For SQL that is only printed, where no server can be asked.
+pub fn usual_block_size(product: Product) -> u64 {
+    match product {
+        Product::Postgres | Product::Oracle => 8192,
+        Product::MariaDb => 16384,
+    }
+}
+
 pub fn cache_size(product: Product) -> &'static str {
     match product {
         Product::Postgres => "SELECT pg_size_bytes(current_setting('shared_buffers'))",
@@ -142,7 +150,10 @@ impl Table {
     }
 
     pub fn parameters(&self) -> [&'static str; 2] {
-        if self.product == Product::Postgres { ["$1", "$2"] } else { ["?", "?"] }
+        match self.product {
+            Product::Postgres => ["$1", "$2"],
+            Product::MariaDb | Product::Oracle => ["?", "?"],
+        }
     }
 
     pub fn first_row(&self) -> String {

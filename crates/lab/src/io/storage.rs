@@ -36,11 +36,23 @@ fn segments(first: &Path) -> impl Iterator<Item = File> + use<> {
 
 fn paths_of(table: &Table, session: &mut Session, stage: &Stage) -> Option<Vec<PathBuf>> {
     let (name, data) = (&table.name, stage.data()?);
-    if table.product == Product::MariaDb {
-        return Some(vec![data.join(stage.schema()).join(format!("{name}.ibd"))]);
+    match table.product {
+        Product::Postgres => {
+            let query = format!("SELECT pg_relation_filepath('{name}'), pg_relation_filepath('{name}_id')");
+            Some(
+                session
+                    .rows(&query)
+                    .ok()?
+                    .into_iter()
+                    .flatten()
+                    .flatten()
+                    .map(|path| data.join(path))
+                    .collect(),
+            )
+        }
+        Product::MariaDb => Some(vec![data.join(stage.schema()).join(format!("{name}.ibd"))]),
+        Product::Oracle => None,
     }
-    let query = format!("SELECT pg_relation_filepath('{name}'), pg_relation_filepath('{name}_id')");
-    Some(session.rows(&query).ok()?.into_iter().flatten().flatten().map(|path| data.join(path)).collect())
 }
 
 impl Storage {

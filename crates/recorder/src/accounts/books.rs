@@ -3,7 +3,6 @@
 use std::io;
 
 use smallvec::SmallVec;
-use waitscope_capture::Cell;
 use waitscope_engines::Instance;
 use waitscope_format::EntityRef;
 use waitscope_model::{Interval, LabelId, Nanos, Record, SessionId, State, Work};
@@ -71,18 +70,14 @@ impl Books {
             .filter(|&work| piece.cells.iter().any(|cell| cell.work == work))
         {
             let is_marked = self.instance.plan().marks.is_some();
-            let time = |cell: &Cell| {
-                let label = self.label(if is_marked { cell.wait } else { 0 });
-                Time {
-                    label,
-                    state: Some(cell.state),
-                    nanos: cell.nanos,
-                    count: label.map_or(0, |_| cell.count),
+            let mut times = SmallVec::<[Time; 8]>::new();
+            for cell in piece.cells.iter().filter(|cell| cell.work == work) {
+                let label = if is_marked { self.label(cell.wait) } else { None };
+                let count = label.map_or(0, |_| cell.count);
+                if cell.nanos > 0 || count > 0 {
+                    times.push(Time { label, state: Some(cell.state), nanos: cell.nanos, count });
                 }
-            };
-            let mut times: SmallVec<[Time; 8]> =
-                piece.cells.iter().filter(|cell| cell.work == work).map(time).collect();
-            times.retain(|time| time.nanos > 0 || time.count > 0);
+            }
             if background && !is_marked && !times.is_empty() {
                 // A replication connection between commands. Its sleep is a wait like any other.
                 let label = self.label(self.instance.plan().client_wait);

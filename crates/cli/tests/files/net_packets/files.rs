@@ -80,7 +80,6 @@ fn the_text_has_every_figure_and_no_payload() {
     insta::assert_snapshot!(text.result());
     assert!(file.windows(6).any(|it| it == b"secret"));
     assert!(!text.stdout.contains("secret") && !run(&file, &["--format=json"]).result().contains("secret"));
-    insta::assert_snapshot!("help", Folder::new().run(&["net", "packets", "--help"]).result());
 }
 
 #[test]

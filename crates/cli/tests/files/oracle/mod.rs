@@ -25,7 +25,7 @@ pub fn fixture(name: &str) -> String {
 }
 
 #[track_caller]
-fn report_with(content: impl AsRef<[u8]>, flags: &[&str]) -> Value {
+pub fn report_with(content: impl AsRef<[u8]>, flags: &[&str]) -> Value {
     let run = Folder::with("input", content).run(&[&["report", "--format=json", "input"], flags].concat());
     contract::of_json(run.result());
     run.json()

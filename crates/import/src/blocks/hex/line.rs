@@ -1,5 +1,7 @@
 //! What one line of a text has to do with a hex dump.
 
+use crate::text::split_word;
+
 /// Rows of one dump are all of one family.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Family {
@@ -63,11 +65,6 @@ pub fn number(text: &str) -> Option<u64> {
 pub fn bytes_of(digits: &str) -> impl Iterator<Item = u8> {
     let value = |digit: u8| char::from(digit).to_digit(16).unwrap_or_default() as u8;
     digits.as_bytes().as_chunks().0.iter().map(move |&[high, low]| value(high) << 4 | value(low))
-}
-
-fn split_word(text: &str) -> (&str, &str) {
-    let text = text.trim_start();
-    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
 }
 
 /// `0x7f10 <buffer+16>: 0x06 0xa2`, perhaps after what is left of the pager's prompt.
