@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use syscalls::Sysno;
 use waitscope_model::{Interval, Nanos};
 
 use super::layout::{Plain, types};
@@ -184,31 +185,19 @@ impl<'a> Definition<'a> {
 
 /// The place of each system call, by its number.
 pub(super) fn syscall_places() -> [u8; limit::SYSCALLS.0 as usize] {
-    use libc::*;
-    #[rustfmt::skip]
-    let on_descriptor = [
-        SYS_read, SYS_write, SYS_pread64, SYS_pwrite64, SYS_readv, SYS_writev, SYS_preadv, SYS_pwritev,
-        SYS_preadv2, SYS_pwritev2, SYS_fsync, SYS_fdatasync, SYS_ftruncate, SYS_fallocate, SYS_lseek,
-        SYS_fstat, SYS_getdents64, SYS_syncfs,
-    ];
-    let mut places = [0; limit::SYSCALLS.0 as usize];
-    let mut set = |numbers: &[c_long], kind: place| {
-        numbers.iter().for_each(|&number| places[number as usize] = kind.0 as u8);
+    let place_of = |name: &str| match name {
+        "read" | "write" | "pread64" | "pwrite64" | "readv" | "writev" | "preadv" | "pwritev" | "preadv2"
+        | "pwritev2" | "fsync" | "fdatasync" | "ftruncate" | "fallocate" | "lseek" | "fstat"
+        | "getdents64" | "syncfs" | "sync_file_range" | "sync_file_range2" | "fadvise64" => {
+            place::PLACE_DESCRIPTOR
+        }
+        "nanosleep" | "clock_nanosleep" => place::PLACE_TIMER,
+        "poll" | "ppoll" | "epoll_wait" | "epoll_pwait" | "epoll_pwait2" => place::PLACE_POLL,
+        "select" | "pselect6" => place::PLACE_SELECT,
+        "io_getevents" | "io_pgetevents" => place::PLACE_REAP,
+        _ => place::PLACE_UNKNOWN,
     };
-    set(&on_descriptor, place::PLACE_DESCRIPTOR);
-    set(&[SYS_nanosleep, SYS_clock_nanosleep], place::PLACE_TIMER);
-    set(&[SYS_epoll_pwait, SYS_ppoll], place::PLACE_POLL);
-    set(&[SYS_pselect6], place::PLACE_SELECT);
-    set(&[SYS_io_getevents], place::PLACE_REAP);
-    #[cfg(target_arch = "x86_64")]
-    {
-        set(&[SYS_sync_file_range, SYS_fadvise64], place::PLACE_DESCRIPTOR);
-        set(&[SYS_epoll_wait, SYS_poll], place::PLACE_POLL);
-        set(&[SYS_select], place::PLACE_SELECT);
-        const SYS_IO_PGETEVENTS: c_long = 333;
-        set(&[SYS_IO_PGETEVENTS], place::PLACE_REAP);
-    }
-    places
+    std::array::from_fn(|number| place_of(Sysno::new(number).map_or("", |call| call.name())).0 as u8)
 }
 
 /// What each system call does with the file that its first argument names, by its number.
@@ -224,4 +213,24 @@ pub(super) fn file_operations() -> [u8; limit::SYSCALLS.0 as usize] {
         ];
         operations.iter().find(|(numbers, _)| is_among(numbers)).map_or(0, |(_, operation)| operation.0 as u8)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn places_go_by_the_c_librarys_numbers() {
+        let calls = [
+            (libc::SYS_fdatasync, place::PLACE_DESCRIPTOR),
+            (libc::SYS_fstat, place::PLACE_DESCRIPTOR),
+            (libc::SYS_epoll_pwait2, place::PLACE_POLL),
+            (libc::SYS_pselect6, place::PLACE_SELECT),
+            (libc::SYS_io_getevents, place::PLACE_REAP),
+            (libc::SYS_futex, place::PLACE_UNKNOWN),
+        ];
+        for (number, expected) in calls {
+            assert_eq!(u32::from(syscall_places()[number as usize]), expected.0, "{number}");
+        }
+    }
 }

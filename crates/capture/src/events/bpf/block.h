@@ -25,7 +25,10 @@ static __always_inline u64 start_of_partition(struct bio *bio)
     struct disk_part_tbl *table = BPF_CORE_READ(disk, part_tbl);
     struct hd_struct *partition, **all = (void *)table + bpf_core_field_offset(table->part);
     bpf_probe_read_kernel(&partition, sizeof(partition), all + BPF_CORE_READ(older, bi_partno));
-    return BPF_CORE_READ(partition, start_sect);
+    if (bpf_core_field_exists(partition->start_sect))
+        return BPF_CORE_READ(partition, start_sect);
+    // Linux 5.11 still has the table, but with block devices in it.
+    return BPF_CORE_READ((struct block_device *)partition, bd_start_sect);
 }
 
 #define HAS_FLAG(flags, flag) ((flags) >> bpf_core_enum_value(enum req_flag_bits, flag) & 1)

@@ -62,7 +62,10 @@ struct Pointer {
 fn method(page: Bytes, size: usize, special: usize) -> Option<(&'static str, Items)> {
     let (signature, flags) = (page.short(size - 2)?, page.short(size - 4)?);
     let (kind, has_items) = match (size - special, signature) {
-        (8, _) if page.uint(special, 4)? == 0x1717 => return Some(("sequence", Items::Tuples)),
+        // A GIN page has its right neighbour's number in the same place.
+        (8, 0) if page.uint(special, 4)? == 0x1717 && page.short(12)? == HEADER + 4 => {
+            return Some(("sequence", Items::Tuples));
+        }
         (16, 0xff80) => ("hash", flags & 0b11 != 0),
         (16, 0xff81) => ("GiST", flags & 0b10 == 0),
         (8, 0xff82) => ("SP-GiST", page.short(special)? & 1 == 0),

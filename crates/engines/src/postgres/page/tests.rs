@@ -93,3 +93,14 @@ fn random_pages_of_a_known_relation_are_inferred_to_be_encrypted() {
     assert!(checks.iter().all(|it| it.encryption.state == Encryption::Encrypted && it.encryption.inferred));
     assert_eq!([checks[0].integrity.state, checks[1].integrity.state], [Intact, Unknown]);
 }
+
+#[test]
+fn a_gin_page_whose_neighbour_has_the_sequences_number_is_no_sequence() {
+    let kind = |lower: u16, flags: u16| {
+        let mut page = vec![0; 8192];
+        put(&mut page, 12, &[lower, 8000, 8184, 0x2004].map(u16::to_le_bytes).concat());
+        put(&mut page, 8184, &[0x1717, 0, 0, flags].map(u16::to_le_bytes).concat());
+        checks(&page)[0].kind
+    };
+    assert_eq!([kind(28, 0), kind(28, 2), kind(48, 0)], ["sequence", "GIN", "GIN"]);
+}
