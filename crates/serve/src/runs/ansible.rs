@@ -3,7 +3,7 @@
 use std::{
     env,
     fs::{self, File},
-    io,
+    io::{self, Read},
     process::Command,
     sync::OnceLock,
     thread,
@@ -78,9 +78,19 @@ fn command(app: &App, run: &Run) -> Answer<Command> {
     Ok(command)
 }
 
+/// Ansible only warns of that, and exits with 0.
+fn found_no_hosts(app: &App, run: &Run) -> bool {
+    let mut start = Vec::new();
+    let _ = File::open(app.data.log(run.id)).and_then(|log| log.take(64 << 10).read_to_end(&mut start));
+    String::from_utf8_lossy(&start).contains("provided hosts list is empty")
+}
+
 fn ending(app: &App, run: &Run, exit_code: Option<i32>) -> Ending {
     let has_files = !files_below(&app.data.fetched(run.id)).is_empty();
     let (status, message) = match exit_code {
+        Some(0) if built_in::find(&run.playbook).is_some() && found_no_hosts(app, run) => {
+            (Status::Failed, Some("The inventory has no hosts, so nothing was done. An admin can add them."))
+        }
         Some(0) => (Status::Succeeded, None),
         _ if has_files => {
             (Status::Partial, Some("Some hosts failed or could not be reached. The log says which."))

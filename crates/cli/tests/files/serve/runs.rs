@@ -107,3 +107,16 @@ fn a_log_is_bounded_and_keeps_its_end_and_a_run_has_a_time_limit() {
     );
     assert_eq!(server.processes(), 1);
 }
+
+#[test]
+fn a_run_on_no_hosts_is_no_success() {
+    if !has_ansible() {
+        return;
+    }
+    let server = Server::start(&[]);
+    let admin = server.admin();
+    server.put("inventories/none.ini", "[databases]\n");
+    let template = json!({ "name": "none", "playbook": "waitscope.fleet.doctor", "inventory": "none.ini" });
+    let ended = admin.ended(admin.start(admin.post("/api/templates", template).id()));
+    assert!(ended["status"] == "failed" && ended["message"].to_string().contains("no hosts"), "{ended}");
+}
