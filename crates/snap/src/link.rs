@@ -9,18 +9,27 @@ pub struct Link {
     connection: Connection,
     /// Queries that succeeded.
     pub answered: u64,
+    /// A query with one row, which is sent ahead of each of the others in the same call.
+    preamble: Option<String>,
 }
 
 impl Link {
     pub fn new(connection: Connection) -> Self {
-        Self { connection, answered: 0 }
+        Self { connection, answered: 0, preamble: None }
+    }
+
+    /// Takes what follows `SELECT`.
+    pub fn begin_each_call_with(&mut self, rest: &str) {
+        self.preamble = Some(format!("SELECT 0 AS {MARK}, {rest}; "));
     }
 
     /// Takes what follows `SELECT`.
     pub fn select(&mut self, rest: &str) -> Result<Vec<Cells>, Error> {
-        let rows = self.connection.rows(&format!("SELECT 0 AS {MARK}, {rest}"))?;
+        let preamble = self.preamble.as_deref().unwrap_or_default();
+        let rows = self.connection.rows(&format!("{preamble}SELECT 0 AS {MARK}, {rest}"))?;
         self.answered += 1;
-        Ok(rows.into_iter().map(|row| Cells(row.into_iter().skip(1))).collect())
+        let own = rows.into_iter().skip(self.preamble.is_some().into());
+        Ok(own.map(|row| Cells(row.into_iter().skip(1))).collect())
     }
 
     /// With no row, all cells are null.

@@ -12,6 +12,7 @@ mod url;
 
 pub use error::{Error, ErrorKind};
 pub use login::{Login, PASSWORD_VARIABLE, Product};
+pub use postgresql::tls::encrypt_unverified;
 pub use prepared::Prepared;
 pub use relation_names::RelationNames;
 use waitscope_engines::LocalClient;

@@ -4,17 +4,20 @@ use std::time::Duration;
 
 use waitscope_engines::Relation;
 
-use crate::{Connection, Error, ErrorKind, patience::Patient, postgresql::Target, variable};
+use crate::{Connection, Driver, Error, ErrorKind, Row, patience::Patient, postgresql::Target, variable};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
-const SETTINGS: &str = "SET statement_timeout = '1s'; SET lock_timeout = '200ms'; \
-                        SET default_transaction_read_only = on; SET search_path = pg_catalog, pg_temp";
+/// They end with each call. A pooler would hand a session's settings on to the application.
+const SETTINGS: &str = "SET LOCAL statement_timeout = '1s'; SET LOCAL lock_timeout = '200ms'; \
+                        SET LOCAL transaction_read_only = on; SET LOCAL search_path = pg_catalog, pg_temp";
 
 /// Holds one connection, and for the length of a look-up in another database, a second.
 pub struct RelationNames {
     target: Target,
     home: Connection,
     system_identifier: Option<u64>,
+    /// More tries could lock the account.
+    has_wrong_password: bool,
 }
 
 impl RelationNames {
@@ -22,7 +25,7 @@ impl RelationNames {
     pub fn connect(conninfo: &str) -> Result<Self, Error> {
         let target = Target::parse(conninfo, &variable)?;
         let mut home = open(target.clone())?;
-        Ok(Self { system_identifier: system_identifier(&mut home), target, home })
+        Ok(Self { system_identifier: system_identifier(&mut home), target, home, has_wrong_password: false })
     }
 
     /// `None` if the user may not call `pg_control_system`.
@@ -49,7 +52,7 @@ impl RelationNames {
     }
 
     /// Logs in again if the connection was ended, as by a restart.
-    fn ask_home(&mut self, sql: &str) -> Option<Vec<crate::Row>> {
+    fn ask_home(&mut self, sql: &str) -> Option<Vec<Row>> {
         match self.home.rows(sql) {
             Err(error) if error.kind == ErrorKind::Lost => {}
             answer => return answer.ok(),
@@ -59,22 +62,31 @@ impl RelationNames {
     }
 
     /// The same address may lead to another cluster by now.
-    fn reopen(&self, database: Option<&str>) -> Option<Connection> {
-        let mut target = self.target.clone();
+    fn reopen(&mut self, database: Option<&str>) -> Option<Connection> {
+        let mut target = (!self.has_wrong_password).then(|| self.target.clone())?;
         if let Some(database) = database {
             target.database = database.to_owned();
         }
-        let mut connection = open(target).ok()?;
+        let opened = open(target);
+        // Another database may just have no line in the password file.
+        self.has_wrong_password =
+            database.is_none() && opened.as_ref().is_err_and(|error| error.kind == ErrorKind::Password);
+        let mut connection = opened.ok()?;
         let same = self.system_identifier.is_none_or(|it| Some(it) == system_identifier(&mut connection));
         same.then_some(connection)
     }
 }
 
+struct WithSettings(Box<dyn Driver>);
+
+impl Driver for WithSettings {
+    fn rows(&mut self, sql: &str) -> Result<Vec<Row>, Error> {
+        self.0.rows(&format!("{SETTINGS}; {sql}"))
+    }
+}
+
 fn open(target: Target) -> Result<Connection, Error> {
-    let log_in = move || {
-        let mut driver = target.open(None)?;
-        driver.run(SETTINGS).map(|()| driver)
-    };
+    let log_in = move || Ok(Box::new(WithSettings(target.open(None)?)) as _);
     // A login can hang on a locked catalog.
     Ok(Connection(Box::new(Patient::open(log_in, LONGEST_WAIT, LONGEST_WAIT)?)))
 }

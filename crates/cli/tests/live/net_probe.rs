@@ -132,6 +132,23 @@ pub fn mariadb_answers_with_and_without_a_login_and_sees_no_broken_handshake(_: 
     within(10.0, "the least time", probe.figure("database", "min_s")?, 0.010..=0.011)
 }
 
+pub fn a_new_mariadb_that_demands_tls_sees_no_broken_handshake(_: &Rig) -> Result<()> {
+    let (link, files) = (Link::new(Duration::ZERO)?, crate::snap::certificates()?);
+    let [chain, key] = [("cert", "crt"), ("key", "key")]
+        .map(|(name, it)| format!("ssl-{name}={}/server.{it}", files.path().display()));
+    let settings = ["skip-name-resolve=0", "performance-schema", "require-secure-transport", &chain, &key];
+    // The probe goes by the version in the greeting.
+    let server = MariaDb::start_at(&link.server, &[&settings[..], &["version=11.8.0-MariaDB"]].concat())?;
+    let session = &mut server.connect()?;
+
+    let before = counter(session, "SSL_FINISHED_ACCEPTS")?;
+    let probe = Probing::start(&link, server.port(), "--count=2")?.result()?;
+    equal("the round trips of a refused login", probe.figure("database", "sent")?, 2.0)?;
+    equal("the TLS handshakes", counter(session, "SSL_FINISHED_ACCEPTS")? - before, 1)?;
+    let broken = "SELECT count_handshake_errors + count_ssl_errors FROM performance_schema.host_cache";
+    equal("the broken handshakes", number(session, broken)?, 0)
+}
+
 pub fn blocked_and_unprivileged_icmp_are_reported_while_the_others_run(_: &Rig) -> Result<()> {
     let link = Link::new(Duration::ZERO)?;
     let _listener = listen(&link, &["--listen=0.0.0.0"])?;

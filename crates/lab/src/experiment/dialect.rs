@@ -92,10 +92,12 @@ pub fn endings(product: Product, schema: &str, sessions: &str) -> String {
 }
 
 /// Keeps a removal from waiting without end, if another session has locked one of our tables.
-pub fn limit_lock_waits(product: Product) -> &'static str {
-    match product {
-        Product::Postgres => "SET lock_timeout = '15s'",
+pub fn with_limited_lock_waits(product: Product, removal: &str) -> Vec<String> {
+    let limit = match product {
+        // A pooler would hand a session's setting on to the application.
+        Product::Postgres => return vec![format!("SET LOCAL lock_timeout = '15s'; {removal}")],
         Product::MariaDb => "SET lock_wait_timeout = 15",
         Product::Oracle => "ALTER SESSION SET ddl_lock_timeout = 15",
-    }
+    };
+    vec![limit.to_owned(), removal.to_owned()]
 }

@@ -153,8 +153,8 @@ impl Schema {
         self.entrance.end_sessions()?;
         let Entrance { login, name, .. } = &self.entrance;
         let mut connection = login.open_in(name).or_else(|_| login.open())?;
-        connection.run(dialect::limit_lock_waits(login.product()))?;
-        Ok(connection.run(removal)?)
+        let calls = dialect::with_limited_lock_waits(login.product(), removal);
+        Ok(calls.iter().try_for_each(|call| connection.run(call))?)
     }
 
     /// Where it fails, it says what to run.

@@ -180,3 +180,24 @@ impl<'a> Line<'a> {
         Ok((if self.retransmits()? == before { Reply::Answered(time) } else { Reply::Resent(time) }, answer))
     }
 }
+
+/// Readers would retry a wait that was cut short, if its error kept its kind.
+fn for_good(error: io::Error) -> io::Error {
+    if error.kind() == ErrorKind::Interrupted { io::Error::other(error) } else { error }
+}
+
+impl Read for &Line<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.receive_some(buffer).map_err(for_good)
+    }
+}
+
+impl Write for &Line<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.send(bytes).map(|()| bytes.len()).map_err(for_good)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}

@@ -51,6 +51,8 @@ pub struct Ledger {
 enum Base<'a> {
     Zero,
     Earlier(&'a Row),
+    /// Zero for the figures that have fallen. One may have overflowed alone, as MariaDB's picoseconds do.
+    WhereNotFallen(&'a Row),
     Unknown,
 }
 
@@ -112,7 +114,11 @@ fn subtract(before: &Table, after: &mut Table) -> Sums {
         };
         let place = (row.session, after.part, row.item.clone());
         for figure in &mut row.figures {
-            let earlier = if let Base::Earlier(earlier) = base { earlier.figure(&figure.name) } else { None };
+            let earlier = match base {
+                Base::Earlier(row) => row.figure(&figure.name),
+                Base::WhereNotFallen(row) => row.figure(&figure.name).filter(|it| figure.value >= it.value),
+                Base::Zero | Base::Unknown => None,
+            };
             let (value, own) = match (&base, earlier) {
                 (Base::Unknown, _) => (figure.value, figure.own),
                 (_, earlier) => earlier.map_or((0, 0), |it| (it.value, it.own)),
@@ -151,7 +157,11 @@ fn base_of<'a>(earlier: &'a Row, row: &Row) -> (Base<'a>, bool) {
     // Sums over threads dip as one of those ends. To take that for a reset would give a lifetime's count.
     let is_reset =
         earlier.epoch != row.epoch || !row.is_never_reset && has_fallen_below(if is_stamped { 1 } else { 2 });
-    if is_reset { (Base::Zero, true) } else { (Base::Earlier(earlier), is_stamped) }
+    match is_reset {
+        true if is_stamped || earlier.epoch != row.epoch => (Base::Zero, true),
+        true => (Base::WhereNotFallen(earlier), true),
+        false => (Base::Earlier(earlier), is_stamped),
+    }
 }
 
 fn existed_unread(row: &Row, before: &Table) -> bool {
@@ -220,6 +230,13 @@ mod tests {
         assert_eq!(of([row(1000), stamped(1007)]), (7, true));
         assert_eq!(of([row(1000), Row { epoch: "new".into(), ..row(1007) }]), (1007, true));
         assert_eq!(of([1000, 0, 1007].map(|value| Row { is_never_reset: true, ..row(value) })), (7, true));
+    }
+
+    #[test]
+    fn a_timer_that_overflows_does_not_make_a_lifetimes_calls_this_intervals() {
+        let timed = |calls, microseconds| row(calls).with("time", Unit::Time, Some(microseconds));
+        assert_eq!(of([timed(9_000_000, u64::MAX / 1_000_000), timed(9_000_007, 40)]), (7, true));
+        assert_eq!(of([timed(9_000_000, 500_000), timed(7, 40)]), (7, true));
     }
 
     #[test]

@@ -106,7 +106,7 @@ impl MariaDb {
 
     pub(super) fn process_list(&mut self, link: &mut Link, all: bool) -> Answer<Vec<Presence>> {
         let rows = link.select(&format!(
-            "ID, USER, DB, SUBSTRING_INDEX(HOST, ':', 1), TID, COMMAND, STATE, LEFT(INFO, {LONGEST_TEXT}), QUERY_ID, \
+            "ID, USER, DB, HOST, TID, COMMAND, STATE, LEFT(INFO, {LONGEST_TEXT}), QUERY_ID, \
              TIME_MS * 1000000 FROM information_schema.PROCESSLIST WHERE ID <> CONNECTION_ID() AND ({all} OR COMMAND <> 'Sleep')"
         ))?;
         let mut sessions: Vec<_> = rows.into_iter().map(|cells| self.presence(cells)).collect();
@@ -118,27 +118,32 @@ impl MariaDb {
         use Attribute::*;
         let mut session = Presence { key: self.key(&mut cells), ..Presence::default() };
         session.set(Session, Some(session.key.id.to_string()));
-        [User, Database, Client].into_iter().for_each(|attribute| session.set(attribute, cells.maybe()));
+        [User, Database].into_iter().for_each(|attribute| session.set(attribute, cells.maybe()));
+        // A port follows an address, even one of IPv6, with no brackets.
+        let host = cells.text();
+        session.set(Client, Some(host.rsplit_once(':').map_or(&host[..], |(name, _)| name).to_owned()));
         let tid = cells.number().filter(|tid| *tid != 0 && self.has_own_threads);
         let age = Some(self.uptime.0 as f64 + self.uptime.1.elapsed().as_secs_f64());
         session.task = tid.map(|tid| Task { tid: tid as u32, age });
         session.set(Pid, tid.map(|tid| tid.to_string()));
 
-        let (command, state) = (cells.text(), cells.text());
+        let (command, state, text) = (cells.text(), cells.text(), cells.maybe());
+        // These two hide the command. A KILL QUERY that finds no query shows until the session's next one.
+        let is_hidden = matches!(&command[..], "Killed" | "Busy");
+        let is_idle = command == "Sleep" || is_hidden && state.is_empty() && text.is_none();
         let is_system = session.attributes.get(&User).is_some_and(|user| user == "system user");
         let is_client = !is_system
             && !["Daemon", "Binlog Dump"].contains(&&command[..])
             && !command.starts_with("Slave_");
         session.work = match is_client {
-            true => (command != "Sleep").then_some(Work::Call),
+            true => (!is_idle).then_some(Work::Call),
             false => (!state.is_empty() && !RESTING.iter().any(|it| state.contains(it)))
                 .then_some(Work::Background),
         };
         session.set(Role, Some(if is_client { "connection".to_owned() } else { command }));
         session.wait = Some(wait_in(&state));
-        session.sql =
-            cells.maybe().map(|text| Sql::Text { is_cut: text.chars().count() >= LONGEST_TEXT, text });
-        session.call = cells.number().zip(cells.number()).filter(|_| is_client);
+        session.sql = text.map(|text| Sql::Text { is_cut: text.chars().count() >= LONGEST_TEXT, text });
+        session.call = cells.number().zip(cells.number()).filter(|_| is_client && !is_idle);
         session
     }
 }

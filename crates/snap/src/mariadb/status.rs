@@ -19,25 +19,29 @@ const OF_SESSIONS: &str = "Access_denied Binlog_bytes Busy_time Bytes_ Column_ C
     Table_open_cache_misses Table_open_cache_overflows Update_scan";
 /// Pieces of the names of those that rise and fall.
 const LEVELS: &str = "^Acl_ ^Open_ ^Threads_c ^Threads_running ^Threadpool_ ^Slaves_ ^Max_used ^Max_tmp ^Tmp_space ^Memory_ \
-    ^Prepared_stmt_count ^Not_flushed ^Delayed_insert_threads ^Innodb_mem_ ^Tc_log_max _blocks_ ^Qcache_free ^Qcache_total \
+    ^Prepared_stmt_count ^Not_flushed ^Delayed_insert_threads ^Innodb_mem_ ^Tc_log_max ^Qcache_free ^Qcache_total \
+    ^Key_blocks_ ^Aria_pagecache_blocks_ ^Binlog_disk_use ^Wsrep_cert_ ^Wsrep_local_state _tasks_running _checkpoint_max_age \
     _in_cache _pool_bytes_ _pages_data _pages_dirty _pages_free _pages_misc _pages_old _pages_total _pending _queue _current_waits \
     _checkpoint_age _history_list _open_ _ibuf_free _size$ _max$ _avg _clients$ _wait_sessions _onlineddl_ _active_instances \
-    _thread_count _cert_ _window _oooe _oool";
+    _thread_count _window _oooe _oool";
 /// Clocks, positions and figures of the asking session.
 const NO_FIGURES: &str = "^Uptime ^Last_query ^Max_memory ^Memory_used ^Stack_ ^Ssl_ ^Innodb_lsn ^Innodb_max_trx ^Binlog_snapshot \
     ^Innodb_master_thread ^Innodb_background_log ^Queries$ ^Threads_running ^Resultset_ ^Slave_heartbeat ^Innodb_ibuf_s \
     ^Wsrep_last ^Wsrep_local_index ^Wsrep_local_cached ^Wsrep_cluster_conf ^Wsrep_flow_control_paused$ ^Wsrep_protocol";
 /// Each with the microseconds in its unit.
-const TIMES: [(&str, u64); 7] = [
+const TIMES: [(&str, u64); 9] = [
     ("Innodb_row_lock_time", 1000),
     ("Busy_time", 1_000_000),
     ("Cpu_time", 1_000_000),
     ("Query_time", 1_000_000),
+    ("Innodb_async_reads_wait_slot_sec", 1_000_000),
+    ("Innodb_async_writes_wait_slot_sec", 1_000_000),
     ("Master_gtid_wait_time", 1),
     ("Rpl_semi_sync_master_net_wait_time", 1),
     ("Rpl_semi_sync_master_tx_wait_time", 1),
 ];
-const BYTES: &str = "ytes ^Innodb_data_read$ _data_written _os_log_written ^Innodb_mem_ _checkpoint_age";
+const BYTES: &str = "ytes ^Innodb_data_read$ _data_written _os_log_written ^Innodb_mem_ _checkpoint_age \
+    _checkpoint_max_age _compression_saved _space_used ^Binlog_disk_use ^Qcache_free_memory";
 
 fn is_among(pieces: &str, name: &str) -> bool {
     let marked = format!("^{name}$");
@@ -123,16 +127,25 @@ mod tests {
             "TABLE_OPEN_CACHE_HITS",
             "INNODB_DATA_READS",
             "OPENED_FILES",
+            "INNODB_ENCRYPTION_N_TEMP_BLOCKS_ENCRYPTED",
+            "WSREP_LOCAL_CERT_FAILURES",
         ] {
             assert_eq!(read(counter), Some((2, Unit::Count, false)), "{counter}");
         }
-        for level in
-            ["THREADS_CONNECTED", "OPEN_FILES", "INNODB_ROW_LOCK_TIME_MAX", "INNODB_HISTORY_LIST_LENGTH"]
-        {
+        for level in [
+            "THREADS_CONNECTED",
+            "OPEN_FILES",
+            "INNODB_ROW_LOCK_TIME_MAX",
+            "INNODB_HISTORY_LIST_LENGTH",
+            "KEY_BLOCKS_USED",
+            "INNODB_ASYNC_READS_TASKS_RUNNING",
+        ] {
             assert_eq!(read(level), Some((2, Unit::Count, true)), "{level}");
         }
         assert_eq!(read("INNODB_ROW_LOCK_TIME"), Some((2000, Unit::Time, false)));
         assert_eq!(read("INNODB_DATA_READ"), Some((2, Unit::Bytes, false)));
+        assert_eq!(read("BINLOG_DISK_USE"), Some((2, Unit::Bytes, true)));
+        assert_eq!(read("INNODB_ASYNC_READS_WAIT_SLOT_SEC"), Some((2_000_000, Unit::Time, false)));
         assert_eq!(read("UPTIME"), None);
     }
 }

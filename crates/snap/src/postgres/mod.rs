@@ -20,10 +20,11 @@ use crate::{
 const OLDEST: u64 = 14;
 /// Version 14 answers from a file that its collector renews twice a second.
 const COLLECTOR_LAG: Duration = Duration::from_millis(550);
-const SETTINGS: &str = "pg_catalog.quote_ident(current_user), pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', false), \
-    pg_catalog.set_config('default_transaction_read_only', 'on', false), \
-    pg_catalog.set_config('statement_timeout', '15s', false), pg_catalog.set_config('lock_timeout', '2s', false), \
-    pg_catalog.set_config('TimeZone', 'UTC', false), pg_catalog.set_config('DateStyle', 'ISO', false)";
+/// They end with each call. A pooler would hand a session's settings on to the application.
+const SETTINGS: &str = "pg_catalog.set_config('search_path', 'pg_catalog, pg_temp', true), \
+    pg_catalog.set_config('transaction_read_only', 'on', true), \
+    pg_catalog.set_config('statement_timeout', '15s', true), pg_catalog.set_config('lock_timeout', '2s', true), \
+    pg_catalog.set_config('TimeZone', 'UTC', true), pg_catalog.set_config('DateStyle', 'ISO', true)";
 /// A crash restarts the checkpointer, but not the postmaster.
 const ABOUT: &str = "current_setting('server_version_num')::int / 10000, split_part(current_setting('server_version'), ' ', 1), \
     current_database(), pg_has_role('pg_read_all_stats', 'USAGE'), \
@@ -49,7 +50,8 @@ struct Postgres {
 }
 
 pub fn open(link: &mut Link, request: &Request) -> Result<(Server, Box<dyn Engine>), Error> {
-    let user = link.select_one(SETTINGS)?.text();
+    link.begin_each_call_with(SETTINGS);
+    let user = link.select_one("quote_ident(current_user)")?.text();
     let mut about = link.select_one(ABOUT).map_err(|error| match error.kind {
         ErrorKind::Denied => {
             Error::Refused(format!("{error}. Run: GRANT SELECT ON pg_stat_activity, pg_settings TO {user};"))

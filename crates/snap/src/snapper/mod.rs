@@ -46,6 +46,8 @@ pub struct Snapper {
     clock: Clock,
     /// Or else when the next login is due, and why the last failed.
     line: Result<Line, (Nanos, String)>,
+    /// How long the server's latest refusal of a login keeps us from another, and until when.
+    restraint: (Nanos, Nanos),
     roster: Roster,
     ledger: Ledger,
     statements: Statements,
@@ -92,6 +94,7 @@ impl Snapper {
             sampled: Sampled::new(&request.groupings),
             clock: Clock::new(),
             line: Ok(line),
+            restraint: (0, 0),
             seen_until: 0,
             next_reading: 0,
             request,
@@ -195,9 +198,20 @@ impl Snapper {
         match &self.line {
             Ok(_) => return Ok(()),
             Err((Nanos::MAX, reason)) => return Err(ErrorKind::Password.because(reason).into()),
+            Err((_, reason)) if self.clock.now() < self.restraint.1 => {
+                return Err(ErrorKind::Other.because(reason).into());
+            }
             Err(_) => {}
         }
-        let (server, line) = greet(&self.login, self.login.open()?, &self.request)?;
+        let opened = self.login.open();
+        // MariaDB blocks a host after some hundred failures in a row, and with it any application there.
+        let pause = match &opened {
+            Ok(_) => 0,
+            Err(error) if error.kind == ErrorKind::Lost => self.restraint.0,
+            Err(_) => BETWEEN_LOGINS.max(2 * self.restraint.0),
+        };
+        self.restraint = (pause, self.clock.now() + pause);
+        let (server, line) = greet(&self.login, opened?, &self.request)?;
         self.follow(&server.identity, server.started)?;
         self.note_absence(self.clock.now())?;
         self.ledger.connect_anew();

@@ -8,7 +8,7 @@ use crate::{
 };
 
 /// Each setting that is understood, with its environment variable.
-const SETTINGS: [(&str, &str); 27] = [
+const SETTINGS: [(&str, &str); 42] = [
     ("host", "PGHOST"),
     ("hostaddr", "PGHOSTADDR"),
     ("port", "PGPORT"),
@@ -22,6 +22,12 @@ const SETTINGS: [(&str, &str); 27] = [
     ("sslcert", "PGSSLCERT"),
     ("sslkey", "PGSSLKEY"),
     ("sslcrl", "PGSSLCRL"),
+    ("sslcrldir", "PGSSLCRLDIR"),
+    ("sslcertmode", "PGSSLCERTMODE"),
+    ("ssl_min_protocol_version", "PGSSLMINPROTOCOLVERSION"),
+    ("requiressl", "PGREQUIRESSL"),
+    ("require_auth", "PGREQUIREAUTH"),
+    ("requirepeer", "PGREQUIREPEER"),
     ("sslnegotiation", "PGSSLNEGOTIATION"),
     ("channel_binding", "PGCHANNELBINDING"),
     ("gssencmode", "PGGSSENCMODE"),
@@ -36,7 +42,18 @@ const SETTINGS: [(&str, &str); 27] = [
     ("keepalives_interval", ""),
     ("keepalives_count", ""),
     ("tcp_user_timeout", ""),
+    ("load_balance_hosts", ""),
+    ("min_protocol_version", ""),
+    ("max_protocol_version", ""),
+    ("ssl_max_protocol_version", ""),
+    ("sslcompression", ""),
+    ("sslsni", ""),
+    ("krbsrvname", ""),
+    ("gsslib", ""),
+    ("gssdelegation", ""),
 ];
+/// Those of Debian's, the PostgreSQL project's and RHEL's packages.
+const SHARED_FOLDERS: [&str; 3] = ["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/etc"];
 
 /// It quotes nothing, since any piece could be of a badly quoted password.
 pub fn malformed() -> Error {
@@ -69,7 +86,29 @@ pub fn complete(settings: &mut Settings, variable: Variables) -> Result<(), Erro
         }
     }
     settings.retain(|_, value| !value.is_empty());
+    if settings.get("requiressl").is_some_and(|it| it.starts_with('1')) {
+        settings.entry("sslmode".to_owned()).or_insert("require".to_owned());
+    }
     Ok(())
+}
+
+/// To pass over one of these could give the password to a server that libpq would have refused.
+pub fn refuse_unmet_demands(settings: &Settings, has_socket: bool) -> Result<(), Error> {
+    let is_required = |name| settings.get(name).is_some_and(|it| it == "require");
+    let refusal = if is_required("gssencmode") {
+        "GSSAPI is not supported. Use sslmode in place of gssencmode"
+    } else if is_required("sslcertmode") {
+        "sslcertmode=require is not supported. Leave it out, and unset PGSSLCERTMODE"
+    } else if settings.contains_key("require_auth") {
+        "require_auth is not supported. Leave it out, unset PGREQUIREAUTH, and use channel_binding=require or \
+         sslmode=verify-full"
+    } else if has_socket && settings.contains_key("requirepeer") {
+        "requirepeer is not supported. Leave it out, unset PGREQUIREPEER, and name a socket in a folder that only \
+         the server can write to"
+    } else {
+        return Ok(());
+    };
+    Err(ErrorKind::Usage.because(refusal))
 }
 
 fn pairs(mut text: &str) -> Option<Settings> {
@@ -98,7 +137,8 @@ fn pairs(mut text: &str) -> Option<Settings> {
 fn service(name: &str, variable: Variables) -> Result<Settings, Error> {
     let inside = |folder, file| variable(folder).map(|folder| PathBuf::from(folder).join(file));
     let own = variable("PGSERVICEFILE").map(PathBuf::from).or_else(|| inside("HOME", ".pg_service.conf"));
-    let shared = inside("PGSYSCONFDIR", "pg_service.conf");
+    let folders = variable("PGSYSCONFDIR").map_or(SHARED_FOLDERS.map(str::to_owned).into(), |it| vec![it]);
+    let shared = folders.into_iter().map(|folder| PathBuf::from(folder).join("pg_service.conf"));
     let section = |path| {
         let content = fs::read(path).ok()?;
         let (content, heading) = (String::from_utf8_lossy(&content), format!("[{name}]"));
@@ -132,5 +172,20 @@ mod tests {
         complete(&mut settings, &environment).unwrap();
         let found = ["user", "port", "host", "dbname"].map(|name| settings.get(name).map(String::as_str));
         assert_eq!(found, [Some("a 'b"), Some("7000"), Some("outer"), None]);
+    }
+
+    #[test]
+    fn a_demand_in_the_environment_is_met_or_refused() {
+        let with = |name: &'static str, value: &'static str| {
+            let mut settings = written("sslcompression=0 load_balance_hosts=disable").unwrap();
+            complete(&mut settings, &|asked| (asked == name).then(|| value.to_owned())).unwrap();
+            settings
+        };
+        assert_eq!(with("PGREQUIRESSL", "1")["sslmode"], "require");
+        let demands = [("PGREQUIREAUTH", "md5"), ("PGREQUIREPEER", "postgres"), ("PGSSLCERTMODE", "require")];
+        for (name, value) in demands {
+            assert!(refuse_unmet_demands(&with(name, value), true).unwrap_err().to_string().contains(name));
+        }
+        assert!(refuse_unmet_demands(&with("PGREQUIREPEER", "postgres"), false).is_ok());
     }
 }

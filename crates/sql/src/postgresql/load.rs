@@ -22,7 +22,7 @@ impl Target {
             self.places.len() > 1 || self.common.get_target_session_attrs() != TargetSessionAttrs::Any;
         let Place { host, address, port } = place;
         match self.mode {
-            _ if has_choice || address.is_some() => None,
+            _ if has_choice || self.role.is_some() || address.is_some() => None,
             _ if self.common.get_channel_binding() == ChannelBinding::Require => None,
             _ if host.starts_with('/') => Wire::local(&format!("{host}/.s.PGSQL.{port}")).ok(),
             Mode::Disable | Mode::Prefer => {

@@ -3,7 +3,7 @@
 mod conninfo;
 mod load;
 mod password_file;
-mod tls;
+pub mod tls;
 mod wire;
 
 use std::{error::Error as _, fmt, path::PathBuf};
@@ -45,6 +45,7 @@ pub struct Target {
     user: String,
     /// Tried in turn.
     places: Vec<Place>,
+    role: Option<Role>,
     mode: Mode,
     common: Box<Config>,
     settings: Settings,
@@ -56,6 +57,34 @@ struct Place {
     host: String,
     address: Option<std::net::IpAddr>,
     port: u16,
+}
+
+/// The values of `target_session_attrs` that the library lacks.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Primary,
+    Standby,
+    PreferablyStandby,
+}
+
+impl Role {
+    fn named(name: &str) -> Option<Self> {
+        match name {
+            "primary" => Some(Self::Primary),
+            "standby" => Some(Self::Standby),
+            "prefer-standby" => Some(Self::PreferablyStandby),
+            _ => None,
+        }
+    }
+
+    fn check(self, client: &mut Client) -> Result<(), Error> {
+        let is_standby = client.rows("SELECT pg_catalog.pg_is_in_recovery()")? == [[Some("t".to_owned())]];
+        if is_standby == (self != Self::Primary) {
+            return Ok(());
+        }
+        let role = if is_standby { "standby" } else { "primary" };
+        Err(ErrorKind::Lost.because(format!("the server is a {role}, against target_session_attrs")))
+    }
 }
 
 fn places(settings: &Settings) -> Option<Vec<Place>> {
@@ -78,22 +107,24 @@ impl Target {
         let mut settings = conninfo::written(conninfo)?;
         let has_written_password = settings.contains_key("password");
         conninfo::complete(&mut settings, variable)?;
-        if settings.get("gssencmode").is_some_and(|mode| mode == "require") {
-            return Err(
-                ErrorKind::Usage.because("GSSAPI is not supported. Use sslmode in place of gssencmode")
-            );
+        let no_place = || ErrorKind::Usage.because("port, hostaddr or their PG variable is malformed");
+        let places = places(&settings).ok_or_else(no_place)?;
+        conninfo::refuse_unmet_demands(&settings, places.iter().any(|it| it.host.starts_with('/')))?;
+        let role = settings.get("target_session_attrs").and_then(|it| Role::named(it));
+        if role.is_some() {
+            settings.remove("target_session_attrs");
         }
         let quoted = |name| {
             Some(format!("{name}='{}' ", settings.get(name)?.replace('\\', r"\\").replace('\'', r"\'")))
         };
         let common: String = PASSED_ON.into_iter().filter_map(quoted).collect();
         let user = settings.get("user").cloned().or_else(system_user).unwrap_or_default();
-        let no_place = || ErrorKind::Usage.because("port, hostaddr or their PG variable is malformed");
         Ok(Self {
             has_written_password,
             database: settings.get("dbname").unwrap_or(&user).clone(),
             user,
-            places: places(&settings).ok_or_else(no_place)?,
+            places,
+            role,
             mode: Mode::of(&settings)?,
             common: Box::new(common.parse().map_err(|_| conninfo::malformed())?),
             home: variable("HOME").map(PathBuf::from),
@@ -102,9 +133,15 @@ impl Target {
     }
 
     pub fn open(&self, password: Option<&str>) -> Result<Box<dyn Driver>, Error> {
+        let password = password.or(self.settings.get("password").map(String::as_str));
+        let rounds = [Some(self.role), (self.role == Some(Role::PreferablyStandby)).then_some(None)];
+        let tries =
+            rounds.into_iter().flatten().flat_map(|role| self.places.iter().map(move |it| (it, role)));
         let mut opened = Err(conninfo::malformed());
-        for place in &self.places {
-            opened = self.open_at(place, password.or(self.settings.get("password").map(String::as_str)));
+        for (place, role) in tries {
+            opened = self
+                .open_at(place, password)
+                .and_then(|mut client| role.map_or(Ok(()), |role| role.check(&mut client)).map(|()| client));
             if !opened.as_ref().is_err_and(|error| error.kind == ErrorKind::Lost) {
                 break;
             }

@@ -2,18 +2,22 @@
 
 use std::{
     fmt::Display,
+    io::{self, Read, Write},
     path::{Path, PathBuf},
     sync::Arc,
 };
 
 use rustls::{
-    CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    CertificateError, ClientConfig, ClientConnection, DigitallySignedStruct, RootCertStore, SignatureScheme,
+    StreamOwned,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
     },
     crypto::{self, WebPkiSupportedAlgorithms},
-    pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime, pem::PemObject},
+    pki_types::{
+        CertificateDer, PrivateKeyDer, ServerName, SubjectPublicKeyInfoDer, UnixTime, pem::PemObject,
+    },
     server::ParsedCertificate,
 };
 
@@ -80,19 +84,25 @@ pub fn config(mode: Mode, settings: &Settings, home: Option<&Path>) -> Result<Cl
         }
         None => None,
     };
-    if trusted.is_some() && file("sslcrl", "root.crl").is_some() {
-        let refusal = "revocation lists are not supported. Connect without sslcrl and root.crl, or by socket";
+    if trusted.is_some() && (file("sslcrl", "root.crl").is_some() || settings.contains_key("sslcrldir")) {
+        let refusal = "revocation lists are not supported. Connect without sslcrl, sslcrldir and root.crl, or by socket";
         return Err(ErrorKind::Other.because(refusal));
     }
     let provider = Arc::new(crypto::aws_lc_rs::default_provider());
     let algorithms = provider.signature_verification_algorithms;
     let verifier = Verifier { trusted, checks_name: mode == Mode::VerifyFull, algorithms };
+    let is_set = |name, value: &str| settings.get(name).is_some_and(|it| it.eq_ignore_ascii_case(value));
+    let versions = match is_set("ssl_min_protocol_version", "TLSv1.3") {
+        true => &[&rustls::version::TLS13][..],
+        false => rustls::DEFAULT_VERSIONS,
+    };
     let builder = ClientConfig::builder_with_provider(provider)
-        .with_safe_default_protocol_versions()
+        .with_protocol_versions(versions)
         .map_err(|error| ErrorKind::Other.because(error.to_string()))?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let mut config = match file("sslcert", "postgresql.crt").zip(file("sslkey", "postgresql.key")) {
+    let identity = file("sslcert", "postgresql.crt").zip(file("sslkey", "postgresql.key"));
+    let mut config = match identity.filter(|_| !is_set("sslcertmode", "disable")) {
         Some((chain, path)) => {
             let key = PrivateKeyDer::from_pem_file(&path).map_err(unusable(&path))?;
             builder.with_client_auth_cert(certificates(&chain)?, key).map_err(unusable(&chain))?
@@ -101,6 +111,31 @@ pub fn config(mode: Mode, settings: &Settings, home: Option<&Path>) -> Result<Cl
     };
     config.alpn_protocols = vec![b"postgresql".to_vec()];
     Ok(config)
+}
+
+/// Makes the handshake, and checks no certificate. It is for any protocol, and for talk that holds no secret.
+pub fn encrypt_unverified<S: Read + Write>(mut stream: S) -> io::Result<impl Read + Write> {
+    let mut config = config(Mode::Require, &Settings::new(), None).map_err(io::Error::other)?;
+    config.alpn_protocols.clear();
+    // An address is not sent, as a name would be.
+    let nameless = ServerName::from(std::net::Ipv4Addr::UNSPECIFIED);
+    let mut connection = ClientConnection::new(Arc::new(config), nameless).map_err(io::Error::other)?;
+    connection.complete_io(&mut stream)?;
+    Ok(StreamOwned::new(connection, stream))
+}
+
+/// Only as an authority's does rustls read a certificate of version 1, which PostgreSQL's manual has people make.
+fn public_key(certificate: &CertificateDer) -> Result<SubjectPublicKeyInfoDer<'static>, rustls::Error> {
+    const SEQUENCE: u8 = 0x30;
+    let mut store = RootCertStore::empty();
+    store.add(certificate.clone())?;
+    let content = &store.roots[0].subject_public_key_info[..];
+    let head = match u16::try_from(content.len()).or(Err(CertificateError::BadEncoding))?.to_be_bytes() {
+        [0, short @ ..0x80] => vec![SEQUENCE, short],
+        [0, low] => vec![SEQUENCE, 0x81, low],
+        [high, low] => vec![SEQUENCE, 0x82, high, low],
+    };
+    Ok([&head, content].concat().into())
 }
 
 #[derive(Debug)]
@@ -149,7 +184,8 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        crypto::verify_tls13_signature(message, certificate, signature, &self.algorithms)
+        let key = public_key(certificate)?;
+        crypto::verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {

@@ -5,6 +5,7 @@ pub mod events;
 pub mod fleet;
 pub mod guest;
 pub mod oracle;
+pub mod pooler;
 pub mod programs;
 pub mod readers;
 pub mod recorder;

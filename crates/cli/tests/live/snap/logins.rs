@@ -10,22 +10,27 @@ use std::{
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
+use waitscope_engines::Relation;
 use waitscope_lab::MariaDb;
+use waitscope_sql::{Login, RelationNames};
 
 use super::{User, holds, text};
-use crate::rig::{Rig, check, equal, mentions, tmux::Terminal, until};
+use crate::rig::{Rig, check, clients::loopback, equal, mentions, pooler::Pooler, tmux::Terminal, until};
 
 const PASSWORD: &str = "open:sesame#1";
 const BRIEFLY: [&str; 2] = ["--duration=1ms", "--gather=samples"];
 
 /// `server.crt` for 127.0.0.1 with `server.key`, its authority `ours.crt`, and an unrelated `theirs.crt`.
-fn certificates() -> Result<TempDir> {
+/// `bare.crt` has the same key and no extensions, so before OpenSSL 3.2 it is of version 1.
+pub fn certificates() -> Result<TempDir> {
     let folder = tempfile::tempdir()?;
     let script = "new() { name=$1; shift; openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
                       -subj /CN=$name -keyout $name.key -out $name.crt \"$@\"; }
                   new ours; new theirs
                   new server -CA ours.crt -CAkey ours.key -addext subjectAltName=IP:127.0.0.1 \
                       -addext basicConstraints=CA:FALSE
+                  openssl req -new -key server.key -subj /CN=server |
+                      openssl x509 -req -CA ours.crt -CAkey ours.key -set_serial 2 -out bare.crt
                   chmod 755 .; chmod 644 *";
     let made = Command::new("sh").args(["-ec", script]).current_dir(&folder).output()?;
     ensure!(made.status.success(), "openssl failed: {}", String::from_utf8_lossy(&made.stderr));
@@ -85,6 +90,18 @@ pub fn postgres_logins_follow_libpq_and_never_show_the_password(rig: &Rig) -> Re
     }
     user.connect = verified("127.0.0.1", "ours.crt");
     user.snap(&BRIEFLY)?;
+    for role in ["primary", "prefer-standby"] {
+        user.connect = format!("{url}?target_session_attrs={role}&ssl_min_protocol_version=TLSv1.3");
+        user.snap(&BRIEFLY)?;
+    }
+    user.connect = format!("{url}?target_session_attrs=standby");
+    mentions(&user.refusal(1, &[])?, &["is a primary"])?;
+
+    // The remaining logins meet a certificate as PostgreSQL's manual has it made.
+    let loaded = admin.value("SELECT pg_conf_load_time()")?;
+    fs::write(cluster.data().join("server.crt"), fs::read(files.path().join("bare.crt"))?)?;
+    admin.run("SELECT pg_reload_conf()")?;
+    until("it is loaded", || Ok(admin.value("SELECT pg_conf_load_time()")? != loaded))?;
 
     let mut user = User::new("")?;
     let place = [
@@ -125,6 +142,48 @@ pub fn postgres_logins_follow_libpq_and_never_show_the_password(rig: &Rig) -> Re
     terminal.shows(&["Password for ann at"])?;
     let screen = terminal.press(&format!("{PASSWORD} Enter"))?.is_restored(0)?;
     check(screen.contains("attached to") && !screen.contains("sesame"), screen)
+}
+
+pub fn a_changed_password_is_tried_once_for_names(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let mut admin = cluster.connect("admin")?;
+    let rules = "local all postgres trust\nlocal all ann scram-sha-256\n";
+    fs::write(cluster.data().join("pg_hba.conf"), rules)?;
+    let loaded = admin.value("SELECT pg_conf_load_time()")?;
+    admin.run("CREATE ROLE ann LOGIN PASSWORD 'first'; SELECT pg_reload_conf()")?;
+    until("it is loaded", || Ok(admin.value("SELECT pg_conf_load_time()")? != loaded))?;
+    let mut names = RelationNames::connect(&format!("{} user=ann password=first", cluster.conninfo()))?;
+    let catalog = Relation::ById { database: 0, id: 1259 };
+    equal("its name", names.name(catalog).as_deref(), Some("pg_catalog.pg_class"))?;
+
+    admin.run("ALTER ROLE ann PASSWORD 'second'")?;
+    admin.run("SELECT pg_terminate_backend(pid, 10000) FROM pg_stat_activity WHERE usename = 'ann'")?;
+    check((0..3).all(|_| names.name(catalog).is_none()), "it still has a name")?;
+    let log = fs::read_to_string(cluster.log_path())?;
+    equal("the refused logins", log.matches("password authentication failed").count(), 1)
+}
+
+pub fn a_pooler_hands_none_of_our_settings_on_to_the_application(rig: &Rig) -> Result<()> {
+    let [listen, port] = loopback()?;
+    let cluster = rig.cluster(&[&listen, &port])?;
+    let database = format!("shop = host=127.0.0.1 {port} dbname=postgres user=postgres pool_size=1");
+    let pooler = Pooler::start(&cluster, &database, "pool_mode = transaction")?;
+    let url = format!("postgresql://postgres@127.0.0.1:{}/shop", pooler.port);
+    let mut application = Login::to_own_postgres(&url)?.open()?;
+    application.run("CREATE TABLE orders (id int)")?;
+    let id = application.value("SELECT 'orders'::regclass::oid")?.unwrap_or_default().parse()?;
+    let changed = "SELECT string_agg(name, ' ' ORDER BY name) FROM pg_settings WHERE source = 'session'";
+    let before = application.value(changed)?;
+
+    User::new(&url)?.snap(&["--duration=1ms"])?;
+    equal("the settings after snap", &application.value(changed)?, &before)?;
+    let name = RelationNames::connect(&url)?.name(Relation::ById { database: 0, id });
+    equal("the table's name", name.as_deref(), Some("orders"))?;
+    equal("the settings after a look-up", &application.value(changed)?, &before)?;
+    let lab = User::new(&url)?.run(&["lab", "io", "--connect", &url])?;
+    equal(&format!("the exit code of a lab that says {}", lab.stderr), lab.code, Some(1))?;
+    equal("the settings after a lab", &application.value(changed)?, &before)?;
+    Ok(application.run("INSERT INTO orders VALUES (1)")?)
 }
 
 pub fn mariadb_logins_follow_its_option_files(_: &Rig) -> Result<()> {

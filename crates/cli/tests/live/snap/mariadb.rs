@@ -1,9 +1,13 @@
 //! MariaDB's counters and samples.
 
-use std::time::Instant;
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::{Context, Result};
-use waitscope_lab::{MariaDb, MariaDbSession};
+use waitscope_lab::{Link, MariaDb, MariaDbSession};
+use waitscope_sql::Login;
 
 use super::{User, delta, holds, named, number, numbers};
 use crate::rig::{Rig, check, equal, mentions, pause, seconds_since, until, within};
@@ -188,4 +192,48 @@ pub fn mariadb_resets_reused_ids_and_missing_grants_are_declared(_: &Rig) -> Res
         (&true.into(), 0.0),
     )?;
     mentions(&snap.warnings(), &["restarted", &format!("now have the ids of {id}")])
+}
+
+pub fn mariadb_names_an_ipv6_client_and_a_late_kill_is_no_work(_: &Rig) -> Result<()> {
+    let link = Link::new(Duration::ZERO)?;
+    let server = MariaDb::start_at(&link.server, &[])?;
+    let remote = format!("mariadb://remote@[{}]:{}?no-defaults", link.server.ipv6, server.port());
+    let mut busy = link.client.run(|| Login::parse(&remote)?.open_in("test"))??;
+    let (mut admin, idle) = (server.connect()?, server.connect()?);
+    admin.run(&format!("KILL QUERY {}; DO GET_LOCK('gate', 0)", idle.id))?;
+    let waiter = thread::spawn(move || busy.run("DO GET_LOCK('gate', 60)"));
+    let shown =
+        "SELECT count(*) FROM information_schema.processlist WHERE state = 'User lock' OR command = 'Killed'";
+    until("one waits and one is marked", || Ok(admin.value(shown)?.as_deref() == Some("2")))?;
+
+    let flags = ["--duration=200ms", "--gather=samples", "--group-by=client"];
+    let snap = User::new(url(&server, "root"))?.snap(&flags)?;
+    admin.run("DO RELEASE_LOCK('gate')")?;
+    waiter.join().expect("it does not panic")?;
+    let groups = snap.0["samples"]["groupings"][0]["groups"].as_array().context("a list")?;
+    let clients: Vec<_> = groups.iter().map(|it| it["client"].as_str().unwrap_or_default()).collect();
+    equal("the active clients", clients, [link.client.ipv6.to_string()])
+}
+
+pub fn mariadb_is_asked_ever_more_rarely_once_it_refuses_the_login(_: &Rig) -> Result<()> {
+    let server = MariaDb::start(&[])?;
+    let mut admin = server.connect()?;
+    admin.run("CREATE USER ann@localhost; GRANT PROCESS ON *.* TO ann@localhost")?;
+    let count =
+        "SELECT variable_value FROM information_schema.global_status WHERE variable_name = 'CONNECTIONS'";
+    let (mut before, mut began) = (0.0, Instant::now());
+    let (snap, _) = User::new(url(&server, "ann"))?.during(&["--gather=samples"], || {
+        (before, began) = (admin.value(count)?.context("a count")?.parse()?, Instant::now());
+        admin.run("ALTER USER ann@localhost ACCOUNT LOCK; KILL USER ann")?;
+        pause(3.0);
+        Ok(())
+    })?;
+    // The pauses double from half a second.
+    let most = 1.0 + (1.0 + seconds_since(began) / 0.5).log2();
+    let logins = admin.value(count)?.context("a count")?.parse::<f64>()? - before;
+    check(
+        (2.0..=most).contains(&logins),
+        format_args!("it tried {logins} times, and at most {most} may be"),
+    )?;
+    mentions(&snap.warnings(), &["account is locked"])
 }
