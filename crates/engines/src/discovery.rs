@@ -31,15 +31,19 @@ pub enum Error {
 impl fmt::Display for About {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         if self.engine == crate::program::ENGINE {
-            return write!(out, "the program {}", self.directory.replace('\n', " "));
+            return write!(out, "the program {}", one_line(&self.directory));
         }
-        write!(out, "{} {}", self.engine, self.version.as_deref().unwrap_or("(unknown version)"))?;
+        write!(out, "{} {}", self.engine, one_line(self.version.as_deref().unwrap_or("(unknown version)")))?;
         if let Some(port) = self.port {
             write!(out, ", port {port}")?;
         }
-        // The server chose this text, and it must not start a line of its own.
-        write!(out, ", {}", self.directory.replace('\n', " "))
+        write!(out, ", {}", one_line(&self.directory))
     }
+}
+
+/// What a process chose must not start a line of its own in a message.
+fn one_line(text: &str) -> String {
+    text.replace('\n', " ")
 }
 
 fn list(servers: &[About]) -> String {
@@ -93,7 +97,7 @@ pub fn select(host: &Host, pid: Option<u32>) -> Result<Target, Error> {
     };
     match ENGINES.iter().find_map(main) {
         Some(found) => Target::new(found, Some(pid)),
-        None => Err(Error::NotDatabase { pid, name: stat.name, running: running() }),
+        None => Err(Error::NotDatabase { pid, name: one_line(&stat.name), running: running() }),
     }
 }
 
@@ -117,10 +121,11 @@ pub fn led_by(host: &Host, pid: u32) -> Option<Box<dyn Instance>> {
     open(host, pid)?.instance.ok()
 }
 
-/// The instance that now runs in the directory where `before` ran.
+/// The instance that now runs in the directory where `before` ran. Any user can claim that directory, so it
+/// must also run as the same one.
 pub fn successor(host: &Host, before: &About) -> Option<Result<Target, Error>> {
     let follows = |about: &About| {
-        about.directory_id == before.directory_id
+        (about.directory_id, about.user) == (before.directory_id, before.user)
             && (about.main_pid, about.main_started) != (before.main_pid, before.main_started)
     };
     discover(host).into_iter().find(|found| follows(&found.about)).map(|found| Target::new(found, None))

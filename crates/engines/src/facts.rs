@@ -101,7 +101,7 @@ pub struct Blocker {
     pub state: Option<String>,
     pub state_age: Option<Nanos>,
     pub transaction_age: Option<Nanos>,
-    /// The statement that it is running or ran last, with its literals.
+    /// The statement that it is running or ran last, with its literals. Only the one to blame need have it.
     pub text: Option<Vec<u8>>,
     pub text_is_cut: bool,
     /// The SQL that would end it.

@@ -38,6 +38,8 @@ pub struct About {
     /// The process that lives as long as the instance does.
     pub main_pid: u32,
     pub main_started: u64,
+    /// The one that it acts as.
+    pub user: Option<u32>,
     /// Its data directory, or what else tells it from others on the host.
     pub directory: String,
     /// The same as numbers, which outlast a restart.

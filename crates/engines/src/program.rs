@@ -36,12 +36,13 @@ impl Program {
 
 impl About {
     pub fn of_program(main_pid: u32, name: String) -> Self {
-        let (version, port, system_identifier, main_started, directory_id) = Default::default();
+        let (version, port, system_identifier, main_started, user, directory_id) = Default::default();
         Self {
             engine: ENGINE,
             version,
             main_pid,
             main_started,
+            user,
             directory: name,
             directory_id,
             port,

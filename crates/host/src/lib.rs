@@ -2,6 +2,7 @@
 
 mod cgroup;
 pub mod clock;
+mod files;
 mod machine;
 mod mappings;
 mod memory;
@@ -10,6 +11,7 @@ mod process;
 mod storage;
 
 pub use cgroup::*;
+pub use files::*;
 pub use machine::*;
 pub use mappings::*;
 pub use memory::*;

@@ -4,14 +4,11 @@ use std::{
     ffi::OsString,
     fs::{self, File},
     io::{self, Read},
-    os::{
-        fd::AsRawFd,
-        unix::fs::{MetadataExt, OpenOptionsExt},
-    },
+    os::unix::fs::MetadataExt,
     path::PathBuf,
 };
 
-use crate::{DeviceNumber, Memory, Mount};
+use crate::{DeviceNumber, Memory, Mount, open_ordinary, read_start};
 
 #[derive(Clone, Debug)]
 pub struct Process {
@@ -41,6 +38,13 @@ pub struct Account {
     pub user: u32,
     pub group: u32,
     pub other_groups: Vec<u32>,
+}
+
+impl Account {
+    fn may_read(&self, file: &fs::Metadata) -> bool {
+        let is_in_group = self.group == file.gid() || self.other_groups.contains(&file.gid());
+        [0, file.uid()].contains(&self.user) || file.mode() & if is_in_group { 0o040 } else { 0o004 } != 0
+    }
 }
 
 impl Stat {
@@ -175,17 +179,15 @@ impl Process {
         fs::metadata(self.folder.join("cwd"))
     }
 
-    /// The first `limit` bytes of an ordinary file under the working directory.
+    /// The first `limit` bytes of an ordinary file under the working directory. That may be a link to anywhere, so
+    /// the process must be allowed to read the file itself.
     pub fn read_own_file(&self, relative: &str, limit: u64) -> io::Result<Vec<u8>> {
-        // Opening a device or a pipe can have effects, so look before opening.
-        let path = self.folder.join("cwd").join(relative);
-        let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
-        if !handle.metadata()?.is_file() {
-            return Err(io::Error::other(format!("{relative} is not an ordinary file")));
+        let file = open_ordinary(&self.folder.join("cwd").join(relative))?;
+        let facts = file.metadata()?;
+        match self.account().is_some_and(|account| account.may_read(&facts)) {
+            true => read_start(file, limit),
+            false => Err(io::ErrorKind::PermissionDenied.into()),
         }
-        let mut bytes = Vec::new();
-        File::open(format!("/proc/self/fd/{}", handle.as_raw_fd()))?.take(limit).read_to_end(&mut bytes)?;
-        Ok(bytes)
     }
 
     /// As the process sees them. None, if it has ended.
@@ -234,6 +236,8 @@ fn parse_stat(line: &str) -> Option<Stat> {
 
 #[cfg(test)]
 mod tests {
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
     use crate::Host;
 
@@ -244,13 +248,21 @@ mod tests {
     }
 
     #[test]
-    fn a_pipe_in_place_of_a_file_is_refused_without_waiting() {
+    fn a_pipe_or_another_users_file_is_refused_without_waiting() {
         let root = tempfile::tempdir().unwrap();
         let directory = root.path().join("proc/7/cwd");
         fs::create_dir_all(&directory).unwrap();
         nix::unistd::mkfifo(&directory.join("pipe"), nix::sys::stat::Mode::S_IRWXU).unwrap();
         fs::write(directory.join("plain"), "abcdef").unwrap();
-        let process = Host::under(root.path()).process(7);
+        fs::set_permissions(directory.join("plain"), PermissionsExt::from_mode(0o600)).unwrap();
+        let run_as = |user: u32| {
+            let status = format!("Uid:\t{user}\t{user}\nGid:\t{user}\t{user}\nGroups:\n");
+            fs::write(root.path().join("proc/7/status"), status).unwrap();
+        };
+        let (process, owner) = (Host::under(root.path()).process(7), directory.metadata().unwrap().uid());
+        run_as(owner + 1);
+        assert_eq!(process.read_own_file("plain", 4).unwrap_err().kind(), io::ErrorKind::PermissionDenied);
+        run_as(owner);
         assert!(process.read_own_file("pipe", 4).is_err());
         assert_eq!(process.read_own_file("plain", 4).unwrap(), b"abcd");
     }

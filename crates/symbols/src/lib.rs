@@ -3,6 +3,7 @@
 mod flow;
 mod functions;
 mod kernel;
+mod limits;
 mod module;
 mod references;
 mod sites;
@@ -12,14 +13,12 @@ use std::{collections::HashMap, fs::File, path::Path};
 
 pub use flow::{Binary, Computation, Doubt, Exit, Import, Linkage, Outline, Stop, Target, Way};
 pub use kernel::KernelNames;
+use limits::{Bounded, MOST_BYTES, MOST_CODE_BYTES, MOST_SECTIONS};
 pub use module::{Caller, DebugSearch, Function, Module, Registers, Rule};
-use object::{Architecture, Object, ObjectKind, ObjectSection, ReadCache, ReadRef};
+use object::{Architecture, Object, ObjectKind, ObjectSection, ReadRef};
 pub use references::Reference;
 pub use table::{Place, Symbol};
 use waitscope_model::probe::Site;
-
-/// Far above any real function or section that is read whole.
-const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("its program is not a 64-bit ELF file that can be read ({0})")]
@@ -47,7 +46,7 @@ struct Section {
 /// Reads only the parts that are asked for, and never maps the file, which its owner could shorten.
 #[derive(Debug)]
 pub struct Program {
-    file: ReadCache<File>,
+    file: Bounded,
     architecture: Architecture,
     entry: u64,
     is_fixed: bool,
@@ -67,12 +66,13 @@ impl Program {
     }
 
     fn read_symbols(file: File, names: Option<&[&str]>) -> Result<Self, Error> {
-        let file = ReadCache::new(file);
+        let file = Bounded::new(file);
         let elf = object::read::elf::ElfFile64::<object::Endianness, _>::parse(&file)?;
         let symbols = table::read(&elf, names);
         let sections = elf
             .sections()
             .filter(|section| section.address() != 0)
+            .take(MOST_SECTIONS)
             .filter_map(|section| {
                 let (offset, size) = section.file_range()?;
                 let extent = Extent { address: section.address(), size };
@@ -111,7 +111,7 @@ impl Program {
 
     /// The read-only data, where string constants are.
     pub fn constants(&self) -> Option<&[u8]> {
-        self.bytes(self.sections.iter().find(|section| section.name == ".rodata")?.extent)
+        self.bytes_up_to(self.sections.iter().find(|section| section.name == ".rodata")?.extent, MOST_BYTES)
     }
 
     pub fn is_code(&self, address: u64) -> bool {
@@ -144,8 +144,13 @@ impl Program {
         Some(Site { file: file.to_owned(), offset: self.offset(extent)? + within, argument })
     }
 
+    /// Of code.
     fn bytes(&self, extent: Extent) -> Option<&[u8]> {
-        (&self.file).read_bytes_at(self.offset(extent)?, extent.size.min(MOST_BYTES)).ok()
+        self.bytes_up_to(extent, MOST_CODE_BYTES)
+    }
+
+    fn bytes_up_to(&self, extent: Extent, most: u64) -> Option<&[u8]> {
+        (&self.file).read_bytes_at(self.offset(extent)?, extent.size.min(most)).ok()
     }
 
     fn offset(&self, extent: Extent) -> Option<u64> {

@@ -19,6 +19,8 @@ impl Reference {
 
 /// A smaller displacement is an offset into a structure or the stack, not a program's address.
 const LOWEST_ADDRESS: i64 = 0x10000;
+/// Each is compared with all before it, and looked up in the server's memory.
+const MOST_REFERENCES: usize = 256;
 
 /// A program that `is_fixed` in memory takes an address by moving a constant.
 pub fn in_x86_64(code: &[u8], address: u64, is_fixed: bool) -> Vec<Reference> {
@@ -27,6 +29,9 @@ pub fn in_x86_64(code: &[u8], address: u64, is_fixed: bool) -> Vec<Reference> {
         let constant = || moved_constant(&instruction).filter(|_| is_fixed).map(Reference::Array);
         found
             .extend(reference(&instruction).or_else(constant).filter(|reference| !found.contains(reference)));
+        if found.len() == MOST_REFERENCES {
+            break;
+        }
     }
     found
 }

@@ -8,6 +8,8 @@ use object::{
     read::elf::{ElfFile64, ProgramHeader, SectionHeader, Sym},
 };
 
+use crate::limits::{MOST_SYMBOLS, Strings};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Symbol {
     pub place: Place,
@@ -37,9 +39,9 @@ pub fn read<'a, R: ReadRef<'a>>(
         // One read, where the library would make one for each name.
         let section = elf.elf_section_table().section(table.string_section());
         let Ok(strings) = section.and_then(|section| section.data(order, elf.data())) else { continue };
-        for symbol in table.iter().filter(|symbol| !symbol.is_undefined(order)) {
-            let name = strings.get(symbol.st_name(order) as usize..).unwrap_or_default();
-            let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
+        let mut strings = Strings::new(strings);
+        for symbol in table.iter().take(MOST_SYMBOLS).filter(|symbol| !symbol.is_undefined(order)) {
+            let Some(name) = strings.at(symbol.st_name(order)) else { continue };
             if names.is_some_and(|names| names.iter().all(|wanted| wanted.as_bytes() != name)) {
                 continue;
             }

@@ -48,6 +48,7 @@ impl Engine for MariaDb {
             version: Some(number.to_owned()),
             main_pid: process.pid,
             main_started: stat.started,
+            user: process.account().map(|account| account.user),
             directory: directory.trim_end_matches('/').to_owned(),
             directory_id: (metadata.dev(), metadata.ino()),
             port: image.u32("mysqld_port").filter(|&port| port != 0),

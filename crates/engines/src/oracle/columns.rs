@@ -51,10 +51,11 @@ impl Columns {
         let name = |entry: &[u64]| {
             String::from_utf8(memory.bytes(entry[1], Some(entry[0]).filter(|&it| it <= 128)? as usize)?).ok()
         };
-        let mut all = Vec::new();
+        let (mut all, mut wanted) = (Vec::new(), TABLES.to_vec());
         let entries = memory.words(tables, (count * TABLE_WORDS) as usize);
         for (index, entry) in (0..).zip(entries.chunks_exact(TABLE_WORDS as usize)) {
-            let Some(table) = name(entry).filter(|name| TABLES.contains(&&name[..])) else { continue };
+            let position = name(entry).and_then(|name| wanted.iter().position(|it| *it == name));
+            let Some(table) = position.map(|at| wanted.remove(at)) else { continue };
             let first = memory.pointer(parts.wrapping_add(index * part_size + 8))?;
             let columns =
                 memory.words(first, ((entry[7] & 0xffff_ffff).min(MOST_ENTRIES) * COLUMN_WORDS) as usize);

@@ -55,6 +55,7 @@ impl Engine for Oracle {
             version: image.version_after("NLSRTL Version "),
             main_pid: process.pid,
             main_started: stat.started,
+            user: process.account().map(|account| account.user),
             directory,
             directory_id: (hasher.finish(), kin.ipc_namespace.into()),
             port: None,

@@ -68,7 +68,8 @@ impl Columns {
     /// As [`identity`] reads them.
     pub fn identity(&self) -> Vec<Field> {
         let field = |name, most: u16, text| {
-            let size = self.of_session(name).map_or(0, |column| (column.size + u16::from(text)).min(most));
+            let size =
+                self.of_session(name).map_or(0, |column| column.size.saturating_add(u16::from(text)).min(most));
             Field { address: self.offset(name).into(), hops: Vec::new(), size: size as u8, text }
         };
         vec![field("KSUSENUM", 2, false), field("KSUSESER", 4, false), field(self.user(), NAME_BYTES, true)]

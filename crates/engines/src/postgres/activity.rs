@@ -10,6 +10,9 @@ use waitscope_model::{
 
 use crate::Activity;
 
+/// More than the probes take of any statement. It is copied for each of thousands of waiters.
+const LONGEST_TEXT: usize = 16 << 10;
+
 /// PostgreSQL counts microseconds from the year 2000.
 pub fn now() -> u64 {
     const EPOCH_MICROSECONDS: u64 = 946_684_800_000_000;
@@ -23,7 +26,7 @@ pub fn age(now: u64, stamp: u64) -> Option<Nanos> {
 
 /// With whether it is cut.
 pub fn text(memory: &Memory, address: u64, block: &StatusBlock) -> Option<(Vec<u8>, bool)> {
-    let capacity = (block.text_capacity as usize).min(1 << 20);
+    let capacity = (block.text_capacity as usize).min(LONGEST_TEXT);
     let text = memory.text(address, capacity).filter(|text| !text.is_empty())?;
     let is_cut = text.len() + 1 == capacity;
     Some((text, is_cut))

@@ -6,7 +6,7 @@ mod identity;
 mod locks;
 pub(crate) mod page;
 mod plan;
-mod protocol;
+pub mod protocol;
 mod versions;
 pub mod waits;
 
@@ -50,6 +50,7 @@ impl Engine for Postgres {
             version: image.version_after("postgres (PostgreSQL) "),
             main_pid: process.pid,
             main_started: stat.started,
+            user: process.account().map(|account| account.user),
             directory: process.directory().ok()?.to_string_lossy().into_owned(),
             directory_id: (directory.dev(), directory.ino()),
             port: image.u32("PostPortNumber"),

@@ -12,6 +12,9 @@ use super::{
     timeline::Piece,
 };
 
+/// A process can name a leader that never runs a statement.
+const MOST_HELD: usize = 4096;
+
 /// A worker's time, from before its leader had named a statement.
 struct Held {
     leader: u32,
@@ -63,7 +66,9 @@ impl Workers {
             (None, Some(leader)) => {
                 let ended =
                     leader.served.filter(|(call, _)| (call.start..=call.end).contains(&worker.id.birth));
-                let Some(statement) = ended.map(|(_, statement)| statement).or(leader.running()) else {
+                let overflow = (self.held.len() >= MOST_HELD).then(|| Placeholder::Other.into());
+                let Some(statement) = ended.map(|(_, statement)| statement).or(leader.running()).or(overflow)
+                else {
                     let session = worker.connection.session.id;
                     return self.held.push(Held { leader: leader.id.pid, session, piece: piece.clone() });
                 };

@@ -14,6 +14,8 @@ const VDSO: &str = "[vdso]";
 const STALE_AFTER: Nanos = 30 * SECOND;
 /// An address may lie in nothing at all, and must not have the list read for every sample.
 const LEAST_PAUSE: Nanos = 200 * MILLISECOND;
+/// Each holds a descriptor, and a process can map new files without end.
+const MOST_FILES: usize = 768;
 
 struct Space {
     process: Process,
@@ -51,11 +53,17 @@ struct Files {
 }
 
 impl Files {
-    /// `None` if the process no longer has it.
+    /// `None` if the process no longer has it, or too many are in use.
     fn open(&mut self, process: &Process, mapping: &CodeMapping) -> Option<Rc<Code>> {
         let key = (mapping.device, mapping.inode, (mapping.inode == 0).then(|| mapping.path.clone()));
         if let Some(code) = self.known.get(&key) {
             return Some(Rc::clone(code));
+        }
+        if self.known.len() >= MOST_FILES {
+            self.known.retain(|_, code| Rc::strong_count(code) > 1);
+        }
+        if self.known.len() >= MOST_FILES {
+            return None;
         }
         let (name, path) = (mapping.file_name(), process.mapped_file(mapping));
         let module = match mapping.inode {

@@ -50,6 +50,13 @@ impl SqlPlus {
         if password.is_some_and(|password| password.contains(['"', '\n', '\r'])) {
             return Err(ErrorKind::Password.because("no Oracle password has a double quote or a line break"));
         }
+        // The instance chose the program's path. No real one runs as root.
+        if let Some(client) = client.filter(|client| client.account.user == 0) {
+            return Err(ErrorKind::Other.because(format!(
+                "the instance runs as root, so its {} is not run. Log in over the network",
+                client.program.display()
+            )));
+        }
         let mut sqlplus = Self::start(client.map_or_else(|| Command::new(program()), command_of)).map_err(|error| {
             ErrorKind::Other.because(match client {
                 Some(client) => format!(
@@ -163,4 +170,19 @@ fn value(html: &str) -> Option<String> {
         [("<br>", ""), ("&nbsp;", " "), ("&lt;", "<"), ("&gt;", ">"), ("&quot;", "\""), ("&amp;", "&")];
     let text = entities.iter().fold(html.to_owned(), |text, (entity, letter)| text.replace(entity, letter));
     Some(text.trim().to_owned()).filter(|text| !text.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use waitscope_host::Account;
+
+    use super::*;
+
+    #[test]
+    fn no_instance_has_its_program_run_as_root() {
+        let account = Account { user: 0, group: 0, other_groups: Vec::new() };
+        let client = LocalClient { program: "/bin/true".into(), variables: Vec::new(), account };
+        let refusal = SqlPlus::open("/ as sysdba", None, Some(&client)).err().unwrap();
+        assert!(refusal.to_string().contains("runs as root"), "{refusal}");
+    }
 }

@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{Body, Code, Doubt, Linkage, Naming, Outline, walk};
-use crate::{DebugSearch, Error, Module};
+use crate::{DebugSearch, Error, Module, module::open_ordinary};
 
 pub struct Binary {
     pub module: Module,
@@ -22,11 +22,10 @@ fn path_of(file: &File) -> PathBuf {
 }
 
 impl Binary {
-    /// `path` leads to an ordinary file.
     pub fn open(path: &Path, name: &str, search: &DebugSearch) -> Result<Self, Error> {
         const MACHINE_AT: u64 = 18;
         const X86_64: [u8; 2] = [62, 0];
-        let (file, mut machine) = (File::open(path).map_err(|error| Error(error.to_string()))?, [0; 2]);
+        let (file, mut machine) = (open_ordinary(path).map_err(|error| Error(error.to_string()))?, [0; 2]);
         if file.read_exact_at(&mut machine, MACHINE_AT).is_err() || machine != X86_64 {
             return Err(Error("it is not for x86-64".to_owned()));
         }

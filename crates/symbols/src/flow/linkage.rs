@@ -4,12 +4,12 @@ use std::{collections::BTreeMap, fs::File, ops::Range};
 
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use object::{
-    Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, ReadCache, RelocationFlags,
-    RelocationTarget, elf, read::elf::ElfFile64,
+    Endianness, Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags, RelocationTarget,
+    elf, read::elf::ElfFile64,
 };
 
 use super::Stop;
-use crate::MOST_BYTES;
+use crate::{Bounded, MOST_BYTES, limits::MOST_SYMBOLS};
 
 /// What the dynamic linker puts in a slot.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -32,16 +32,18 @@ pub struct Linkage {
 
 impl Linkage {
     pub(super) fn read(file: &File) -> Option<Self> {
-        let cache = ReadCache::new(file);
+        let cache = Bounded::new(file);
         let elf = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
         let (mut linkage, symbols) = (Self::default(), elf.dynamic_symbol_table());
-        for (slot, relocation) in elf.dynamic_relocations().into_iter().flatten() {
+        let mut name_bytes = 0;
+        for (slot, relocation) in elf.dynamic_relocations().into_iter().flatten().take(MOST_SYMBOLS) {
             let RelocationFlags::Elf { r_type } = relocation.flags() else { continue };
             let addend = relocation.addend().cast_unsigned();
             let import = match (r_type, relocation.target()) {
                 (elf::R_X86_64_JUMP_SLOT | elf::R_X86_64_GLOB_DAT, RelocationTarget::Symbol(index)) => {
                     let name = symbols.as_ref().and_then(|all| all.symbol_by_index(index).ok()?.name().ok());
-                    name.map(|name| Import::Named(name.to_owned()))
+                    name_bytes += name.map_or(0, str::len) as u64;
+                    name.filter(|_| name_bytes <= MOST_BYTES).map(|name| Import::Named(name.to_owned()))
                 }
                 (elf::R_X86_64_IRELATIVE, _) => Some(Import::ChosenBy(addend)),
                 (elf::R_X86_64_RELATIVE, _) => {

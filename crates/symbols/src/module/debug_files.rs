@@ -21,19 +21,25 @@ pub struct DebugSearch {
     cache: PathBuf,
 }
 
-/// Opening a device or a pipe can have effects, so this looks first.
+/// Opening a device or a pipe can have effects, so this looks first. Nor does it wait for the holder of a lease.
 pub fn open_ordinary(path: &Path) -> io::Result<File> {
     let handle = File::options().read(true).custom_flags(libc::O_PATH).open(path)?;
     if !handle.metadata()?.is_file() {
         return Err(io::Error::other("it is no ordinary file"));
     }
-    File::open(format!("/proc/self/fd/{}", handle.as_raw_fd()))
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(format!("/proc/self/fd/{}", handle.as_raw_fd()))
 }
 
 /// MiniDebugInfo is an ELF file in xz. Of a damaged one, this gives what does not parse.
 pub fn unpack(packed: &[u8]) -> Vec<u8> {
     let mut bytes = Vec::new();
-    match lzma_rust2::XzReader::new(packed, true).take(MOST_BYTES).read_to_end(&mut bytes) {
+    match lzma_rust2::XzReader::new_mem_limit(packed, true, (MOST_BYTES >> 10) as u32)
+        .take(MOST_BYTES)
+        .read_to_end(&mut bytes)
+    {
         Ok(_) => bytes,
         Err(_) => Vec::new(),
     }

@@ -9,12 +9,13 @@ mod unwinding;
 use std::{fs::File, os::unix::fs::FileExt, path::Path};
 
 pub use debug_files::DebugSearch;
+pub(crate) use debug_files::open_ordinary;
 use frames::CallFrames;
 use names::Names;
-use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadCache, ReadRef, read::elf::ElfFile64};
+use object::{Endianness, Object, ObjectSection, ObjectSegment, ReadRef, read::elf::ElfFile64};
 pub use unwinding::{Caller, Registers, Rule};
 
-use crate::{Error, MOST_BYTES};
+use crate::{Bounded, Error, MOST_BYTES, MOST_CODE_BYTES};
 
 /// Its addresses are those in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,8 +53,8 @@ fn section<'a, R: ReadRef<'a>>(elf: &ElfFile64<'a, Endianness, R>, name: &str) -
 impl Module {
     /// `name` is what its nameless functions go by.
     pub fn open(path: &Path, name: &str, search: &DebugSearch) -> Result<Self, Error> {
-        let file = debug_files::open_ordinary(path).map_err(|error| Error(error.to_string()))?;
-        let cache = ReadCache::new(file);
+        let file = open_ordinary(path).map_err(|error| Error(error.to_string()))?;
+        let cache = Bounded::new(file);
         let module = Self::read(&cache, name, search)?;
         Ok(Self { file: Some(cache.into_inner()), ..module })
     }
@@ -69,7 +70,7 @@ impl Module {
         let mut has_own_names = names.add(&elf);
         if !has_own_names && let Ok(Some(id)) = elf.build_id() {
             has_own_names = search.files(id).any(|file| {
-                let cache = ReadCache::new(file);
+                let cache = Bounded::new(file);
                 let debug = ElfFile64::<Endianness, _>::parse(&cache);
                 debug.is_ok_and(|debug| debug.build_id() == Ok(Some(id)) && names.add(&debug))
             });
@@ -135,7 +136,7 @@ impl Module {
     }
 
     pub fn bytes(&self, address: u64, size: u64) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; Some(size).filter(|&size| size <= MOST_BYTES)? as usize];
+        let mut bytes = vec![0; Some(size).filter(|&size| size <= MOST_CODE_BYTES)? as usize];
         self.file.as_ref()?.read_exact_at(&mut bytes, self.offset_of(address)?).ok()?;
         Some(bytes)
     }

@@ -1,6 +1,6 @@
 //! The names of a module's functions, from any number of symbol tables.
 
-use std::ops::Range;
+use std::{fmt, ops::Range};
 
 use cpp_demangle::{DemangleOptions, Symbol};
 use object::{
@@ -10,6 +10,7 @@ use object::{
 };
 
 use super::Function;
+use crate::limits::{LONGEST_NAME, MOST_SYMBOLS, Strings};
 
 struct Entry {
     start: u64,
@@ -35,9 +36,12 @@ impl Names {
             // One read, where the library would make one for each name.
             let section = elf.elf_section_table().section(table.string_section());
             let Ok(strings) = section.and_then(|section| section.data(order, elf.data())) else { continue };
-            for symbol in table.iter().filter(|it| [STT_FUNC, STT_GNU_IFUNC].contains(&it.st_type())) {
-                let name = strings.get(symbol.st_name(order) as usize..).unwrap_or_default();
-                let name = name.split(|&byte| byte == 0 || byte == b'@').next().unwrap_or_default();
+            let mut strings = Strings::new(strings);
+            for symbol in
+                table.iter().take(MOST_SYMBOLS).filter(|it| [STT_FUNC, STT_GNU_IFUNC].contains(&it.st_type()))
+            {
+                let name = strings.at(symbol.st_name(order)).unwrap_or_default();
+                let name = name.split(|&byte| byte == b'@').next().unwrap_or_default();
                 if symbol.is_undefined(order) || name.is_empty() {
                     continue;
                 }
@@ -79,13 +83,24 @@ impl Names {
     }
 }
 
+/// A mangled name can repeat its parts, and so double in length with every few letters.
+struct Short(String);
+
+impl fmt::Write for Short {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        self.0.push_str(text);
+        if self.0.len() > LONGEST_NAME { Err(fmt::Error) } else { Ok(()) }
+    }
+}
+
 /// An ending such as `.cold` stays.
 pub fn demangled(symbol: &str) -> String {
     let (name, ending) = symbol.split_at(symbol.find('.').unwrap_or(symbol.len()));
     let options = DemangleOptions::new().no_params().no_return_type();
     let parsed = name.starts_with("_Z").then(|| Symbol::new(name).ok()).flatten();
-    let plain = parsed.and_then(|parsed| parsed.demangle_with_options(&options).ok());
-    plain.map_or_else(|| symbol.to_owned(), |plain| plain + ending)
+    let mut plain = Short(String::new());
+    let is_read = parsed.is_some_and(|parsed| parsed.structured_demangle(&mut plain, &options).is_ok());
+    if is_read { plain.0 + ending } else { symbol.to_owned() }
 }
 
 #[cfg(test)]
@@ -97,5 +112,16 @@ mod tests {
         let names =
             ["_ZN4JOIN8optimizeEv", "_Z11mysql_parseP3THDPcjP12Parser_state.cold", "f.part.0", "_Zork"];
         assert_eq!(names.map(demangled), ["JOIN::optimize", "mysql_parse.cold", "f.part.0", "_Zork"]);
+    }
+
+    #[test]
+    fn a_name_that_doubles_itself_stays_mangled() {
+        let doubling = |times: u32| {
+            let pair =
+                |at| format!("S0_IS{0}_S{0}_E", char::from_digit(at, 36).unwrap().to_ascii_uppercase());
+            format!("_Z1fI1pIiiE{}Evv", (1..=times).map(pair).collect::<String>())
+        };
+        assert_eq!(demangled(&doubling(1)), "f<p<int, int>, p<p<int, int>, p<int, int> > >");
+        assert_eq!(demangled(&doubling(16)), doubling(16));
     }
 }

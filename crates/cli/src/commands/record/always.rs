@@ -2,9 +2,7 @@
 
 use std::{
     cell::Cell,
-    fs::File,
-    io::{self, BufRead, BufReader, ErrorKind, Read},
-    os::unix::fs::OpenOptionsExt,
+    io::{self, BufRead, ErrorKind},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -12,8 +10,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
-use nix::fcntl::OFlag;
-use waitscope_host::Host;
+use waitscope_host::{Host, open_ordinary, read_start};
 use waitscope_recorder::{
     Ending, Options, Recording, Summary, check_host,
     rotation::{Retention, Rotation, Store},
@@ -53,8 +50,8 @@ fn hours_or_days(text: &str) -> Result<Duration, &'static str> {
 
 /// The number on the first line. The server's user could have put anything in its place.
 pub fn pid_in(path: &Path) -> io::Result<u32> {
-    let file = File::options().read(true).custom_flags(OFlag::O_NONBLOCK.bits()).open(path);
-    let line = file.and_then(|file| BufReader::new(file.take(64)).lines().next().transpose());
+    let start = open_ordinary(path).and_then(|file| read_start(file, 64));
+    let line = start.and_then(|start| start.as_slice().lines().next().transpose());
     let no_number = || io::Error::new(ErrorKind::InvalidData, "it does not begin with a number");
     line.and_then(|line| line.and_then(|line| line.trim().parse().ok()).ok_or_else(no_number)).map_err(
         |cause| {

@@ -9,7 +9,7 @@ mod table;
 use std::collections::HashMap;
 
 use holders::Holders;
-use table::{Lock, Proc};
+use table::{Lock, MOST_PROCESSES, Proc};
 use waitscope_host::Process;
 use waitscope_model::probe::Plan;
 
@@ -19,6 +19,9 @@ use crate::{Blocker, Image, LockWait};
 /// The offset of `waitStart` in `PGPROC`.
 pub const WAIT_START: usize = 136;
 
+/// The entries that one look may read, over all its walks.
+const MOST_STEPS: usize = 100_000;
+
 /// One look at the table. What several waiters share is read once.
 pub struct Look<'a> {
     image: &'a Image,
@@ -26,11 +29,19 @@ pub struct Look<'a> {
     plan: &'a Plan,
     locks: HashMap<u64, Option<Lock>>,
     holders: Holders<'a>,
+    steps_left: usize,
 }
 
 impl<'a> Look<'a> {
     pub fn new(image: &'a Image, version: &'a Version, plan: &'a Plan) -> Self {
-        Self { image, version, plan, locks: HashMap::new(), holders: Holders::new(image, version, plan) }
+        Self {
+            image,
+            version,
+            plan,
+            locks: HashMap::new(),
+            holders: Holders::new(image, version, plan),
+            steps_left: MOST_STEPS,
+        }
     }
 
     pub fn wait_of(&mut self, waiter: &Process) -> Option<LockWait> {
@@ -43,6 +54,7 @@ impl<'a> Look<'a> {
             0 => return None,
             _ => self.behind_lock(&proc)?,
         };
+        wait.blockers[1..].iter_mut().for_each(|blocker| blocker.text = None);
         wait.wait_age = self.holders.age(proc.wait_start).filter(|_| proc.wait_lock != 0);
         wait.statement_age =
             own.pointer(self.plan.status.pointer).and_then(|at| self.holders.statement_age(at));
@@ -52,7 +64,7 @@ impl<'a> Look<'a> {
     }
 
     fn behind_lock(&mut self, waiter: &Proc) -> Option<LockWait> {
-        let read = || Lock::read(&self.image.memory, waiter.wait_lock, self.version);
+        let read = || Lock::read(&self.image.memory, waiter.wait_lock, self.version, &mut self.steps_left);
         let lock = self.locks.entry(waiter.wait_lock).or_insert_with(read).as_ref()?;
         let mut blockers: Vec<Blocker> =
             lock.holders_against(waiter).filter_map(|it| self.holders.describe(it)).collect();
@@ -69,6 +81,7 @@ impl<'a> Look<'a> {
     /// A standby's replay must remove rows that some snapshot can see. The oldest one in a database
     /// can if any can, but memory does not say which database it is.
     fn behind_snapshot(&mut self) -> Option<LockWait> {
+        self.steps_left = self.steps_left.checked_sub(MOST_PROCESSES)?;
         let mut readers = Proc::all(self.image, self.version)?;
         readers.retain(|proc| proc.pid != 0 && proc.xmin != 0 && proc.database != 0);
         let first =

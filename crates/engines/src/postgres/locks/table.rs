@@ -6,7 +6,7 @@ use super::{Members, WAIT_START};
 use crate::{Image, Relation, postgres::versions::Version};
 
 /// Bounds every walk, whatever the memory holds.
-const MOST_PROCESSES: usize = 20_000;
+pub const MOST_PROCESSES: usize = 20_000;
 const MOST_BLOCKERS: usize = 32;
 
 /// Each mode from 1 up, with the modes that conflict with it as bits.
@@ -83,25 +83,29 @@ pub struct Lock {
 }
 
 impl Lock {
-    pub fn read(memory: &Memory, address: u64, version: &Version) -> Option<Self> {
+    /// `None` also if a list does not come back to the lock.
+    pub fn read(memory: &Memory, address: u64, version: &Version, steps_left: &mut usize) -> Option<Self> {
         const HOLDERS: u64 = 24;
         const QUEUE: u64 = 40;
         const HOLDER_LINK: u64 = 32;
         let lock = Members(memory.bytes(address, 56)?);
         let (mut holders, mut queue) = (Vec::new(), Vec::new());
+        let mut step = |length: usize| {
+            *steps_left = steps_left.checked_sub(1).filter(|_| length < MOST_PROCESSES)?;
+            Some(())
+        };
         // Both lists are rings through the lock, and a link's second pointer is the next.
         let mut link = lock.u64(HOLDERS as usize + 8);
-        for _ in 0..MOST_PROCESSES {
-            if link == address.wrapping_add(HOLDERS) {
-                break;
-            }
+        while link != address.wrapping_add(HOLDERS) {
+            step(holders.len())?;
             let holder = Members(memory.bytes(link.wrapping_sub(HOLDER_LINK), 48)?);
             (holder.u64(0) == address).then_some(())?;
             holders.push((holder.u64(16), holder.u32(24)));
             link = holder.u64(HOLDER_LINK as usize + 8);
         }
         let mut link = lock.u64(QUEUE as usize + 8);
-        while link != address.wrapping_add(QUEUE) && queue.len() < MOST_PROCESSES {
+        while link != address.wrapping_add(QUEUE) {
+            step(queue.len())?;
             let waiter = Proc::read(memory, link, version).filter(|waiter| waiter.wait_lock == address)?;
             queue.push(waiter);
             link = waiter.next_waiter;
@@ -142,5 +146,32 @@ impl Lock {
             _ => ("an object".to_owned(), None),
         };
         Some((format!("{mode} on {object}"), relation))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::hint::black_box;
+
+    use super::*;
+
+    #[test]
+    fn a_list_that_never_ends_gives_no_answer_and_uses_up_the_look() {
+        let memory = waitscope_host::Host::local().process(std::process::id()).memory().unwrap();
+        // A lock with an empty queue, and after it one holder.
+        let mut words = [0u64; 16];
+        let lock = words.as_ptr().expose_provenance() as u64;
+        let link = lock + 64 + 32;
+        (words[4], words[6], words[8], words[11]) = (link, lock + 40, lock, 2);
+        let mut holders = |next, steps_left: &mut usize| {
+            words[13] = next;
+            black_box(&words);
+            Lock::read(&memory, lock, Version::of(Some("15.1")).unwrap(), steps_left)
+                .map(|it| it.holders.len())
+        };
+        let mut steps_left = 100;
+        assert_eq!((holders(lock + 24, &mut steps_left), steps_left), (Some(1), 99));
+        assert_eq!((holders(link, &mut steps_left), steps_left), (None, 0));
+        assert_eq!(holders(link, &mut (2 * MOST_PROCESSES)), None);
     }
 }

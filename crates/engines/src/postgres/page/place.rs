@@ -1,12 +1,9 @@
 //! What a relation's file is, by its name and by the cluster that it lies in.
 
-use std::{
-    fs::File,
-    io::Read,
-    path::{self, Path},
-};
+use std::path::{self, Path};
 
 use memchr::memmem;
+use waitscope_host::{open_ordinary, read_start};
 
 use crate::blocks::Bytes;
 
@@ -56,9 +53,7 @@ impl Control {
         let top = [(1, "global"), (2, "base"), (4, "pg_tblspc")].into_iter().find_map(|(steps, name)| {
             relation.ancestors().nth(steps).filter(|folder| folder.ends_with(name))
         })?;
-        let path = Some(top.parent()?.join("global/pg_control")).filter(|path| path.is_file())?;
-        let mut file = Vec::new();
-        File::open(path).ok()?.take(512).read_to_end(&mut file).ok()?;
+        let file = read_start(open_ordinary(&top.parent()?.join("global/pg_control")).ok()?, 512).ok()?;
         // What comes before differs between versions. This constant is there to check the format of floats.
         let sizes = memmem::find(&file, &1_234_567f64.to_le_bytes())? + 8;
         let file = Bytes::new(&file, &[]);
