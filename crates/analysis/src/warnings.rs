@@ -22,10 +22,13 @@ pub(crate) struct Losses(BTreeMap<LossKind, (u64, IndexSet<String>)>);
 impl Losses {
     /// Whether a loss affects only its own interval, so that a time filter may leave it out.
     pub fn is_passing(loss: &Loss) -> bool {
-        let lasts = loss.kind == LossKind::TaskTableFull;
-        let counted = loss.kind.counts_events()
-            || matches!(loss.kind, LossKind::UncountedExecutions | LossKind::SlowCallsDropped);
-        counted && !lasts && loss.interval.duration() > 0
+        use LossKind::*;
+        let passes = match loss.kind {
+            TaskTableFull => false,
+            UncountedExecutions | SlowCallsDropped | Restart | Suspension => true,
+            other => other.counts_events(),
+        };
+        passes && loss.interval.duration() > 0
     }
 
     pub fn add(&mut self, loss: Loss) {

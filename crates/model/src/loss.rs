@@ -30,6 +30,9 @@ pub enum LossKind {
     SlowCallsDropped,
     EventsDropped,
     SamplesDropped,
+    /// The recorder itself did not run.
+    Suspension,
+    ClockStep,
 }
 
 impl LossKind {
@@ -96,7 +99,12 @@ impl LossKind {
                 "Samples of stacks that came faster than they could be read",
                 "Times of functions are too low, and their shares may be off. A lower --frequency takes fewer.",
             ),
-            Self::CostLimit | Self::Restart | Self::Damage | Self::Incomplete => return None,
+            Self::CostLimit
+            | Self::Restart
+            | Self::Damage
+            | Self::Incomplete
+            | Self::Suspension
+            | Self::ClockStep => return None,
         };
         Some(format!("{what}: {count}. {consequence}"))
     }

@@ -11,6 +11,7 @@ mod heap;
 mod latencies;
 mod priority;
 mod recording;
+mod room;
 pub mod rotation;
 mod server;
 mod sink;
@@ -23,6 +24,7 @@ pub use detail::Level;
 pub use disks::{DiskNews, DiskOptions, DiskWatch};
 pub use priority::Priority;
 pub use recording::Recording;
+pub use room::Sparing;
 pub use sink::Sink;
 pub use tracing::{Trace, TraceOptions, TraceSummary};
 pub use waitscope_capture::{

@@ -33,12 +33,24 @@ pub fn deadline(start: Nanos, duration: Option<Duration>) -> Nanos {
 pub fn clock_anchor() -> ClockAnchor {
     // Finding the zone takes time, which must not lie between the two readings.
     let zone = jiff::tz::TimeZone::system();
-    let (wall, monotonic) = (jiff::Timestamp::now(), monotonic_now());
+    let (wall, monotonic) = loop {
+        let (before, wall, after) = (monotonic_now(), jiff::Timestamp::now(), monotonic_now());
+        if after - before < MILLISECOND {
+            break (wall, after);
+        }
+    };
     ClockAnchor {
         monotonic,
         unix_nanos: wall.as_nanosecond() as i64,
         utc_offset_seconds: zone.to_offset(wall).seconds(),
     }
+}
+
+/// As the host's clock would now give it.
+pub fn time_of(instant: Nanos) -> String {
+    let ago = Duration::from_nanos(monotonic_now().saturating_sub(instant));
+    let time = (jiff::Timestamp::now() - ago).to_zoned_datetime(jiff::tz::TimeZone::system());
+    time.strftime("%F %T").to_string()
 }
 
 pub fn source(host: &Host, about: &About, method: String, start: Nanos) -> Source {
@@ -116,11 +128,13 @@ pub fn relations(
 pub struct Outage {
     pub since: Nanos,
     pub next_search: Nanos,
+    pub note: String,
 }
 
 impl Outage {
     pub fn new(since: Nanos) -> Self {
-        Self { since, next_search: since }
+        let note = format!("The server stopped during the recording, at {}.", time_of(since));
+        Self { since, next_search: since, note }
     }
 
     pub fn search(&mut self, host: &Host, before: &About) -> Option<Result<Target, crate::Error>> {

@@ -149,7 +149,7 @@ impl Events {
         // The other losses are of the profile.
         let concerns_events = |kind| {
             use LossKind::*;
-            matches!(kind, EventsDropped | CostLimit | Restart | Damage | Incomplete)
+            matches!(kind, EventsDropped | CostLimit | Restart | Damage | Incomplete | Suspension | ClockStep)
         };
         let losses = self.losses.list_with(Losses::default());
         Ok(losses.iter().filter(|loss| concerns_events(loss.kind)).flat_map(of_loss).collect())

@@ -118,11 +118,14 @@ impl Fold {
             _ if self.has_failed() => {}
             (Record::Event(_), _) => {}
             (Record::Source(source), _) => self.error = self.begin(*source).err(),
-            (Record::Loss(loss), stretch) if stretch.is_none() || !Losses::is_passing(&loss) => {
+            (Record::Loss(loss), stretch) => {
                 if let Some((heat, stretch)) = self.sums.heat.as_mut().zip(stretch) {
                     heat.lose(&loss, self.catalog.sources[stretch.source].shift.range(loss.interval));
                 }
-                self.lasting_losses.add(loss);
+                match stretch.filter(|_| Losses::is_passing(&loss)) {
+                    Some(stretch) => self.add_timed(&Record::Loss(loss), stretch),
+                    None => self.lasting_losses.add(loss),
+                }
             }
             // Damage took the source, but the time is still time.
             (record, None) => {

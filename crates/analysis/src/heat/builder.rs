@@ -118,7 +118,9 @@ impl Heat {
     pub fn lose(&mut self, loss: &Loss, range: Range) {
         match loss.kind {
             LossKind::CostLimit => _ = self.doubtful_since.get_or_insert(range.start),
-            LossKind::Restart | LossKind::Damage if self.holes.len() < MOST_HOLES => self.holes.push(range),
+            LossKind::Restart | LossKind::Suspension | LossKind::Damage if self.holes.len() < MOST_HOLES => {
+                self.holes.push(range)
+            }
             _ => {}
         }
     }

@@ -234,6 +234,13 @@ impl Probes {
         let _ = self.tasks.delete(&pid.to_ne_bytes());
     }
 
+    /// The same for one that has ended, unless another has its pid by now.
+    pub fn forget_ended(&self, ended: TaskId) {
+        if self.task(ended.pid).is_some_and(|task| task.birth == ended.birth) {
+            self.forget(ended.pid);
+        }
+    }
+
     /// Has [`wait`](Self::wait) end also when the rings of `others` need reading.
     pub fn wake_for(&self, others: &crate::EventProbes) -> Result<(), Error> {
         self.loaded.rings.wake_for(others.rings())

@@ -1,11 +1,9 @@
 //! A planted fault is the first finding, with its culprit and the time that its victims measured.
 
-use std::env;
-
 use anyhow::{Context, Result};
 use waitscope_lab::{Fault, Scene};
 
-use crate::rig::{Rig, check, equal, mentions, pause, report::Rows, within};
+use crate::rig::{Rig, check, equal, mentions, pause, report::Rows, seed, within};
 
 /// No client can time this one, so it has a test of its own.
 pub const UNTIMED: &str = "memory";
@@ -20,11 +18,9 @@ pub fn a_limit_is_told_from_a_slow_device(rig: &Rig) -> Result<()> {
 }
 
 pub fn name_what_was_planted(rig: &Rig, names: &str) -> Result<()> {
-    let seed = env::var("WAITSCOPE_TEST_SEED").map_or(Ok(fastrand::u64(..1_000_000)), |seed| seed.parse())?;
-    print!("(seed {seed}) ");
     let faults: Vec<_> =
         names.split(',').map(Fault::named).collect::<Option<_>>().context("no such fault")?;
-    let mut scene = Scene::open(&rig.installation, &faults, seed)?;
+    let mut scene = Scene::open(&rig.installation, &faults, seed()?)?;
     let planted = |scene: &Scene| scene.expected.iter().map(|it| (it.planted)()).collect::<Vec<_>>();
 
     let recorder = rig.record(scene.traced(), &[])?;

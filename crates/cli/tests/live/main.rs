@@ -3,7 +3,8 @@
 //! `WAITSCOPE_TEST_POSTGRES` names more installations' bin folders, separated by colons.
 //! `WAITSCOPE_TEST_KERNELS` adds the long tests on other kernels: `all`, or words of their names, apart by commas.
 //! `WAITSCOPE_TEST_PACKAGES` names the folder of `./dev package`, and adds a test of its files.
-//! `WAITSCOPE_TEST_SEED` repeats the sizes and names of planted faults.
+//! `WAITSCOPE_TEST_SEED` repeats the sizes, names and instants of planted faults.
+//! `WAITSCOPE_TEST_SOAK` adds the soak of half an hour.
 
 mod always_on;
 mod any_program;
@@ -47,6 +48,7 @@ mod snap;
 mod stacks;
 mod statements;
 mod top;
+mod trust;
 mod waits;
 
 use std::{env, process::ExitCode};
@@ -128,6 +130,22 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     attach::after_an_upgrade_but_never_to_an_unknown_version,
     failures::kill_9_leaves_a_capture_and_no_probe,
     failures::a_full_disk_leaves_a_capture,
+    trust::kill_9_at_any_instant_costs_the_last_second_and_harms_no_client,
+    trust::long_run_of_kills,
+    trust::a_stopped_recorder_holds_up_no_client_and_loses_no_time,
+    trust::long_suspension_is_left_out_and_stated,
+    trust::a_filling_disk_keeps_room_for_the_database,
+    trust::two_recorders_agree_and_one_outlives_the_other,
+    trust::a_killed_backend_resets_the_server_and_nothing_is_lost,
+    trust::a_killed_postmaster_leaves_a_gap_that_is_stated_only_where_it_is,
+    trust::another_users_server_is_not_taken_for_the_one_that_stopped,
+    trust::five_hundred_connections_a_second_are_each_a_session,
+    trust::a_containers_pid_is_a_new_session_each_time,
+    trust::a_hosts_pid_is_a_new_process_each_time_or_is_counted_as_lost,
+    trust::long_steps_of_the_wall_clock_change_no_length_of_time,
+    trust::a_servers_names_reach_no_terminal_as_codes,
+    trust::a_pid_file_that_is_no_file_is_not_opened,
+    trust::noise_in_a_backends_memory_costs_names_and_no_time,
     failures::too_high_a_cost_sheds_and_then_stops,
     refusals::name_the_cause_and_write_nothing,
     refusals::a_capture_is_private_to_the_user_who_ran_sudo,
@@ -231,6 +249,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     any_program::has_its_cpu_time_and_the_causes_of_its_sleeps,
     round_trips::network_and_think_time_are_recovered_through_tls,
     round_trips::a_slow_reader_stalls_and_lost_replies_are_the_networks_time,
+    round_trips::calls_without_a_statement_are_counted_and_a_slow_login_is_not,
     round_trips::a_pooler_is_named_and_nothing_is_predicted,
     round_trips::mariadbs_connections_on_one_thread_are_kept_apart,
     round_trips::oracles_calls_are_counted_and_its_transactions_unknown,
@@ -345,11 +364,13 @@ const ASIDE: &[&str] = &[
     "demo::",
     "lab_encryption::",
     "top::",
+    "trust::",
     "mariadb::it_is_joined",
 ];
 
 /// Those that start so are left to `./dev test --long`.
-const LONG: &[&str] = &["fleet::a_failing", "fleet::the_", "fleet::fetch", "serve::every_page"];
+const LONG: &[&str] =
+    &["fleet::a_failing", "fleet::the_", "fleet::fetch", "serve::every_page", "trust::long_"];
 
 fn installations() -> Result<Vec<Installation>> {
     waitscope_recorder::check_host(&Host::local())?;
@@ -438,6 +459,12 @@ fn trials(installations: &[Installation]) -> Vec<Trial> {
         let rig = rig(&installations[0], None);
         let test = move || fleet::packages_are_installed_once_and_removed(&rig, folder.as_ref());
         trials.push(trial("fleet::packages_are_installed_once_and_removed".to_owned(), test));
+    }
+    if env::var_os("WAITSCOPE_TEST_SOAK").is_some() {
+        let rig = rig(&installations[0], None);
+        trials.push(trial("trust::soak_shows_flat_memory".to_owned(), move || {
+            trust::soak_shows_flat_memory(&rig)
+        }));
     }
     let has_all_kernels = env::var_os("WAITSCOPE_TEST_KERNELS").is_some();
     for guest in GUESTS.into_iter().take(if has_all_kernels { GUESTS.len() } else { 1 }) {

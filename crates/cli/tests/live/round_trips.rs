@@ -120,6 +120,20 @@ pub fn calls_rows_and_bytes_equal_the_clients_own_count(rig: &Rig) -> Result<()>
     equal("a Unix socket's network", (it.network_s, it.bytes_sent), (None, None))
 }
 
+pub fn calls_without_a_statement_are_counted_and_a_slow_login_is_not(rig: &Rig) -> Result<()> {
+    let [listen, port] = loopback()?;
+    let cluster = rig.cluster(&[&listen, &port])?;
+    let recorder = rig.record(&cluster, &[])?;
+    let stream = TcpStream::connect(("127.0.0.1", cluster.address("").port))?;
+    // The backend goes to sleep before the login comes.
+    pause(0.1);
+    let mut wire = Wire::log_in(stream, "pinger")?;
+    (0..3).try_for_each(|_| wire.call(&message(b'S', b"")))?;
+    wire.call(&query("SELECT 1"))?;
+    Client::of(&cluster)?.run("SELECT pg_sleep(0.05)")?;
+    equal("round trips", recorder.report()?.client("pinger")?.exchanges.round_trips, 4)
+}
+
 pub fn a_slow_reader_stalls_and_lost_replies_are_the_networks_time(rig: &Rig) -> Result<()> {
     let link = Link::new(Duration::from_millis(1))?;
     let cluster = rig.cluster_at(&link.server, &[])?;

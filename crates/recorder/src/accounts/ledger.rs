@@ -15,6 +15,10 @@ use super::{
 };
 use crate::latencies::Latencies;
 
+/// After a longer stall, a sum for each session and second would take too much of the host's memory, and the
+/// probes' sums no longer tell those seconds apart.
+const LONGEST_STALL: Nanos = 300 * SECOND;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Owner {
     pub session: SessionId,
@@ -108,6 +112,10 @@ impl Page {
 pub struct Ledger {
     /// Time outside the recording is dropped.
     pub recorded: Interval,
+    /// So is that in the whole seconds of the latest stall that was too long.
+    gap: Interval,
+    pub untold_gap: Option<Interval>,
+    caught_up: Nanos,
     /// In order of time. A second that was written is opened again for time that comes late.
     pages: Vec<Page>,
     /// If there are any, only these sessions are written.
@@ -122,8 +130,24 @@ impl Ledger {
         self.only.as_ref().is_none_or(|only| only.contains(&session))
     }
 
-    /// `instant` is in the recording.
+    pub fn catch_up(&mut self, now: Nanos) {
+        let (since, until) = (self.caught_up.max(self.recorded.start), now.min(self.recorded.end));
+        if until.saturating_sub(since) > LONGEST_STALL {
+            self.gap = Interval::new(self.second_of(since).end, self.second_of(until).start);
+            self.untold_gap = Some(self.gap);
+        }
+        self.caught_up = now;
+    }
+
+    fn is_in_gap(&self, instant: Nanos) -> bool {
+        (self.gap.start..self.gap.end).contains(&instant)
+    }
+
+    /// `instant` is in the recording. A gap passes for one second.
     pub fn second_of(&self, instant: Nanos) -> Interval {
+        if self.is_in_gap(instant) {
+            return self.gap;
+        }
         let start = instant - (instant - self.recorded.start) % SECOND;
         Interval::new(start, start + SECOND)
     }
@@ -162,7 +186,9 @@ impl Ledger {
 
     /// The sums of `owner` in the second that holds `instant`, if that is in the recording.
     pub fn at(&mut self, instant: Nanos, owner: Owner) -> Option<&mut Tally> {
-        (self.recorded.start..self.recorded.end).contains(&instant).then(|| self.page(instant).tally(owner))
+        let is_taken =
+            (self.recorded.start..self.recorded.end).contains(&instant) && !self.is_in_gap(instant);
+        is_taken.then(|| self.page(instant).tally(owner))
     }
 
     /// The same, of what passes between a session and its client.
@@ -177,6 +203,10 @@ impl Ledger {
         let mut from = during.start.max(self.recorded.start);
         let mut first = true;
         while from < end && !times.is_empty() {
+            if self.is_in_gap(from) {
+                (from, first) = (self.gap.end, false);
+                continue;
+            }
             let page = self.page(from);
             let to = page.interval.end.min(end);
             let whole = Interval::new(from, to) == during;
@@ -281,5 +311,19 @@ mod tests {
         let shares: Vec<_> = totals.iter().map(|total| (total.key.subject.label, total.nanos)).collect();
         assert_eq!(shares, [(None, 750), (Some(LabelId(7)), 251)]);
         assert!(totals.iter().all(|total| total.key.accuracy == Accuracy::Sampled));
+    }
+
+    #[test]
+    fn the_seconds_of_a_night_in_which_the_recorder_was_stopped_are_left_out() {
+        let night = 30_000 * SECOND;
+        let mut ledger = Ledger { recorded: Interval::new(0, Nanos::MAX), ..Ledger::default() };
+        [SECOND / 2, night + SECOND / 4].into_iter().for_each(|now| ledger.catch_up(now));
+        let during = Interval::new(0, night + SECOND / 4);
+        let time = Time { label: None, state: Some(State::Blocked), nanos: during.duration(), count: 0 };
+        ledger.charge(OWNER, during, &[time]);
+        assert!(ledger.at(night / 2, OWNER).is_none());
+        let kept = ledger.pages.iter().map(|page| (page.interval.start, page.tallies[0].1.times[0].nanos));
+        assert_eq!(Vec::from_iter(kept), [(0, SECOND), (night, SECOND / 4)]);
+        assert_eq!(ledger.untold_gap, Some(Interval::new(SECOND, night)));
     }
 }

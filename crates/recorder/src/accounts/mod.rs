@@ -33,6 +33,7 @@ use task::Task;
 use timeline::Piece;
 use waitscope_capture::{Event, Reason, Report, Snapshot, TaskId};
 use waitscope_engines::{Duty, Instance};
+use waitscope_host::monotonic_now;
 use waitscope_model::{Interval, LossKind, Nanos, SECOND, State, Work};
 use workers::Workers;
 
@@ -52,6 +53,7 @@ pub struct Accounts {
     /// The one session that is wanted has left its thread.
     only_has_left: bool,
     main_pid: u32,
+    main_ended: Option<Nanos>,
     shed: bool,
     /// Otherwise no process need be searched for one.
     has_lock_waits: bool,
@@ -81,6 +83,7 @@ impl Accounts {
             only_pid,
             only_has_left: false,
             main_pid: 0,
+            main_ended: None,
             shed: false,
             has_lock_waits: false,
             piece: Piece::default(),
@@ -92,6 +95,9 @@ impl Accounts {
 
     pub fn begin(&mut self, start: Nanos) {
         self.books.ledger.recorded = Interval::new(start, Nanos::MAX);
+        if !self.follows(self.main_pid) {
+            self.main_ended = Some(start);
+        }
     }
 
     pub fn end_at(&mut self, end: Nanos) {
@@ -100,6 +106,8 @@ impl Accounts {
 
     pub fn replace_instance(&mut self, instance: Box<dyn Instance>) {
         self.books.replace_instance(instance);
+        // It stands if the new one ends before it is adopted.
+        self.main_ended = Some(monotonic_now());
     }
 
     pub fn instance(&self) -> &dyn Instance {
@@ -141,6 +149,11 @@ impl Accounts {
         self.tasks.contains_key(&pid)
     }
 
+    /// When the main process ended, if it did within the recording.
+    pub fn main_ended(&self) -> Option<Nanos> {
+        self.main_ended.filter(|&at| at < self.books.ledger.recorded.end)
+    }
+
     pub fn only_session_ended(&self) -> bool {
         self.only_has_left || self.only_pid.is_some_and(|pid| !self.follows(pid))
     }
@@ -158,10 +171,10 @@ impl Accounts {
     /// Takes the first look at a process that is older than the probes.
     pub fn adopt(&mut self, event: &Event, is_main: bool) {
         if let Event::Report(report) = event {
-            if is_main {
-                self.main_pid = report.task.pid;
-            }
             self.open(report.task, true);
+            if is_main {
+                (self.main_pid, self.main_ended) = (report.task.pid, None);
+            }
         }
         self.event(event);
     }
@@ -229,7 +242,7 @@ impl Accounts {
     /// chance. Gives whether the probes should go on following the task.
     pub fn snapshot(&mut self, snapshot: &Snapshot, last: bool) -> bool {
         let pid = snapshot.task.pid;
-        if snapshot.ended && !self.follows(pid) {
+        if snapshot.ended && self.is_stranger(snapshot.task) {
             self.open(snapshot.task, false);
         }
         let Some(task) = self.tasks.get(&pid).filter(|task| task.id == snapshot.task) else {
@@ -256,6 +269,11 @@ impl Accounts {
 
     fn charge_snapshot(&mut self, snapshot: &Snapshot, last: bool) {
         let Some(task) = self.tasks.get_mut(&snapshot.task.pid) else { return };
+        // It lived and ended while the rings were full, so only its calls tell what it was.
+        let is_server = self.books.instance.habits().is_server;
+        if snapshot.ended && task.duty.is_none() && (snapshot.carried_calls > 0 || !is_server) {
+            (task.duty, task.has_calls) = (Some(Duty::Client), is_server);
+        }
         if task.duty != Some(Duty::Client) {
             task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
             return self.post_unattended(snapshot.task.pid);
@@ -330,6 +348,7 @@ impl Accounts {
 
     fn close(&mut self, pid: u32, now: Nanos) {
         if let Some(task) = self.tasks.remove(&pid) {
+            self.main_ended = self.main_ended.or((pid == self.main_pid).then_some(now));
             self.workers.part_with(&task, now, &mut self.books);
             if let Some(history) = self.books.causes.histories.get_mut(&pid) {
                 history.describe(&task.connection.session, task.duty == Some(Duty::Client));

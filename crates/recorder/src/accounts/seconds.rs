@@ -5,12 +5,22 @@ use std::io;
 use waitscope_capture::Queues;
 use waitscope_engines::Duty;
 use waitscope_format::EntityRef;
-use waitscope_model::{Metric, Nanos};
+use waitscope_model::{Interval, Metric, Nanos};
 
 use super::{Accounts, task::Task};
 use crate::Sink;
 
 impl Accounts {
+    /// It comes before any report up to `now`.
+    pub fn catch_up(&mut self, now: Nanos) {
+        self.books.ledger.catch_up(now);
+    }
+
+    /// Gives each stretch that was left out once.
+    pub fn take_suspension(&mut self) -> Option<Interval> {
+        self.books.ledger.untold_gap.take()
+    }
+
     /// A wait may end before the next second does, and its blocker is only known while it lasts.
     pub fn look_up_new_locks(&mut self) {
         if !self.has_lock_waits {

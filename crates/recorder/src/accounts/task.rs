@@ -194,10 +194,10 @@ impl Task {
         let executions = request.steps.iter().filter(|step| shown && step.executes).count();
         let is_outside = report.activity == Activity::BetweenCalls && !report.in_transaction;
         let marks = books.instance.plan().marks.as_ref();
-        let shows_transactions = marks.is_none_or(|marks| marks.session.transaction != 0);
+        let shows_transactions = !self.untracked && marks.is_none_or(|marks| marks.session.transaction != 0);
         let reply = report.reply.filter(|_| executions <= 1 && !request.uncertain);
         Some(Call {
-            is_login: !shown && (self.served.is_none() || marks.is_none()),
+            has_statement: shown,
             has_more: self.calls.has_leftover() || report.activity == Activity::InCall,
             ends_transaction: shows_transactions.then_some(executions > 0 && is_outside),
             rows: reply.and_then(|reply| books.instance.rows(bytes, reply)),

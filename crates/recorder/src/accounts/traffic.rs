@@ -1,6 +1,6 @@
 //! What passes between one task and its client.
 
-use waitscope_capture::{Peer, Report, TcpReading};
+use waitscope_capture::{Activity, Peer, Report, TcpReading};
 use waitscope_model::{Nanos, Traffic, TrafficSums};
 
 use super::gaps::{Gap, Pace};
@@ -26,8 +26,7 @@ pub fn pooler(peer: &Peer) -> Option<&str> {
 
 /// A call that has ended.
 pub struct Call {
-    /// Or any other reply of PostgreSQL's that belongs to no statement. It counts as no round trip.
-    pub is_login: bool,
+    pub has_statement: bool,
     /// The next call's request is there already, so that one is no round trip.
     pub has_more: bool,
     /// `None` where the engine does not show them.
@@ -48,6 +47,9 @@ struct Reply {
 pub struct Exchanges {
     /// Its first connection may be older than the recording, and so may what the kernel has counted of it.
     is_adopted: bool,
+    /// A login takes any number of calls, which count as no round trips. It is over once the server has had a
+    /// session to show at the end of one.
+    has_logged_in: bool,
     serial: u32,
     counted: Option<TcpReading>,
     latest_reply: Option<Reply>,
@@ -56,7 +58,7 @@ pub struct Exchanges {
 
 impl Exchanges {
     pub fn new(is_adopted: bool) -> Self {
-        Self { is_adopted, ..Self::default() }
+        Self { is_adopted, has_logged_in: is_adopted, ..Self::default() }
     }
 
     pub fn meet(&mut self, peer: &Peer) {
@@ -99,16 +101,19 @@ impl Exchanges {
             self.count(tcp, sums.as_deref_mut());
         }
         let Some(call) = call else { return };
+        let has_session = report.activity != Activity::NoStatus;
+        let is_login = !(call.has_statement || self.has_logged_in && has_session);
+        self.has_logged_in = has_session;
         let reply = Reply {
             at: report.end,
             in_transaction: report.in_transaction,
             retransmits: report.tcp.map_or(0, |tcp| tcp.retransmits),
             has_more: call.has_more,
-            is_to_login: call.is_login,
+            is_to_login: is_login,
         };
         let before = self.latest_reply.replace(reply);
         // With calls that had no report among them, neither the gap nor the transactions are known.
-        if let Some(sums) = sums.filter(|_| !call.is_login && report.carried_calls == 0) {
+        if let Some(sums) = sums.filter(|_| !is_login && report.carried_calls == 0) {
             let trips = u64::from(!before.is_some_and(|it| it.has_more));
             let round_trip = count_call(report, &call, trips, sums);
             let Some((before, start)) = before.zip(report.call_start) else { return };

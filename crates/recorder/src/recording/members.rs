@@ -2,7 +2,7 @@
 
 use waitscope_engines::Target;
 use waitscope_host::{Process, monotonic_now};
-use waitscope_model::{LossKind, SECOND};
+use waitscope_model::{Interval, Loss, LossKind, SECOND};
 
 use super::Recording;
 use crate::{Ending, Error, Notice, server::Outage};
@@ -39,6 +39,26 @@ impl Recording {
         true
     }
 
+    /// A recorder that was held up learns of it late.
+    pub(super) fn notice_outage(&mut self, notify: &mut impl FnMut(Notice)) {
+        let is_server = self.accounts.instance().habits().is_server;
+        if let Some(since) = self.accounts.main_ended().filter(|_| is_server && self.outage.is_none()) {
+            let note = self.outage.insert(Outage::new(since)).note.clone();
+            self.note(LossKind::Restart, since, note, notify);
+        }
+    }
+
+    /// An outage that lasts to the end must be told in a report of any part of it.
+    pub(super) fn close_outage(&mut self, notify: &mut impl FnMut(Notice)) {
+        if self.only_pid.is_none() {
+            self.notice_outage(notify);
+        }
+        if let Some(Outage { since, note, .. }) = self.outage.take() {
+            let interval = Interval::new(since, monotonic_now());
+            self.notes.push(Loss { interval, kind: LossKind::Restart, count: 0, note: Some(note) });
+        }
+    }
+
     pub(super) fn watch_server(&mut self, notify: &mut impl FnMut(Notice)) -> Option<Ending> {
         if self.accounts.only_session_ended() {
             return Some(Ending::Done);
@@ -46,17 +66,7 @@ impl Recording {
         if !self.accounts.instance().habits().is_server {
             return self.accounts.follows_none().then_some(Ending::Done);
         }
-        if self.outage.is_none() && !self.accounts.follows(self.about.main_pid) {
-            let now = monotonic_now();
-            self.outage = Some(Outage::new(now));
-            let time = jiff::ZonedDateTime::now().strftime("%F %T");
-            self.note(
-                LossKind::Restart,
-                now,
-                format!("The server stopped during the recording, at {time}."),
-                notify,
-            );
-        }
+        self.notice_outage(notify);
         let found = self.outage.as_mut()?.search(&self.host, &self.about)?;
         let since = self.outage.take()?.since;
         match found.and_then(|target| Ok(self.probes.use_plan(target.instance.plan()).map(|()| target)?)) {
@@ -69,7 +79,7 @@ impl Recording {
                 self.adopt_server();
                 if let Err(error) = self.renew_detail() {
                     self.note(
-                        LossKind::Restart,
+                        LossKind::Incomplete,
                         since,
                         format!("The recording went on at the light level: {error}."),
                         notify,

@@ -3,6 +3,7 @@
 mod limit;
 mod members;
 mod stacks;
+mod time;
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
@@ -11,7 +12,8 @@ use waitscope_engines::{About, Target, select, select_any};
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{
-    Counter, Interval, Loss, LossKind, Metric, Nanos, Record, SECOND, Source, Subject, Total, WaitCounts,
+    ClockAnchor, Counter, Interval, Loss, LossKind, Metric, Nanos, Record, SECOND, Source, Subject, Total,
+    WaitCounts,
 };
 
 use crate::{
@@ -47,6 +49,8 @@ pub struct Recording {
     duration: Option<Duration>,
     cpus: usize,
     outage: Option<Outage>,
+    /// As of the latest second.
+    clock: ClockAnchor,
     /// Probe and recorder time when the latest second was written.
     spent: [Nanos; 2],
     /// Adopting a busy process can miss an event, before the recording has begun.
@@ -113,6 +117,7 @@ impl Recording {
             only_pid,
             duration: options.duration,
             outage: None,
+            clock: server::clock_anchor(),
             spent: [0; 2],
             lost_before: [0; 5],
             lost: BTreeMap::new(),
@@ -168,6 +173,7 @@ impl Recording {
         heap::keep_what_is_freed();
         self.adopt_server();
         let start = monotonic_now();
+        self.clock = server::clock_anchor();
         self.accounts.begin(start);
         self.accounts.time_waits_exactly(self.detail.is_some());
         self.spent = self.spent_so_far();
@@ -212,6 +218,10 @@ impl Recording {
             }
             let interval = Interval::new(written, until);
             self.settle(until, ending.is_some())?;
+            self.watch_time(&mut notify);
+            if ending == Some(Ending::Done) {
+                self.close_outage(&mut notify);
+            }
             let (bytes, cost_percent) =
                 self.write(interval, start, &mut writer).map_err(|cause| failed(cause, written))?;
             written = until;
@@ -240,12 +250,13 @@ impl Recording {
         let level = if self.has_only_stacks() { "stacks" } else { self.level.name() };
         let source = server::source(&self.host, &self.about, format!("live, {level}{only}"), start);
         let counts_all = self.detail.is_some() || server::times_waits(self.accounts.instance());
-        let source = Source { sampling: self.sampling(), ..source };
+        let source = Source { sampling: self.sampling(), clock: Some(self.clock), ..source };
         if counts_all { Source { wait_counts: WaitCounts::All, ..source } } else { source }
     }
 
     fn drain(&mut self, is_last: bool) {
         let now = monotonic_now();
+        self.accounts.catch_up(now);
         if let Some(detail) = &mut self.detail {
             self.accounts.poll(detail, now, is_last);
         }
@@ -289,7 +300,7 @@ impl Recording {
                 self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
             }
             if !self.accounts.snapshot(snapshot, last) {
-                self.probes.forget(snapshot.task.pid);
+                self.probes.forget_ended(snapshot.task);
             }
         }
         if last {

@@ -40,13 +40,23 @@ pub struct Rotation<'a> {
     now: Nanos,
     /// What holds until the recording ends, and so has to be said in each file.
     standing_notes: Vec<Loss>,
+    /// The newest file goes by a clock that has since been set.
+    is_clock_stale: bool,
 }
 
 impl<'a> Rotation<'a> {
     /// Files begin when the wall clock passes a multiple of `every`.
     pub fn new(store: &'a mut Store, every: Duration) -> Self {
         let every = (every.as_nanos().min(1 << 62) as Nanos).max(SECOND);
-        Self { store, every, clock: clock_anchor, parts: VecDeque::new(), now: 0, standing_notes: Vec::new() }
+        Self {
+            store,
+            every,
+            clock: clock_anchor,
+            parts: VecDeque::new(),
+            now: 0,
+            standing_notes: Vec::new(),
+            is_clock_stale: false,
+        }
     }
 
     fn begin(&mut self, source: Source) -> io::Result<()> {
@@ -61,7 +71,7 @@ impl<'a> Rotation<'a> {
             writer.write(Record::Loss(Loss { interval, count: 0, ..note.clone() }))?;
         }
         writer.flush()?;
-        self.now = source.start;
+        (self.now, self.is_clock_stale) = (source.start, false);
         self.parts.push_back(Part { writer, path, source });
         Ok(())
     }
@@ -79,7 +89,7 @@ impl<'a> Rotation<'a> {
         let ends_minute = self.every < MINUTE || (self.now - part.source.start) % MINUTE < SECOND;
         period(self.now) > period(part.source.start) && ends_minute
             || self.now > part.source.start
-                && part.writer.bytes_written() > self.store.limit() / FILES_IN_LIMIT
+                && (self.is_clock_stale || part.writer.bytes_written() > self.store.limit() / FILES_IN_LIMIT)
     }
 
     fn write_timed(&mut self, mut record: Record, interval: Interval) -> io::Result<()> {
@@ -116,6 +126,7 @@ impl Sink for Rotation<'_> {
                 }
                 return self.parts.back_mut().map_or(Ok(()), |part| part.writer.write(record));
             }
+            Record::Loss(loss) if loss.kind == LossKind::ClockStep => self.is_clock_stale = true,
             // Every second ends with it, whether or not there is a server.
             Record::Counter(counter) if counter.metric == Metric::RecorderNanos => {
                 self.now = counter.interval.end;

@@ -9,17 +9,15 @@ use std::{
         unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, fchown},
     },
     path::{Path, PathBuf},
-    time::{Duration, SystemTime},
+    time::{Duration, Instant},
 };
 
 use jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset};
-use nix::sys::statvfs::fstatvfs;
+
+use crate::room::Room;
 
 const NAME: &str = "%Y%m%dT%H%M%SZ.wsc";
-/// With less than one part in this many of its file system free, the folder does not grow.
-const RESERVE: u64 = 20;
-const MOST_RESERVED: u64 = 10 << 30;
-/// What it may take even then.
+/// What the folder may take even where its file system is nearly full.
 const LEAST_BYTES: u64 = 8 << 20;
 const GROUP_READS: u32 = 0o040;
 
@@ -39,7 +37,8 @@ pub struct Retention {
 struct Closed {
     path: PathBuf,
     bytes: u64,
-    ended: SystemTime,
+    /// How old it was at that instant. A clock that is set forward later must not age it.
+    age: (Duration, Instant),
 }
 
 pub struct Store {
@@ -98,7 +97,8 @@ impl Store {
         if let Ok(facts) = path.symlink_metadata()
             && let (true, Ok(ended)) = (facts.is_file(), facts.modified())
         {
-            self.closed.push_back(Closed { path, bytes: facts.len(), ended });
+            let age = (ended.elapsed().unwrap_or_default(), Instant::now());
+            self.closed.push_back(Closed { path, bytes: facts.len(), age });
         }
     }
 
@@ -108,10 +108,7 @@ impl Store {
 
     /// The database may be on the same file system. Its history is most needed then, so it is kept, but not added to.
     fn watch_room(&mut self, held: u64) {
-        let Ok(room) = fstatvfs(&self.folder) else { return };
-        let [free, all] =
-            [room.blocks_available(), room.blocks()].map(|it| it.saturating_mul(room.fragment_size()));
-        let reserve = (all / RESERVE).min(MOST_RESERVED);
+        let Some(Room { free, reserve }) = Room::around(&self.folder) else { return };
         if free < reserve && self.held_when_short.is_none() {
             self.held_when_short = Some(held);
             (self.on_shortage)();
@@ -125,7 +122,7 @@ impl Store {
         let mut held = open + self.closed.iter().map(|file| file.bytes).sum::<u64>();
         self.watch_room(held);
         while let Some(oldest) = self.closed.front()
-            && (held > self.limit() || oldest.ended.elapsed().is_ok_and(|age| age > self.retention.age))
+            && (held > self.limit() || oldest.age.0 + oldest.age.1.elapsed() > self.retention.age)
         {
             // One that is gone already, or may not be removed, is not ours to count any more.
             let _ = fs::remove_file(&oldest.path);

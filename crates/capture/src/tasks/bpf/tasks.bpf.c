@@ -169,7 +169,10 @@ static __always_inline struct task_state *newborn(u32 plan)
 
 static __always_inline void add_newborn(u32 pid, struct task_state *task)
 {
-    if (!add_task(pid, task))
+    // An ended task whose last report found no room loses its entry to the next with its pid.
+    struct task_state *former = bpf_map_lookup_elem(&tasks, &pid);
+    bool displaces = former && former->run_state == RUN_DEAD;
+    if (!add_task(pid, task) || displaces)
         add_to_count(COUNT_TASK_TABLE_FULL, 1);
 }
 

@@ -27,6 +27,13 @@ pub const GUESTS: [Guest; 3] = [
     Guest { release: "trixie", kernel: "6.12" },
 ];
 
+/// On a guest's command line.
+const SIGN: &str = "waitscope.test_guest";
+
+pub fn is_in_guest() -> Result<bool> {
+    Ok(fs::read_to_string("/proc/cmdline")?.split_whitespace().any(|word| word == SIGN))
+}
+
 fn write_image(guests: &Path, release: &str, script: &str, folder: &Path) -> Result<()> {
     let root = folder.join("root");
     fs::create_dir(&root)?;
@@ -78,7 +85,11 @@ impl Guest {
         );
 
         qemu.args(["-virtfs", "local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap"]);
-        qemu.args(["-append", "console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable", "-kernel"]);
+        qemu.args([
+            "-append",
+            &format!("console=ttyS0 quiet panic=-1 mitigations=off tsc=reliable {SIGN}"),
+            "-kernel",
+        ]);
         let console = succeed(qemu.arg(guests.join(self.release).join("vmlinuz")).current_dir(&folder))?;
         let printed = fs::read_to_string(folder.path().join("printed"))?;
         check(

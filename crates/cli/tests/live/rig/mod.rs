@@ -16,7 +16,7 @@ pub mod tmux;
 pub mod wire;
 
 use std::{
-    fmt,
+    env, fmt,
     ops::RangeInclusive,
     thread::sleep,
     time::{Duration, Instant},
@@ -98,6 +98,13 @@ pub fn within(percent: f64, what: &str, found: f64, reference: RangeInclusive<f6
 pub fn mentions(text: &str, phrases: &[&str]) -> Result<()> {
     let missing = phrases.iter().find(|phrase| !text.contains(**phrase));
     check(missing.is_none(), format_args!("{missing:?} is not in: {text}"))
+}
+
+/// It is printed, and `WAITSCOPE_TEST_SEED` repeats it.
+pub fn seed() -> Result<u64> {
+    let seed = env::var("WAITSCOPE_TEST_SEED").map_or(Ok(fastrand::u64(..1_000_000)), |seed| seed.parse())?;
+    print!("(seed {seed}) ");
+    Ok(seed)
 }
 
 pub fn pause(seconds: f64) {

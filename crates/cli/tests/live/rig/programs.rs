@@ -27,8 +27,12 @@ pub fn need(program: &str) -> Result<()> {
 
 /// Builds `patterns.c` in `folder`.
 pub fn patterns(folder: &Path) -> Result<PathBuf> {
-    let (source, program) = (folder.join("patterns.c"), folder.join("patterns"));
-    fs::write(&source, include_str!("../programs/patterns.c"))?;
+    build(folder, "patterns", include_str!("../programs/patterns.c"))
+}
+
+pub fn build(folder: &Path, name: &str, code: &str) -> Result<PathBuf> {
+    let (source, program) = (folder.join(format!("{name}.c")), folder.join(name));
+    fs::write(&source, code)?;
     let built = Command::new("cc")
         .args(["-O1", "-Wall", "-Wextra", "-Werror", "-o"])
         .args([&program, &source])

@@ -1,0 +1,112 @@
+//! Processes that come and go quickly, and pids that come back.
+
+use std::{fs, process::Command, time::Instant};
+
+use anyhow::Result;
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+use waitscope_lab::{Cluster, Setup};
+
+use super::load::Load;
+use crate::rig::{
+    Rig, check,
+    clients::{Client, succeed, together},
+    equal, pause,
+    programs::{Stopped, build},
+    report::Rows,
+    seconds_since, until, within,
+};
+
+pub fn five_hundred_connections_a_second_are_each_a_session(rig: &Rig) -> Result<()> {
+    const RATE: u64 = 500;
+    const LANES: u64 = 8;
+    let cluster = rig.cluster(&[])?;
+    let (recorder, load) = (rig.record(&cluster, &[])?, Load::start(&cluster, 0.01)?);
+    let began = Instant::now();
+    let visits = together(0..LANES, |lane| {
+        let numbers = (lane..).step_by(LANES as usize).take_while(|_| seconds_since(began) < 2.0);
+        let visit = |number: u64| {
+            pause((number as f64 / RATE as f64 - seconds_since(began)).max(0.0));
+            let mut client = Client::of(&cluster)?;
+            equal("a sum", client.value::<u64>(&format!("SELECT {number} + 1 AS visit"))?, number + 1)?;
+            Ok(client.pid)
+        };
+        numbers.map(visit).collect::<Result<Vec<_>>>()
+    })?
+    .concat();
+    print!("({:.0} a second) ", visits.len() as f64 / seconds_since(began));
+    let (steady, work) = (load.pids.len(), load.end()?);
+
+    let report = work.agrees_with_file(&recorder.stop()?.path)?;
+    equal("the sessions", report.sessions.len(), visits.len() + steady)?;
+    equal("executions", report.statement("AS visit")?.executions, Some(visits.len() as u64))?;
+    visits
+        .into_iter()
+        .try_for_each(|pid| equal("the user", report.session(pid)?.user.as_deref(), Some("postgres")))
+}
+
+pub fn a_containers_pid_is_a_new_session_each_time(rig: &Rig) -> Result<()> {
+    const PID: u32 = 5000;
+    let cluster = Cluster::start(&rig.installation, Setup { contained: true, ..Rig::setup(&[]) })?;
+    let (recorder, mut took) = (rig.record(&cluster, &[])?, Vec::new());
+    let (ours, server) = (fs::read_link("/proc/self/ns/pid")?, cluster.pid());
+    for turn in 1..=3 {
+        until("the pid is free", || Ok(!fs::exists(format!("/proc/{server}/root/proc/{PID}"))?))?;
+        // The setting is of the writer's namespace, which must not be the host's.
+        let script =
+            r#"test "$(readlink /proc/self/ns/pid)" != "$0"; echo "$1" >/proc/sys/kernel/ns_last_pid"#;
+        let mut enter = Command::new("nsenter");
+        enter.args(["--pid", "--mount", &format!("--target={server}"), "sh", "-ec", script]);
+        succeed(enter.arg(&ours).arg((PID - 1).to_string()))?;
+        let mut client = Client::at(&cluster.address(&format!("turn {turn}")))?;
+        equal("the pid", client.pid, PID)?;
+        took.push(client.run(&format!("SELECT pg_sleep({turn} * 0.05)"))?);
+    }
+    let report = recorder.report()?;
+    equal("the pids", Vec::from_iter(report.sessions.iter().map(|it| it.pid)), [Some(PID); 3])?;
+    for (turn, took) in (1..).zip(took) {
+        let own = report.sessions.iter().filter(|it| it.applications == [format!("turn {turn}")]);
+        within(
+            2.0,
+            "a sleep",
+            own.map(|it| it.profile.seconds("PgSleep")).sum(),
+            f64::from(turn) * 0.05..=took,
+        )?;
+    }
+    Ok(())
+}
+
+/// Only a privileged program can choose its children's pids on the host, so this one is no database.
+pub fn a_hosts_pid_is_a_new_process_each_time_or_is_counted_as_lost(rig: &Rig) -> Result<()> {
+    const CHILDREN: usize = 40;
+    let folder = tempfile::tempdir()?;
+    let program = build(folder.path(), "one_pid", include_str!("../programs/one_pid.c"))?;
+    for is_stalled in [false, true] {
+        let parent = Stopped::start(Command::new(&program).arg(CHILDREN.to_string()))?;
+        let recorder = rig.record_pid(parent.pid(), if is_stalled { &["--buffer-size=4"] } else { &[] })?;
+        recorder.process.signal(if is_stalled { SIGSTOP } else { SIGCONT })?;
+        let began = Instant::now();
+        let (pid, took) = (parent.run()?.parse()?, seconds_since(began));
+        recorder.process.signal(SIGCONT)?;
+
+        let report = recorder.wait()?.report(&[])?;
+        let children: Vec<_> = report.sessions.iter().filter(|it| it.host_pid == Some(pid)).collect();
+        let warnings = report.all_warnings();
+        let lost = warnings.split_once("task table was full: ").and_then(|(_, rest)| rest.split('.').next());
+        let lost: usize = lost.map_or(Ok(0), str::parse)?;
+        check((lost > 0) == is_stalled, format_args!("{lost} are lost, of {}", children.len()))?;
+        // One that is lost may have reported a part of its time.
+        let whole = children.iter().filter(|it| it.db_time_s >= 0.005).count();
+        check(
+            children.len() <= CHILDREN && whole + lost >= CHILDREN,
+            format_args!("{lost} lost, and {children:?}"),
+        )?;
+        let between = 0.01 * CHILDREN as f64;
+        within(
+            0.0,
+            "their lives",
+            children.iter().map(|it| it.db_time_s).sum(),
+            0.005..=took - between / 2.0,
+        )?;
+    }
+    Ok(())
+}
