@@ -2,8 +2,7 @@
 
 use std::{
     fs,
-    net::{TcpListener, TcpStream},
-    path::Path,
+    net::TcpStream,
     time::{Duration, Instant},
 };
 
@@ -16,8 +15,8 @@ use crate::rig::{
     equal, mentions,
     oracle::{Home, Layout, Setup},
     pause,
-    programs::need,
-    recorder::{Running, waitscope},
+    pooler::Pooler,
+    recorder::waitscope,
     seconds_since,
     sockperf::Sockperf,
     until,
@@ -186,27 +185,18 @@ pub fn a_slow_reader_stalls_and_lost_replies_are_the_networks_time(rig: &Rig) ->
 }
 
 pub fn a_pooler_is_named_and_nothing_is_predicted(rig: &Rig) -> Result<()> {
-    let places =
-        ["/var/cache/waitscope-dev/pgbouncer/pgbouncer", "/usr/sbin/pgbouncer", "/usr/bin/pgbouncer"];
-    let program = places.into_iter().find(|it| Path::new(it).exists()).unwrap_or(places[2]);
-    need(program)?;
     let [listen, port] = loopback()?;
     let cluster = rig.cluster(&[&listen, &port])?;
-    let own_port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port();
-    let settings = format!(
-        "[databases]\ntcp = host=127.0.0.1 {port} {login}\nunix = host={} {port} {login}\n\
-         [pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {own_port}\nunix_socket_dir =\nauth_type = any\n",
+    let databases = format!(
+        "tcp = host=127.0.0.1 {port} {login}\nunix = host={} {port} {login}",
         cluster.folder().display(),
         login = "dbname=postgres user=postgres",
     );
-    let mut pooler = cluster.command("/bin/sh");
-    pooler.args(["-ec", r#"printf %s "$1" > pooler.ini; exec "$2" pooler.ini"#, "sh", &settings, program]);
-    let mut pooler = Running::start(&mut pooler)?;
-    pooler.until_it_says("process up")?;
+    let pooler = Pooler::start(&cluster, &databases, "")?;
     let recorder = rig.record(&cluster, &[])?;
     for way in ["tcp", "unix"] {
         let mut command = pgbench_script(&cluster, "BEGIN;\n\\sleep 10 ms\nCOMMIT;\n")?;
-        command.args(["--transactions=20", "--host=127.0.0.1", &format!("--port={own_port}"), way]);
+        command.args(["--transactions=20", "--host=127.0.0.1", &format!("--port={}", pooler.port), way]);
         pgbench(command.env("PGAPPNAME", way))?;
     }
     let mut direct = connect(&cluster, "direct")?;
