@@ -14,8 +14,9 @@ pub struct Unsupported(pub String);
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(
-        "no running PostgreSQL, Oracle Database or MariaDB was found on this host. Start the server, or name a process with --pid. \
-         To try waitscope on a throwaway server, run `waitscope demo`"
+        "no running {} was found on this host. Start the server, or name a process with --pid. \
+         To try waitscope on a throwaway server, run `waitscope demo`",
+        any_engine()
     )]
     NoDatabase,
     #[error("several servers are running. Choose one with --pid:{}", list(.0))]
@@ -44,6 +45,12 @@ impl fmt::Display for About {
 /// What a process chose must not start a line of its own in a message.
 fn one_line(text: &str) -> String {
     text.replace('\n', " ")
+}
+
+fn any_engine() -> String {
+    let mut names: Vec<_> = crate::names().collect();
+    let last = names.pop().unwrap_or_default();
+    format!("{} or {last}", names.join(", "))
 }
 
 fn list(servers: &[About]) -> String {

@@ -15,8 +15,11 @@ pub(crate) trait Engine: Sync {
     /// Whether a process of this name is worth opening.
     fn names_its_processes(&self, name: &str) -> bool;
 
-    /// Its name, and the table of its functions' [layers](crate::layers).
-    fn layers(&self) -> (&'static str, &'static str);
+    /// As captures and messages give it.
+    fn name(&self) -> &'static str;
+
+    /// The table of its functions' [layers](crate::layers).
+    fn layers(&self) -> &'static str;
 
     /// `None` unless `process` is the main process of one of this engine's instances.
     fn open(&self, host: &Host, process: &Process, stat: &Stat) -> Option<Found>;

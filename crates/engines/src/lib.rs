@@ -20,3 +20,7 @@ use image::Image;
 pub use instance::*;
 
 const ENGINES: &[&dyn Engine] = &[&postgres::Postgres, &oracle::Oracle, &mariadb::MariaDb];
+
+pub fn names() -> impl Iterator<Item = &'static str> {
+    ENGINES.iter().map(|engine| engine.name())
+}

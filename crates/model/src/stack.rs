@@ -38,10 +38,6 @@ impl Frame {
     pub const GENERATED: &str = "[generated]";
     /// Stands for any number of frames that were left out, as perf does with those under its threshold.
     pub const HIDDEN: &str = "[...]";
-
-    pub fn is_in_kernel(&self) -> bool {
-        self.module.as_deref() == Some(Self::KERNEL)
-    }
 }
 
 impl From<&str> for Frame {

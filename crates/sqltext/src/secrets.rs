@@ -47,7 +47,10 @@ const PAIRS: &[(&[&str], &[&str])] = &[
 
 /// The statement with its literals, or `None` if they may include a password.
 pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<String> {
-    let own_words = if dialect == Dialect::MariaDb { MARIADB_WORDS } else { &[] };
+    let own_words = match dialect {
+        Dialect::MariaDb => MARIADB_WORDS,
+        Dialect::Postgres | Dialect::Oracle => &[],
+    };
     if may_hold_secret(sql, truncated) || has_any_word(sql, own_words) {
         return None;
     }

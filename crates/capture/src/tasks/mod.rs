@@ -258,7 +258,7 @@ impl Probes {
             Piece::Ends(news) => receive(&Event::Stack(news)),
             Piece::Foreign => {
                 let event = layout::decode(bytes, &self.plans, &mut self.lists);
-                receive(&event.expect("the probes and this program were built from one header"));
+                receive(event.as_ref().expect("the probes and this program were built from one header"));
             }
         });
     }

@@ -23,16 +23,16 @@ pub struct Layers {
 /// Takes the name of a program, a process or a module.
 pub fn guess_engine(name: &str) -> Option<&'static str> {
     let name = name.rsplit('/').next()?;
-    let is_its = |engine: &&&dyn crate::Engine| Table::parse(engine.layers().1).is_program(name);
-    ENGINES.iter().find(is_its).map(|engine| engine.layers().0)
+    let is_its = |engine: &&&dyn crate::Engine| Table::parse(engine.layers()).is_program(name);
+    ENGINES.iter().find(is_its).map(|engine| engine.name())
 }
 
 impl Layers {
     /// Any other program has only the layers of the libraries and the kernel.
     pub fn of_engine(engine: &str) -> Self {
-        let own = ENGINES.iter().map(|it| it.layers()).find(|(name, _)| *name == engine);
+        let own = ENGINES.iter().find(|it| it.name() == engine);
         Self {
-            engine: Table::parse(own.map_or("", |(_, table)| table)),
+            engine: Table::parse(own.map_or("", |it| it.layers())),
             libraries: Table::parse(concat!(include_str!("openssl.txt"), include_str!("libraries.txt"))),
             kernel: Table::parse(include_str!("kernel.txt")),
         }

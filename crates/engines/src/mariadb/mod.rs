@@ -28,8 +28,12 @@ const PATH_BYTES: usize = 512;
 pub(crate) struct MariaDb;
 
 impl Engine for MariaDb {
-    fn layers(&self) -> (&'static str, &'static str) {
-        ("MariaDB", include_str!("layers.txt"))
+    fn name(&self) -> &'static str {
+        "MariaDB"
+    }
+
+    fn layers(&self) -> &'static str {
+        include_str!("layers.txt")
     }
 
     fn names_its_processes(&self, name: &str) -> bool {
@@ -44,7 +48,7 @@ impl Engine for MariaDb {
         let directory = text(&image, image.address("mysql_real_data_home").ok()?)?;
         let metadata = process.metadata_of(&directory).ok()?;
         let about = About {
-            engine: "MariaDB",
+            engine: self.name(),
             version: Some(number.to_owned()),
             main_pid: process.pid,
             main_started: stat.started,

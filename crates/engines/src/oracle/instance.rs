@@ -32,8 +32,12 @@ const UNPROVEN: &str = "Live Oracle tracing has not yet been run against a real 
 pub(crate) struct Oracle;
 
 impl Engine for Oracle {
-    fn layers(&self) -> (&'static str, &'static str) {
-        (super::ENGINE, include_str!("layers.txt"))
+    fn name(&self) -> &'static str {
+        super::ENGINE
+    }
+
+    fn layers(&self) -> &'static str {
+        include_str!("layers.txt")
     }
 
     fn names_its_processes(&self, name: &str) -> bool {
@@ -51,7 +55,7 @@ impl Engine for Oracle {
         let mut hasher = DefaultHasher::new();
         directory.hash(&mut hasher);
         let about = About {
-            engine: super::ENGINE,
+            engine: self.name(),
             version: image.version_after("NLSRTL Version "),
             main_pid: process.pid,
             main_started: stat.started,

@@ -29,8 +29,12 @@ use crate::{
 pub(crate) struct Postgres;
 
 impl Engine for Postgres {
-    fn layers(&self) -> (&'static str, &'static str) {
-        ("PostgreSQL", include_str!("layers.txt"))
+    fn name(&self) -> &'static str {
+        "PostgreSQL"
+    }
+
+    fn layers(&self) -> &'static str {
+        include_str!("layers.txt")
     }
 
     fn names_its_processes(&self, name: &str) -> bool {
@@ -46,7 +50,7 @@ impl Engine for Postgres {
         let control_file = process.read_own_file("global/pg_control", 8192).ok()?;
         let directory = process.directory_metadata().ok()?;
         let about = About {
-            engine: "PostgreSQL",
+            engine: self.name(),
             version: image.version_after("postgres (PostgreSQL) "),
             main_pid: process.pid,
             main_started: stat.started,

@@ -6,8 +6,6 @@ use rustc_hash::FxHashMap;
 use waitscope_engines::layers::{Layers, guess_engine};
 use waitscope_model::Frame;
 
-/// One of each engine.
-const PROGRAMS: [&str; 3] = ["postgres", "mariadbd", "oracle"];
 const MOST_REMEMBERED: usize = 200_000;
 /// An engine is known by its functions alone if its tables know this many of them, and this share.
 const LEAST_KNOWN_NAMES: (usize, f64) = (3, 0.2);
@@ -74,8 +72,7 @@ pub fn engine_of_functions<'a>(names: impl Iterator<Item = &'a str>) -> Option<&
         let layers = Layers::of_engine(engine);
         (own.iter().filter(|name| has_layer(&layers, name)).count(), engine)
     };
-    let ((count, engine), (least, share)) =
-        (PROGRAMS.into_iter().filter_map(guess_engine).map(known).max()?, LEAST_KNOWN_NAMES);
+    let ((count, engine), (least, share)) = (waitscope_engines::names().map(known).max()?, LEAST_KNOWN_NAMES);
     (count >= least && count as f64 >= share * own.len() as f64).then_some(engine)
 }
 

@@ -1,7 +1,7 @@
 //! The server that an experiment works on: one of our own, or the user's.
 
 use std::{
-    fs::{self, File},
+    fs::File,
     os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
 };
@@ -96,17 +96,6 @@ pub(crate) fn open_data_file(path: &Path) -> Option<File> {
 pub(crate) fn evict(file: &File) {
     // Whether it worked is seen in the kernel's counters.
     let _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
-}
-
-pub fn evict_folder(folder: &Path) {
-    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            evict_folder(&entry.path());
-        } else if let Some(file) = open_data_file(&entry.path()) {
-            let _ = file.sync_data();
-            evict(&file);
-        }
-    }
 }
 
 /// Gives the bytes that are free, if they can be known. A tenth of them is left to others.

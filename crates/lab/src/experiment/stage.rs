@@ -12,7 +12,7 @@ use super::{
     Audience, Error, Measured, Place, Processes, Record, Session, dialect,
     recording::{Claim, Recorder},
     schema::{Entrance, Schema},
-    server::{Throwaway, check_room, evict_folder},
+    server::{Throwaway, check_room},
 };
 use crate::throwaway;
 
@@ -177,11 +177,6 @@ impl Stage {
             lost.finish().iter().for_each(|warning| self.audience.warn(warning));
         }
         Ok(())
-    }
-
-    /// Writes a throwaway server's files to the disk, and takes them out of the page cache.
-    pub fn evict(&self) {
-        self.server.iter().for_each(|server| evict_folder(&server.data()));
     }
 
     /// Attaches the recorder if it can, or says why not. A session must begin after this to be recorded whole.

@@ -5,7 +5,7 @@ use std::{
     io, mem,
     net::{Ipv4Addr, Ipv6Addr},
     os::{fd::AsRawFd, unix::fs::OpenOptionsExt},
-    process::{Child, Command},
+    process::Command,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
@@ -15,7 +15,7 @@ use nix::{
 };
 
 use super::relay::Traffic;
-use crate::{Error, system, throwaway};
+use crate::{Error, system};
 
 const OUR_NAMESPACE: &str = "/proc/thread-self/ns/net";
 
@@ -99,11 +99,6 @@ impl End {
         entered.map_err(system("enter a network namespace"))?;
         let _home = Home(home);
         Ok(work())
-    }
-
-    /// The command may be one that runs as another user.
-    pub fn spawn(&self, command: &mut Command) -> Result<Child, Error> {
-        throwaway::spawn(command, Some(self))
     }
 
     /// Loses every `nth` packet that this end sends from now on; 0 loses none.

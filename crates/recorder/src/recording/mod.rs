@@ -2,35 +2,29 @@
 
 mod limit;
 mod members;
+mod prepare;
+mod second;
 mod stacks;
 mod time;
 
 use std::{collections::BTreeMap, io::Write, time::Duration};
 
-use waitscope_capture::{Hook, Probes, check_host};
-use waitscope_engines::{About, Target, select, select_any};
+use waitscope_capture::Probes;
+use waitscope_engines::About;
 use waitscope_format::Writer;
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
-use waitscope_model::{
-    ClockAnchor, Counter, Interval, Loss, LossKind, Metric, Nanos, Record, SECOND, Source, Subject, Total,
-    WaitCounts,
-};
+use waitscope_model::{ClockAnchor, Interval, Loss, LossKind, Nanos, SECOND, Source, WaitCounts};
 
 use crate::{
-    Ending, Error, Level, Notice, Options, Sink, StackOptions, Summary,
+    Ending, Error, Level, Notice, Sink, StackOptions, Summary,
     accounts::Accounts,
-    causes::Causes,
-    cost::{self, CostLimit},
+    cost::CostLimit,
     detail::Detail,
     heap,
     priority::Priority,
     server::{self, Outage},
     sink::OnlyStacks,
-    tracing::{Scope, Tracer},
 };
-
-const FEWEST_TASKS: u32 = 4096;
-const MOST_TASKS: u32 = 1 << 18;
 
 pub struct Recording {
     host: Host,
@@ -60,79 +54,6 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Finds the server and loads the probes. Nothing is followed or written until [`run`](Self::run).
-    pub fn prepare(host: Host, options: &Options) -> Result<Self, Error> {
-        check_host(&host)?;
-        let _priority = Priority::raise();
-        let mut target = if options.servers_only { select } else { select_any }(&host, options.pid)?;
-        let connect = options.connect.as_deref();
-        server::prove(&host, &mut target, connect)?;
-        let Target { about, instance, only_pid } = target;
-        let slow = options.slow.as_nanos().min(1 << 62) as Nanos;
-        let causes = Causes::new(&host, slow, server::relations(connect, &about, &*instance)?);
-        let mut sizes = options.probes.clone();
-        if sizes.tasks == 0 {
-            sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
-        }
-        sizes.stacks = options.stacks.map(stacks::sampling);
-        let mut probes = Probes::attach(&host, &sizes, instance.plan())?;
-        probes.use_plan(instance.plan())?;
-        let left_out = |hook| format!("The {hook:?} probe was switched off, so figures may be wrong.");
-        let mut notes: Vec<_> = sizes.without.iter().map(left_out).collect();
-        let samples = options.stacks.map(|it| stacks::samples(&host, &about, it, &probes)).transpose()?;
-        notes.extend(samples.iter().flat_map(|samples| samples.unwinder.notes()));
-        let mut detail = None;
-        if options.level != Level::Light {
-            let scope = Scope {
-                main_pid: about.main_pid,
-                directory: Some(about.directory.clone()),
-                sessions: only_pid.into_iter().collect(),
-                logical: options.level == Level::Full,
-                times_cpu: true,
-                ring_bytes: sizes.ring_bytes,
-                ..Scope::default()
-            };
-            let catalog = server::relations(connect.filter(|_| scope.logical), &about, &*instance)?;
-            let (tracer, unseen) = Tracer::attach(&host, scope, Some(&*instance), catalog)?;
-            probes.wake_for(&tracer.probes)?;
-            notes.extend(unseen);
-            detail = Some(Detail::new(tracer, options.level));
-        }
-        let incomplete = |note| Loss {
-            interval: Interval::new(monotonic_now(), monotonic_now()),
-            kind: LossKind::Incomplete,
-            count: 1,
-            note: Some(note),
-        };
-        let mut accounts = Accounts::new(instance, only_pid, options, causes);
-        accounts.samples = samples;
-        if sizes.without.contains(&Hook::Calls) {
-            probes.shed_statements();
-            accounts.shed_statements();
-        }
-        Ok(Self {
-            cpus: host.online_cpus().map_or(1, |cpus| cpus.len()),
-            accounts,
-            limit: CostLimit::new(options.max_cost),
-            only_pid,
-            duration: options.duration,
-            outage: None,
-            clock: server::clock_anchor(),
-            spent: [0; 2],
-            lost_before: [0; 5],
-            lost: BTreeMap::new(),
-            notes: notes.into_iter().map(incomplete).collect(),
-            level: options.level,
-            stacks: options.stacks,
-            detail,
-            former_detail: (0, 0),
-            is_shedding_detail: false,
-            host,
-            about,
-            probes,
-        })
-    }
-
     pub fn server(&self) -> &About {
         &self.about
     }
@@ -277,85 +198,6 @@ impl Recording {
     fn take_detail(&mut self) -> Option<Detail> {
         self.former_detail = self.of_detail();
         self.detail.take()
-    }
-
-    /// Charges every task up to `until`, open waits included.
-    fn settle(&mut self, until: Nanos, last: bool) -> Result<(), Error> {
-        if last {
-            self.accounts.end_at(until);
-        }
-        // In this order, every report that a snapshot has already left behind is drained.
-        let snapshots = if self.has_only_stacks() { Vec::new() } else { self.probes.snapshots(until)? };
-        self.drain(last || self.is_shedding_detail);
-        for snapshot in &snapshots {
-            // A task that has not reported for so long is asleep, and cannot be waited for.
-            let overdue = last || snapshot.task.birth + SECOND / 2 < until;
-            if overdue
-                && snapshot.sequence == 0
-                && !snapshot.ended
-                && self.accounts.is_stranger(snapshot.task)
-            {
-                let process = self.host.process(snapshot.task.pid);
-                let position = self.accounts.instance().position(&process);
-                self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
-            }
-            if !self.accounts.snapshot(snapshot, last) {
-                self.probes.forget_ended(snapshot.task);
-            }
-        }
-        if last {
-            self.accounts.finish();
-        }
-        if self.accounts.explain(until, last, self.probes.queues()) {
-            self.probes.renew_definitions();
-        }
-        Ok(())
-    }
-
-    /// Writes the records of `interval`, and gives the bytes so far and its cost in percent of the machine.
-    fn write(
-        &mut self,
-        interval: Interval,
-        start: Nanos,
-        writer: &mut impl Sink,
-    ) -> std::io::Result<(u64, f64)> {
-        self.accounts.write(interval.end, writer)?;
-        if self.has_only_stacks() {
-            writer.write(Record::Total(Total { interval, ..Total::default() }))?;
-        }
-        if let Some(detail) = &mut self.detail {
-            detail.write(Interval::new(start, interval.end), writer)?;
-        }
-        if std::mem::take(&mut self.is_shedding_detail) {
-            self.take_detail();
-            self.accounts.time_waits_exactly(false);
-        }
-        let in_probes = self.probes.losses().into_iter().zip(self.lost_before);
-        for (kind, total) in in_probes
-            .map(|((kind, count), before)| (kind, count.saturating_sub(before)))
-            .chain(self.accounts.losses())
-            .chain([(LossKind::EventsDropped, self.of_detail().1)])
-        {
-            let count = total.saturating_sub(self.lost.insert(kind, total).unwrap_or(0));
-            if count > 0 {
-                writer.write(Record::Loss(Loss { interval, kind, count, note: None }))?;
-            }
-        }
-        for note in self.notes.drain(..) {
-            writer.write(Record::Loss(note))?;
-        }
-        let spent = self.spent_so_far();
-        let used = [spent[0] - self.spent[0], spent[1] - self.spent[1]];
-        self.spent = spent;
-        for (metric, value) in [Metric::ProbeNanos, Metric::RecorderNanos].into_iter().zip(used) {
-            writer.write(Record::Counter(Counter {
-                interval,
-                subject: Subject::default(),
-                metric,
-                value,
-            }))?;
-        }
-        Ok((writer.flush()?, cost::percent(used[0] + used[1], interval.duration(), self.cpus)))
     }
 
     fn tell_what_is_missing(&mut self, notify: &mut impl FnMut(Notice)) {

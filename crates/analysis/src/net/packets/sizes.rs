@@ -83,10 +83,6 @@ impl Volume {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.frames.count == 0
-    }
-
     /// `span` is in nanoseconds since 1970.
     pub fn period(&self, span: Option<Interval>, duration: Nanos) -> Period {
         let duration_s = Seconds(duration.into());

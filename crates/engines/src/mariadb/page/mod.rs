@@ -65,7 +65,7 @@ impl Format for Pages {
     }
 
     fn spellings(&self) -> &'static [&'static str] {
-        &["innodb", "mariadb"]
+        &["mariadb", "innodb"]
     }
 
     fn sizes(&self) -> &'static [usize] {

@@ -24,7 +24,7 @@ impl Format for Pages {
     }
 
     fn spellings(&self) -> &'static [&'static str] {
-        &["postgres", "postgresql"]
+        &["postgresql", "postgres"]
     }
 
     fn sizes(&self) -> &'static [usize] {

@@ -4,7 +4,6 @@ mod extensions;
 
 use waitscope_model::WaitKind;
 
-use super::versions::VERSIONS;
 use crate::{Image, Wait};
 
 pub(super) const CLIENT_READ: u32 = 0x0600_0000;
@@ -21,10 +20,6 @@ struct Class {
 pub struct WaitTable(Vec<Class>);
 
 impl WaitTable {
-    pub fn of_major(major: u32) -> Option<Self> {
-        VERSIONS.iter().find(|version| version.major == major).map(|version| Self::parse(version.waits))
-    }
-
     pub(super) fn parse(table: &'static str) -> Self {
         let class = |section: &'static str| {
             let (heading, events) = section.split_once(']')?;
@@ -80,6 +75,7 @@ pub fn kind(class: &str, name: &str) -> WaitKind {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::postgres::versions::VERSIONS;
 
     #[test]
     fn every_version_has_its_client_wait_where_the_plan_says() {

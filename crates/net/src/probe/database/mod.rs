@@ -37,7 +37,8 @@ type Answer = fn(&Line) -> io::Result<()>;
 pub fn exchange(protocol: Protocol) -> (Vec<u8>, Answer) {
     match protocol {
         Protocol::Tns => (tns::ping(), tns::answer),
-        _ => (postgresql::question(), postgresql::answer),
+        // MySQL has greeted before anything is asked.
+        Protocol::PostgreSql | Protocol::MySql => (postgresql::question(), postgresql::answer),
     }
 }
 
