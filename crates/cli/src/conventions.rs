@@ -70,7 +70,7 @@ fn a_kind_of_value_is_written_in_the_same_ways_for_every_flag() {
             Some("SIZE") => &LARGE,
             Some("PERCENT") => &["5", "5%"],
             Some("[ADDRESS:]PORT") => &["7000", "localhost:7000", "127.0.0.1:7000", "[::1]:7000"],
-            Some("ENGINE" | "PROTOCOL") => &["postgresql", "postgres"],
+            Some("ENGINE" | "PROTOCOL") => &["postgresql", "postgres", "mariadb", "oracle"],
             Some("FORMAT") => &["json"],
             Some(other @ ("ADDR" | "BYTES" | "CONNINFO" | "DIR" | "DURATION" | "KIB" | "SECONDS")) => {
                 panic!("{command} {flag}: other flags have another word for {other}")
