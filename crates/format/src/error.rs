@@ -13,6 +13,11 @@ pub enum Error {
          Copy it again from the host that recorded it, or record again"
     )]
     NothingReadable,
+    #[error(
+        "the capture is full of chunks that overlap and fail their checksums, which no damage explains. Copy it \
+         again from the host that recorded it"
+    )]
+    FalseChunks,
     #[error(transparent)]
     Io(#[from] std::io::Error),
 }

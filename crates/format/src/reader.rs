@@ -24,11 +24,15 @@ pub enum Resolution {
     Segments,
 }
 
+/// Is told the length that each chunk unpacks to, and may end the reading.
+pub type Meter<'a> = &'a dyn Fn(u64) -> io::Result<()>;
+
 /// An iterator over a capture's records. It ends after the first error.
 pub struct Reader<'a, R> {
     scanner: Scanner<R>,
     resolution: Resolution,
     focus: Option<Focus<'a>>,
+    meter: Meter<'a>,
     /// The open segment's entities, for as long as nothing in it was needed.
     unread_entities: Option<Vec<Chunk>>,
     /// The time of the latest spans that were needed. A call's waits follow it, and may lie outside the focus.
@@ -61,6 +65,7 @@ impl<'a, R: Read> Reader<'a, R> {
             scanner: Scanner::new(input),
             resolution,
             focus: None,
+            meter: &|_| Ok(()),
             unread_entities: None,
             needed_spans: None,
             ready: VecDeque::new(),
@@ -84,7 +89,11 @@ impl<'a, R: Read> Reader<'a, R> {
         }
     }
 
-    fn next_piece(&mut self) -> io::Result<(Skipped, Piece)> {
+    pub fn with_meter(self, meter: Meter<'a>) -> Self {
+        Self { meter, ..self }
+    }
+
+    fn next_piece(&mut self) -> Result<(Skipped, Piece), Error> {
         let Self { scanner, focus, source, needed_spans, .. } = self;
         scanner.next_piece(|header| need(header, *focus, source.as_ref(), *needed_spans) >= Need::Sums)
     }
@@ -108,7 +117,10 @@ impl<'a, R: Read> Reader<'a, R> {
             }
         }
         match piece {
-            Piece::Chunk(chunk) => self.read_chunk(skipped, chunk),
+            Piece::Chunk(chunk) => {
+                (self.meter)(chunk.header.plain_len.into())?;
+                self.read_chunk(skipped, chunk);
+            }
             Piece::FileHeader { version } if version > VERSION => {
                 return Err(Error::NewerVersion { found: version });
             }

@@ -2,11 +2,16 @@
 
 use std::io::{self, Read, Seek};
 
-use crate::layout::{CHUNK_HEADER_LEN, ChunkHeader, FILE_HEADER_LEN, LEAD_BYTE, parse_file_header};
+use crate::Error;
+use crate::layout::{
+    CHUNK_HEADER_LEN, ChunkHeader, FILE_HEADER_LEN, LEAD_BYTE, MAX_PAYLOAD, parse_file_header,
+};
 
 const READ_SIZE: usize = 64 << 10;
 /// Where chunks are being passed over, most of a larger read would be wasted.
 const READ_SIZE_AFTER_SEEK: usize = 1 << 10;
+/// Of the bytes checked in vain, beyond twice the input. A false header may claim the same 16 MiB as the one before.
+const MOST_IN_VAIN: u64 = 4 * MAX_PAYLOAD as u64;
 
 pub struct Chunk {
     pub header: ChunkHeader,
@@ -45,6 +50,7 @@ pub struct Scanner<R> {
     offset: u64,
     seek: Option<fn(&mut R, i64) -> io::Result<()>>,
     read_size: usize,
+    checked_in_vain: u64,
 }
 
 impl<R: Seek> Scanner<R> {
@@ -63,13 +69,14 @@ impl<R: Read> Scanner<R> {
             offset: 0,
             seek: None,
             read_size: READ_SIZE,
+            checked_in_vain: 0,
         }
     }
 
     pub fn next_piece(
         &mut self,
         mut wants: impl FnMut(&ChunkHeader) -> bool,
-    ) -> io::Result<(Skipped, Piece)> {
+    ) -> Result<(Skipped, Piece), Error> {
         let mut skipped = Skipped { offset: self.offset, len: 0, header: None };
         loop {
             let bytes = self.peek(CHUNK_HEADER_LEN)?;
@@ -87,6 +94,10 @@ impl<R: Read> Scanner<R> {
                 }
                 if let Some(chunk) = self.take_chunk(header)? {
                     return Ok((skipped, Piece::Chunk(chunk)));
+                }
+                self.checked_in_vain += header.chunk_len().min(self.buffer.len() - self.consumed) as u64;
+                if self.checked_in_vain > MOST_IN_VAIN + 2 * self.offset {
+                    return Err(Error::FalseChunks);
                 }
                 if skipped.len == 0 {
                     skipped.header = Some(header);

@@ -7,6 +7,7 @@ use zip::ZipArchive;
 use zip::read::{ZipFile, read_zipfile_from_stream, read_zipfile_from_stream_with_compressed_size};
 use zip::result::{ZipError, ZipResult};
 
+use crate::budget::Budget;
 use crate::importer::{Importer, Place};
 use crate::{Cause, Error};
 
@@ -20,18 +21,14 @@ pub fn is_zip(head: &[u8]) -> bool {
 
 /// Members that cannot be read are warnings, unless none can be.
 pub fn read_zip(importer: &mut Importer, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
-    let spooled;
-    let file = match place.file.filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file())) {
-        Some(file) => file,
-        None => {
-            spooled = spool(input).map_err(|error| place.error(Cause::Spooling(error)))?;
-            &spooled
-        }
-    };
+    let file =
+        &seekable(input, place.file, &place.budget).map_err(|error| place.error(Cause::Spooling(error)))?;
     let mut members = Members { importer, place, any_read: false, first_error: None };
     match ZipArchive::new(BufReader::new(file)) {
         Ok(mut archive) => {
+            place.budget.add_members(archive.len()).map_err(|excess| place.error(excess))?;
             for index in 0..archive.len() {
+                place.check_budget()?;
                 let name =
                     archive.name_for_index(index).and_then(Result::ok).unwrap_or_default().into_owned();
                 members.read(&name, archive.by_index(index));
@@ -46,8 +43,12 @@ pub fn read_zip(importer: &mut Importer, input: &mut dyn Read, place: &Place) ->
     if members.any_read { Ok(()) } else { Err(members.first_error.unwrap_or(place.error(Cause::Empty))) }
 }
 
-/// An archive's directory is at its end, so reading one needs a file to seek in.
-pub fn spool(input: &mut dyn Read) -> io::Result<File> {
+/// An archive's directory is at its end, so reading one needs a file to seek in. `own` has the bytes of `input`.
+pub fn seekable(input: &mut dyn Read, own: Option<&File>, budget: &Budget) -> io::Result<File> {
+    if let Some(file) = own.filter(|file| file.metadata().is_ok_and(|metadata| metadata.is_file())) {
+        budget.earn_rest_of(file)?;
+        return file.try_clone();
+    }
     let mut file = tempfile::tempfile()?;
     if io::copy(&mut input.take(MAX_SPOOLED), &mut file)? == MAX_SPOOLED {
         return Err(io::Error::other(format!("it is larger than {} GiB", MAX_SPOOLED >> 30)));
@@ -74,7 +75,8 @@ impl Members<'_, '_> {
         }
         let place = self.place.member(name);
         let member = member.map_err(|error| unpacking_error(&error, &place));
-        match member.and_then(|mut member| self.importer.read_packed(&mut member, PACKING, &place)) {
+        match member.and_then(|it| self.importer.read_packed(&mut place.budget.spending(it), PACKING, &place))
+        {
             Ok(()) => self.any_read = true,
             Err(error) => {
                 self.importer.warn(format!("The member {} was skipped: {}.", error.file, error.cause));
@@ -99,7 +101,7 @@ impl Members<'_, '_> {
     }
 
     fn read_next(&mut self, member: ZipResult<Option<ZipFile<impl Read>>>) -> bool {
-        let Ok(Some(member)) = member else { return false };
+        let (Ok(Some(member)), Ok(())) = (member, self.place.budget.add_members(1)) else { return false };
         let name = String::from_utf8_lossy(member.name_raw()).into_owned();
         self.read(&name, Ok(member));
         true

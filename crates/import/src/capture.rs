@@ -17,18 +17,22 @@ const BATCH: usize = 256;
 const BATCHES_UNDER_WAY: usize = 64;
 
 pub fn read(Input { whole: input, pipe, .. }: Input, job: &mut Job) -> Result<(), Cause> {
-    let Job { options: Options { resolution, .. }, watch, file, sink, .. } = job;
+    let Job { options: Options { resolution, .. }, watch, file, budget, sink, .. } = job;
+    let meter = &|length| budget.add_unpacked(length).map_err(io::Error::other);
     if let Some(pipe) = pipe {
         let input = BeforeRead(input, || _ = pipe.pauses().then(|| watch.tell_of_pause()));
-        return Reader::new(input, *resolution).try_for_each(|record| Ok(record.map(&mut *sink)?));
+        return Reader::new(input, *resolution)
+            .with_meter(meter)
+            .try_for_each(|record| Ok(record.map(&mut *sink)?));
     }
     let Watch { progress, focus, .. } = watch;
     match file.filter(|file| focus.is_some() && file.metadata().is_ok_and(|it| it.is_file())) {
-        Some(file) => relay(
-            Reader::new(Position { file, at: 0, progress }, *resolution).with_focus(*focus).seeking(),
-            *sink,
-        ),
-        None => relay(Reader::new(input, *resolution).with_focus(*focus), *sink),
+        Some(file) => {
+            budget.earn_rest_of(file)?;
+            let reader = Reader::new(Position { file, at: 0, progress }, *resolution);
+            relay(reader.with_meter(meter).with_focus(*focus).seeking(), *sink)
+        }
+        None => relay(Reader::new(input, *resolution).with_meter(meter).with_focus(*focus), *sink),
     }
 }
 

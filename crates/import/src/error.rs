@@ -1,6 +1,6 @@
 use std::io;
 
-use crate::text::LONGEST_LINE;
+use crate::{Excess, text::LONGEST_LINE};
 
 /// The message is whole: it names the file, the cause and the remedy.
 #[derive(Debug, thiserror::Error)]
@@ -67,6 +67,12 @@ pub enum Cause {
     BrokenLines,
     #[error("it is longer than {} MiB, which no AWR report is. Give each report in a file of its own", limit >> 20)]
     ReportTooLong { limit: usize },
+    #[error(
+        "it has over {lines} lines or {words} words, which no AWR report has. Give the file that Oracle wrote"
+    )]
+    ReportTooDense { lines: usize, words: usize },
+    #[error("it is longer than {} MiB, which no lab's results are. Give the file that the lab wrote", limit >> 20)]
+    ResultsTooLong { limit: u64 },
     #[error("it has a line of over {} MiB, which no trace has. Check that the file is not damaged", LONGEST_LINE >> 20)]
     LineTooLong,
     #[error("the statement at line {line} goes on for over {} MiB. Check the file there for damage", limit >> 20)]
@@ -81,6 +87,8 @@ pub enum Cause {
     MailTooLarge,
     #[error("it is compressed or archived more than {limit} times over. Unpack the outer layers first")]
     NestedTooDeeply { limit: usize },
+    #[error(transparent)]
+    Excess(#[from] Excess),
     #[error(
         "its {packing} data cannot be unpacked ({detail}). Copy it again if it is cut off or damaged, \
          or else unpack it first"

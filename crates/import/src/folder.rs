@@ -73,7 +73,7 @@ fn peek(path: &Path) -> Option<(i64, u64)> {
     let (options, mut statements) =
         (Options { resolution: Resolution::Finest, redact: true, many: false }, Statements::new(true));
     Importer::new(options, Watch::default(), &mut statements, &mut Default::default(), None, sink)
-        .read(&mut File::open(path).ok()?.take(PEEK), &Place::new(""))
+        .read_whole(&mut File::open(path).ok()?.take(PEEK), &Place::new(""))
         .ok()?;
     let ((clock, id), start) = source.zip(start)?;
     Some((clock.map_or(i64::MAX - 1, |clock| clock.unix_nanos_at(start)), id))

@@ -6,8 +6,8 @@ use std::io::Read;
 use waitscope_model::Focus;
 
 use crate::{
-    Cause, LatencyOptions, Options, Sink, StackOptions, awr, capture, lab, latency, pin, pipe::Pipe, stacks,
-    statements::Statements, trace,
+    Cause, LatencyOptions, Options, Sink, StackOptions, awr, budget::Budget, capture, lab, latency, pin,
+    pipe::Pipe, stacks, statements::Statements, trace,
 };
 
 /// How the caller follows and steers the reading.
@@ -55,6 +55,7 @@ pub struct Job<'a> {
     pub watch: Watch<'a>,
     /// Where the input is this file's own bytes.
     pub file: Option<&'a File>,
+    pub budget: &'a Budget,
     pub statements: &'a mut Statements,
     pub first_calls: &'a mut trace::FirstCalls,
     pub sink: &'a mut Sink<'a>,

@@ -5,6 +5,7 @@ use std::io::{self, Read};
 
 use waitscope_model::{Entity, Interval, Loss, LossKind, Nanos, Record};
 
+use crate::budget::Budget;
 use crate::compression::{self, UntilFault};
 use crate::formats::{Format, Input, Job, TRACE, Watch};
 use crate::pipe::Pipe;
@@ -23,15 +24,16 @@ pub struct Place<'a> {
     pub file: Option<&'a File>,
     pipe: Option<&'a Pipe<'a>>,
     layers: usize,
+    pub budget: Budget,
 }
 
 impl<'a> Place<'a> {
     pub fn new(name: &str) -> Self {
-        Self { name: name.into(), file: None, pipe: None, layers: 0 }
+        Self { name: name.into(), file: None, pipe: None, layers: 0, budget: Budget::default() }
     }
 
     pub fn backed_by(self, file: &File) -> Place<'_> {
-        Place { name: self.name, file: Some(file), pipe: None, layers: self.layers }
+        Place { name: self.name, file: Some(file), pipe: None, layers: self.layers, budget: self.budget }
     }
 
     pub fn through(self, pipe: Option<&'a Pipe<'a>>) -> Self {
@@ -39,7 +41,16 @@ impl<'a> Place<'a> {
     }
 
     pub fn member(&self, name: &str) -> Self {
-        Self { name: format!("{name:?} in {}", self.name), file: None, pipe: None, layers: self.layers }
+        Self { name: format!("{name:?} in {}", self.name), layers: self.layers, ..self.inside() }
+    }
+
+    fn inside(&self) -> Self {
+        Self { layers: self.layers + 1, budget: self.budget.clone(), ..Self::new(&self.name) }
+    }
+
+    /// An excess goes before any other outcome.
+    pub fn check_budget(&self) -> Result<(), Error> {
+        self.budget.check().map_err(|excess| self.error(excess))
     }
 
     pub fn error(&self, cause: impl Into<Cause>) -> Error {
@@ -82,14 +93,19 @@ impl<'a> Importer<'a> {
         }
     }
 
-    pub fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
+    pub fn read_whole(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
+        let result = self.read(&mut place.budget.earning(input), place);
+        place.check_budget().and(result)
+    }
+
+    fn read(&mut self, input: &mut dyn Read, place: &Place) -> Result<(), Error> {
         let head = self.read_head(input, place).map_err(|error| place.error(error))?;
         let input = &mut head.as_slice().chain(input);
         if head.is_empty() {
             Err(place.error(Cause::Empty))
         } else if let Some(compression) = compression::recognise(&head) {
-            let mut decoder = (compression.open)(input).map_err(|error| place.error(error))?;
-            self.read_packed(&mut decoder, compression.name, place)
+            let decoder = (compression.open)(input).map_err(|error| place.error(error))?;
+            self.read_packed(&mut place.budget.spending(decoder), compression.name, place)
         } else if archive::is_zip(&head) {
             // An archive of reports makes a timeline, as a folder does.
             self.options.many = true;
@@ -168,6 +184,7 @@ impl<'a> Importer<'a> {
             &mut Job {
                 name: &place.name,
                 file: place.file,
+                budget: &place.budget,
                 watch: *watch,
                 id,
                 options: *options,
@@ -190,7 +207,7 @@ impl<'a> Importer<'a> {
             return Err(place.error(Cause::NestedTooDeeply { limit: MAX_LAYERS }));
         }
         let mut content = UntilFault::new(decoder);
-        let result = self.read(&mut content, &Place { layers: place.layers + 1, ..Place::new(&place.name) });
+        let result = self.read(&mut content, &place.inside());
         let Some(fault) = content.fault else { return result };
         match result {
             Ok(()) => {

@@ -8,7 +8,7 @@ use crate::{
     text,
 };
 
-const LONGEST: u64 = 256 << 20;
+const LONGEST: u64 = 32 << 20;
 const KEY: &str = "\"waitscope_lab\"";
 
 /// Is given a file's name and its JSON.
@@ -30,7 +30,9 @@ fn recognises(head: &[u8]) -> bool {
 
 fn read(Input { whole, .. }: Input, job: &mut Job) -> Result<(), Cause> {
     let mut bytes = Vec::new();
-    whole.take(LONGEST).read_to_end(&mut bytes)?;
+    if whole.take(LONGEST + 1).read_to_end(&mut bytes)? as u64 > LONGEST {
+        return Err(Cause::ResultsTooLong { limit: LONGEST });
+    }
     job.watch.lab_files.inspect(|take| take(job.name, json(&bytes)));
     Ok(())
 }

@@ -3,6 +3,7 @@
 mod archive;
 mod awr;
 pub mod blocks;
+mod budget;
 mod capture;
 mod compression;
 mod error;
@@ -28,6 +29,7 @@ use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 
+pub use budget::Excess;
 pub use error::{Cause, Error};
 pub use folder::{Listing, list, list_chosen};
 pub use formats::Watch;
@@ -93,13 +95,14 @@ impl Import<'_> {
             let input = io::stdin();
             let pipe = follows.then(|| Pipe::new(input.as_fd()));
             let place = Place::new("standard input").through(pipe.as_ref());
-            importer.read(&mut Watched(input.lock(), progress), &place)?;
+            importer.read_whole(&mut Watched(input.lock(), progress), &place)?;
         } else {
             let place = Place::new(&path.to_string_lossy());
             let file = File::open(path).map_err(|error| place.error(error))?;
             let is_plain = file.metadata().is_ok_and(|it| it.is_file());
             let pipe = (follows && !is_plain).then(|| Pipe::new(file.as_fd()));
-            importer.read(&mut Watched(&file, progress), &place.backed_by(&file).through(pipe.as_ref()))?;
+            let place = place.backed_by(&file).through(pipe.as_ref());
+            importer.read_whole(&mut Watched(&file, progress), &place)?;
         }
         importer.report_warnings();
         Ok(())

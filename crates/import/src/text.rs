@@ -42,7 +42,8 @@ pub fn follow_lines<S>(
     mut pause: impl FnMut(&mut S),
 ) -> Result<(), Cause> {
     let (mut buffer, mut filled, mut searched) = (vec![0; BLOCK], 0, 0);
-    let mut after_return = false;
+    // How many have come in a row.
+    let mut returns = 0;
     loop {
         if filled == buffer.len() {
             if filled >= LONGEST_LINE {
@@ -55,6 +56,7 @@ pub fn follow_lines<S>(
             result => result?,
         };
         if read == 0 {
+            (1..returns).try_for_each(|_| take(state, &[], true))?;
             return if filled > 0 { take(state, &buffer[..filled], false) } else { Ok(()) };
         }
         filled += read;
@@ -62,10 +64,11 @@ pub fn follow_lines<S>(
         while let Some(length) = memchr2(b'\n', b'\r', &buffer[searched..filled]) {
             let end = searched + length;
             // Any returns before a line feed belong to it, and a return alone ends a line too.
-            if end > start || !after_return {
+            if end > start || returns == 0 {
+                (1..std::mem::take(&mut returns)).try_for_each(|_| take(state, &[], true))?;
                 take(state, &buffer[start..end], true)?;
             }
-            after_return = buffer[end] == b'\r';
+            returns = if buffer[end] == b'\r' { returns + 1u64 } else { 0 };
             (start, searched) = (end + 1, end + 1);
         }
         buffer.copy_within(start..filled, 0);
@@ -140,9 +143,9 @@ mod tests {
             lines.push((decoded(line), ended));
             Ok(())
         };
-        follow_lines(&mut &b"a\r\n\r\nb\rc\r\r\nd\n\ne"[..], None, &mut lines, take, |_| {}).unwrap();
+        follow_lines(&mut &b"a\r\n\r\nb\r\rc\r\r\nd\n\ne"[..], None, &mut lines, take, |_| {}).unwrap();
         let texts: Vec<_> = lines.iter().map(|(text, _)| &text[..]).collect();
-        assert_eq!(texts, ["a", "", "b", "c", "d", "", "e"]);
+        assert_eq!(texts, ["a", "", "b", "", "c", "d", "", "e"]);
         assert_eq!(lines.iter().filter(|(_, ended)| !ended).count(), 1);
     }
 }

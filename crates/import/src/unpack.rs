@@ -26,7 +26,10 @@ pub fn unpack<E: From<Error>>(
     take: &mut dyn FnMut(&mut dyn Read, &str) -> Result<(), E>,
 ) -> Result<Vec<String>, E> {
     let mut unpacker = Unpacker { take, warnings: Vec::new() };
-    unpacker.open(input, file, &Place::new(name), 0).map(|()| unpacker.warnings)
+    let place = Place::new(name);
+    let result = unpacker.open(&mut place.budget.earning(input), file, &place, 0);
+    place.check_budget()?;
+    result.map(|()| unpacker.warnings)
 }
 
 /// What an input that begins so seems to be, as in "an ASH report".
@@ -65,11 +68,13 @@ impl<E: From<Error>> Unpacker<'_, E> {
         } else if !archive::is_zip(&head) {
             return (self.take)(input, &place.name);
         }
-        let file = file.map_or_else(|| archive::spool(input), File::try_clone);
+        let file = archive::seekable(input, file, &place.budget);
         let file = file.map_err(|error| place.error(Cause::Spooling(error)))?;
         let refusal = |error| archive::unpacking_error(&error, place);
         let mut members = ZipArchive::new(BufReader::new(file)).map_err(refusal)?;
+        place.budget.add_members(members.len()).map_err(|excess| place.error(excess))?;
         for index in 0..members.len() {
+            place.check_budget()?;
             let mut member = members.by_index(index).map_err(refusal)?;
             let name = String::from_utf8_lossy(member.name_raw()).into_owned();
             if !name.ends_with('/') && !name.starts_with("__MACOSX/") {
@@ -86,7 +91,8 @@ impl<E: From<Error>> Unpacker<'_, E> {
         place: &Place,
         layers: usize,
     ) -> Result<(), E> {
-        let mut content = UntilFault::new(decoder);
+        let mut decoder = place.budget.spending(decoder);
+        let mut content = UntilFault::new(&mut decoder);
         let result = self.open(&mut content, None, place, layers + 1);
         let Some(detail) = content.fault.map(|fault| fault.to_string()) else { return result };
         self.warnings.push(format!("The {packing} data of {} is cut off or damaged ({detail}).", place.name));

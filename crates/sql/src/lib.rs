@@ -1,6 +1,8 @@
 //! Database connections behind one blocking interface. Values come back as text.
 
 mod error;
+#[doc(hidden)]
+pub mod fuzzing;
 mod login;
 mod mariadb;
 mod oracle;
@@ -8,6 +10,7 @@ mod patience;
 mod postgresql;
 mod prepared;
 mod relation_names;
+mod settings_file;
 mod url;
 
 pub use error::{Error, ErrorKind};

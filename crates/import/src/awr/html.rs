@@ -4,7 +4,7 @@ use html5gum::{DefaultEmitter, Token, Tokenizer};
 
 use super::{
     figures::Locale,
-    table::{Document, Row, Table, header_key, single_spaced},
+    table::{Document, Row, Table, header_key, single_spaced, title_in},
 };
 
 #[derive(Default)]
@@ -80,8 +80,8 @@ impl Reader {
     fn end_line(&mut self) {
         let line = single_spaced(&std::mem::take(&mut self.line));
         if !line.is_empty() {
-            self.document.lines.push(line.clone());
-            self.title = line;
+            self.title = title_in(&line);
+            self.document.lines.push(line);
         }
     }
 

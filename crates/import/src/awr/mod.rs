@@ -28,6 +28,9 @@ use crate::{
 
 /// The largest real ones have a few megabytes.
 const LONGEST: usize = 64 << 20;
+/// Of one report. Each takes memory of its own, however short it is.
+const MOST_LINES: usize = 500_000;
+const MOST_WORDS: usize = 5_000_000;
 const MOST_REPORTS: usize = 2000;
 const TITLES: [&str; 2] = ["WORKLOAD REPOSITORY", "STATSPACK report for"];
 /// Reports under the same title that hold no profile of one period.
@@ -84,6 +87,13 @@ fn has_broken_lines(report: &str) -> bool {
         && (count < 10 || width < 78)
 }
 
+/// A tag, an entity and a control code count as words too.
+fn is_too_dense(report: &[u8]) -> bool {
+    let begins_word = |pair: &&[u8]| matches!(pair, [_, b'<' | b'&' | 0..=0x1f | 0x7f] | [b' ', b'!'..=0xff]);
+    [b'\n', b'\r'].iter().any(|&end| memchr::memchr_iter(end, report).nth(MOST_LINES).is_some())
+        || report.windows(2).filter(begins_word).nth(MOST_WORDS).is_some()
+}
+
 pub fn read(Input { whole: input, .. }: Input, job: &mut Job) -> Result<(), Cause> {
     let mut bytes = Vec::new();
     if input.take(LONGEST as u64).read_to_end(&mut bytes)? == LONGEST {
@@ -95,7 +105,9 @@ pub fn read(Input { whole: input, .. }: Input, job: &mut Job) -> Result<(), Caus
     }
     let (pieces, mut any) = (reports(&content), false);
     for piece in &pieces {
-        if has_broken_lines(piece) {
+        if is_too_dense(piece.as_bytes()) {
+            return Err(Cause::ReportTooDense { lines: MOST_LINES, words: MOST_WORDS });
+        } else if has_broken_lines(piece) {
             return Err(Cause::BrokenLines);
         }
         any |= records::write(&document(piece), pieces.len() > 1, job);

@@ -43,14 +43,10 @@ fn strip_margin(lines: &mut [String]) {
 }
 
 pub fn without_tabs(line: &str) -> String {
-    line.split('\t')
-        .fold(None, |before: Option<String>, piece| {
-            Some(
-                before.map_or(String::new(), |it| format!("{it}{:1$}", "", TAB - it.chars().count() % TAB))
-                    + piece,
-            )
-        })
-        .unwrap_or_default()
+    let mut pieces = line.split('\t');
+    let last = pieces.next_back().unwrap_or_default();
+    let padded = |piece: &str| format!("{piece}{:1$}", "", TAB - piece.chars().count() % TAB);
+    pieces.map(padded).collect::<String>() + last
 }
 
 /// A web page makes one dash of two or three hyphens, which shortens a ruler.

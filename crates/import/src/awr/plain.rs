@@ -7,7 +7,7 @@ use super::{
     layouts,
     paste::{self, is_ruler},
     rows,
-    table::{Document, Row, Table, header_key, single_spaced},
+    table::{Document, Row, Table, header_key, single_spaced, title_in},
 };
 
 const TITLES: [&str; 14] = [
@@ -27,6 +27,8 @@ const TITLES: [&str; 14] = [
     "System Statistics",
 ];
 const MOST_HEADER_LINES: usize = 3;
+/// Every row gets a cell for each. Real tables have under 30.
+const MOST_COLUMNS: usize = 50;
 const LINES_OF_SQL: usize = 4;
 
 fn is_title(line: &str, next: Option<&String>) -> bool {
@@ -49,7 +51,7 @@ pub fn read(content: &str) -> Document {
     let (mut tables, mut title, mut title_at) = (Vec::new(), String::new(), 0);
     for (at, line) in lines.iter().enumerate() {
         if is_title(line, lines.get(at + 1)) {
-            (title, title_at) = (single_spaced(line), at);
+            (title, title_at) = (title_in(line), at);
         } else if is_ruler(line) {
             let above = lines[title_at..at].iter().rev().skip_while(|line| line.is_empty());
             let is_header =
@@ -105,7 +107,7 @@ fn side_by_side(title: &str, headers: &[&str], ruler: &str, body: &[String], loc
 fn table(title: &str, header_lines: &[&str], ruler: &str, body: &[String], locale: Locale) -> Table {
     let columns: Vec<_> = rows::words(ruler).into_iter().map(|(place, _)| place).collect();
     let mut table = Table { title: title.to_owned(), ..Table::default() };
-    let Some(first) = columns.first() else { return table };
+    let Some(first) = columns.first().filter(|_| columns.len() <= MOST_COLUMNS) else { return table };
     if title.starts_with("Load Profile") || title.starts_with("IO Profile") {
         // Their names end in a colon, and reach past their ruler.
         let row = |line: &String| {

@@ -2,6 +2,8 @@
 
 use super::figures::{Figure, Locale};
 
+const LONGEST_TITLE: usize = 200;
+
 #[derive(Default)]
 pub struct Document {
     /// Each line or row as its words, for the heading, which has no regular tables.
@@ -36,6 +38,11 @@ pub fn header_key(header: &str) -> String {
 
 pub fn single_spaced(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// Each table under it gets a copy, so a long one is cut.
+pub fn title_in(line: &str) -> String {
+    single_spaced(line).chars().take(LONGEST_TITLE).collect()
 }
 
 impl Table {

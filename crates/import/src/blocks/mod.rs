@@ -20,10 +20,7 @@ pub use waitscope_engines::blocks::{FORMATS, Forced, Format, Medium};
 use waitscope_model::block::Block;
 use zip::ZipArchive;
 
-use crate::{archive, compression, text};
-
-/// A file may be made to unpack into itself.
-const MOST_LAYERS: usize = 3;
+use crate::{Cause, archive, budget::Budget, compression, importer::MAX_LAYERS, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Form {
@@ -47,14 +44,16 @@ pub type Take<'a> = dyn FnMut(Block) -> ControlFlow<()> + 'a;
 /// Gives blocks to `take` until that has had enough, and then returns the warnings. `-` is standard input.
 pub fn read(path: &Path, options: &Options, take: &mut Take) -> Result<Vec<String>, BlockError> {
     let mut scanner = Scanner::new(options, take);
-    if path == Path::new("-") {
-        open(&mut scanner, &mut Stream::new(io::stdin().lock()), None, 0)?;
+    let budget = &Budget::for_datafile();
+    let outcome = if path == Path::new("-") {
+        open(&mut scanner, &mut Stream::new(io::stdin().lock()), None, 0, budget)
     } else if let Some(mut file) = DataFile::open(path)? {
-        open(&mut scanner, &mut file, Some(path), 0)?;
+        open(&mut scanner, &mut file, Some(path), 0, budget)
     } else {
-        open(&mut scanner, &mut Stream::new(File::open(path)?), None, 0)?;
-    }
-    scanner.finish()
+        open(&mut scanner, &mut Stream::new(File::open(path)?), None, 0, budget)
+    };
+    budget.check().map_err(Cause::from)?;
+    outcome.and_then(|()| scanner.finish())
 }
 
 /// Traces have the odd control code, in a bind value. A block may be full of text, but not in its header.
@@ -70,6 +69,7 @@ fn open(
     source: &mut dyn Source,
     path: Option<&Path>,
     layers: usize,
+    budget: &Budget,
 ) -> Result<(), BlockError> {
     let head = source.read_at(0, CHUNK)?;
     if head.is_empty() {
@@ -86,16 +86,19 @@ fn open(
     if !is_packed && wide.is_none() && form.is_none() && !is_text(&head) {
         return scanner.raw(source, head, path);
     }
-    let mut whole = head.chain(BufReader::with_capacity(CHUNK, source::rest(source, head.len() as u64)));
+    let whole = head.chain(BufReader::with_capacity(CHUNK, source::rest(source, head.len() as u64)));
+    let mut whole: Box<dyn Read> =
+        if layers == 0 { Box::new(budget.earning(whole)) } else { Box::new(whole) };
     match (packing, wide) {
-        _ if is_packed && layers == MOST_LAYERS => Err(BlockError::unpacking("it has too many layers")),
-        (Some(packing), _) => unpack(scanner, (packing.open)(&mut whole), layers),
+        _ if is_packed && layers == MAX_LAYERS => Err(Cause::NestedTooDeeply { limit: MAX_LAYERS }.into()),
+        (Some(packing), _) => unpack(scanner, (packing.open)(&mut whole), layers, budget),
         _ if is_packed => {
-            let file = archive::spool(&mut whole)?;
+            let file = archive::seekable(&mut whole, None, budget)?;
             let mut zip = ZipArchive::new(BufReader::new(file)).map_err(BlockError::unpacking)?;
+            budget.add_members(zip.len()).map_err(Cause::from)?;
             (0..zip.len()).try_for_each(|index| match zip.by_index(index) {
                 Ok(member) if member.size() == 0 => Ok(()),
-                member => unpack(scanner, member.map_err(io::Error::other), layers),
+                member => unpack(scanner, member.map_err(io::Error::other), layers, budget),
             })
         }
         (_, Some(encoding)) => scanner.text(&mut text::narrowed(whole, encoding)),
@@ -103,8 +106,14 @@ fn open(
     }
 }
 
-fn unpack(scanner: &mut Scanner, inner: io::Result<impl Read>, layers: usize) -> Result<(), BlockError> {
-    match open(scanner, &mut Stream::new(inner.map_err(BlockError::unpacking)?), None, layers + 1) {
+fn unpack(
+    scanner: &mut Scanner,
+    inner: io::Result<impl Read>,
+    layers: usize,
+    budget: &Budget,
+) -> Result<(), BlockError> {
+    let inner = budget.spending(inner.map_err(BlockError::unpacking)?);
+    match open(scanner, &mut Stream::new(inner), None, layers + 1, budget) {
         Err(BlockError::Reading { cause, .. }) if cause.raw_os_error().is_none() => {
             Err(BlockError::unpacking(cause))
         }

@@ -60,7 +60,9 @@ impl Source for DataFile {
     fn bytes_at(&mut self, offset: u64, length: usize) -> io::Result<Vec<u8>> {
         let before = (offset % ALIGNMENT as u64) as usize;
         let span = (before + length).next_multiple_of(ALIGNMENT);
-        self.buffer.resize(self.buffer.len().max(span + ALIGNMENT), 0);
+        if self.buffer.len() < span + ALIGNMENT {
+            self.buffer = vec![0; span + ALIGNMENT];
+        }
         let (start, mut filled) = (self.buffer.as_ptr().addr().wrapping_neg() % ALIGNMENT, 0);
         while filled < span {
             let room = &mut self.buffer[start + filled..start + span];

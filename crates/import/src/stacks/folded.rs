@@ -3,7 +3,7 @@
 use waitscope_model::{Frame, Sample, Sampling, Source, Weight};
 
 use super::frames::{Name, engine_of_functions};
-use super::output::{Output, Task};
+use super::output::{MOST_FRAMES, Output, Task};
 use super::{each_line, lines_of, no_such_event};
 use crate::Cause;
 use crate::formats::{Input, Job};
@@ -43,7 +43,8 @@ fn names(stack: &str) -> Vec<Name> {
         let module = (is_in_kernel || frame.ends_with("_[k]")).then_some(Frame::KERNEL);
         (!["-", ""].contains(&frame)).then(|| Name::new(marked.unwrap_or(frame), module))
     };
-    stack.split(';').filter_map(name).collect()
+    let excess = stack.matches(';').count().saturating_sub(MOST_FRAMES);
+    stack.split(';').filter_map(name).skip(excess).collect()
 }
 
 pub fn read(input: Input, job: &mut Job) -> Result<(), Cause> {

@@ -14,6 +14,8 @@ use crate::formats::Job;
 
 /// Past this many, ids are used again, and a stack that returns is introduced anew.
 const MOST_STACKS: usize = 1 << 20;
+/// The innermost are kept. perf's own limit is 127, unless it is raised.
+pub const MOST_FRAMES: usize = 4096;
 
 /// Whose a sample is, as far as the file says.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -55,6 +57,7 @@ impl<'a, 'b> Output<'a, 'b> {
     }
 
     pub fn stack(&mut self, task: &Task, names: &[Name]) -> StackId {
+        let names = &names[names.len().saturating_sub(MOST_FRAMES)..];
         let mut hasher = DefaultHasher::new();
         (&task.command, names).hash(&mut hasher);
         if let Some(&id) = self.stacks.get(&hasher.finish()) {

@@ -81,7 +81,7 @@ pub fn read(input: &mut dyn Read, mut take: impl FnMut(&Frame) -> bool) -> Resul
         return Err(if buffer.is_empty() { Error::Empty } else { Error::NotACapture(buffer) });
     };
     let (mut parser, mut start, mut end, mut offset) = (Parser::default(), 0, buffer.len(), 0);
-    buffer.resize(BUFFER, 0);
+    buffer.append(&mut vec![0; BUFFER - end]);
     loop {
         let bytes = &buffer[start..end];
         let record = match format {

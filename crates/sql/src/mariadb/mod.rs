@@ -1,6 +1,6 @@
 //! Logging in to MariaDB by its client's rules.
 
-mod option_files;
+pub mod option_files;
 
 use std::{
     fmt,
@@ -81,7 +81,7 @@ impl Target {
         let written = written(url)?;
         let of_environment = |(name, known): (&str, &str)| Some((name.to_owned(), variable(known)?));
         let mut settings: Settings = VARIABLES.into_iter().filter_map(of_environment).collect();
-        files(&written, variable)?.iter().for_each(|file| option_files::read(file, 0, &mut settings));
+        files(&written, variable)?.iter().try_for_each(|file| option_files::read(file, &mut settings))?;
         settings.extend(written.clone());
 
         let host = settings.get("host").map_or("localhost", String::as_str);

@@ -1,9 +1,9 @@
 //! Reading a connection string as libpq would.
 
-use std::{fs, path::PathBuf};
+use std::{io, path::PathBuf};
 
 use crate::{
-    Error, ErrorKind, Variables,
+    Error, ErrorKind, Variables, settings_file,
     url::{self, Settings},
 };
 
@@ -139,23 +139,34 @@ fn service(name: &str, variable: Variables) -> Result<Settings, Error> {
     let own = variable("PGSERVICEFILE").map(PathBuf::from).or_else(|| inside("HOME", ".pg_service.conf"));
     let folders = variable("PGSYSCONFDIR").map_or(SHARED_FOLDERS.map(str::to_owned).into(), |it| vec![it]);
     let shared = folders.into_iter().map(|folder| PathBuf::from(folder).join("pg_service.conf"));
-    let section = |path| {
-        let content = fs::read(path).ok()?;
-        let (content, heading) = (String::from_utf8_lossy(&content), format!("[{name}]"));
-        let mut lines = content.trim_start_matches('\u{feff}').lines().map(str::trim);
-        lines.find(|line| *line == heading)?;
-        let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-        Some(pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect())
-    };
-    own.into_iter().chain(shared).find_map(section).ok_or_else(|| {
-        ErrorKind::Other.because(format!(
-            "the service {name} is not defined. Add it to ~/.pg_service.conf, or name its file in PGSERVICEFILE"
-        ))
-    })
+    for path in own.into_iter().chain(shared) {
+        match settings_file::read(&path).map(|content| section(&content, name)) {
+            Ok(Some(settings)) => return Ok(settings),
+            Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
+                return Err(ErrorKind::Other.because(format!(
+                    "cannot read {}: {error}. Name a service file in PGSERVICEFILE",
+                    path.display()
+                )));
+            }
+            _ => {}
+        }
+    }
+    Err(ErrorKind::Other.because(format!(
+        "the service {name} is not defined. Add it to ~/.pg_service.conf, or name its file in PGSERVICEFILE"
+    )))
+}
+
+pub fn section(content: &str, name: &str) -> Option<Settings> {
+    let (mut lines, heading) = (content.lines().map(str::trim), format!("[{name}]"));
+    lines.find(|line| *line == heading)?;
+    let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
+    Some(pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect())
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]
@@ -187,5 +198,12 @@ mod tests {
             assert!(refuse_unmet_demands(&with(name, value), true).unwrap_err().to_string().contains(name));
         }
         assert!(refuse_unmet_demands(&with("PGREQUIREPEER", "postgres"), false).is_ok());
+    }
+
+    #[test]
+    fn an_endless_service_file_is_refused() {
+        let environment = |name: &str| (name == "PGSERVICEFILE").then(|| "/dev/zero".to_owned());
+        let error = complete(&mut written("service=shop").unwrap(), &environment).unwrap_err();
+        assert!(error.to_string().contains("longer than 1 MiB"), "{error}");
     }
 }

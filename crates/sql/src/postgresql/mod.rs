@@ -1,10 +1,10 @@
 //! Logging in to PostgreSQL by libpq's rules.
 
-mod conninfo;
+pub mod conninfo;
 mod load;
-mod password_file;
+pub mod password_file;
 pub mod tls;
-mod wire;
+pub mod wire;
 
 use std::{error::Error as _, fmt, path::PathBuf};
 

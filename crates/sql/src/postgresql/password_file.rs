@@ -2,18 +2,21 @@
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
+use crate::settings_file;
+
 /// `wanted` is the host, port, database and user. The error says why the file is not used.
 pub fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>, String> {
     let Some(about) = fs::metadata(path).ok().filter(|about| about.is_file()) else { return Ok(None) };
     if about.mode() & 0o077 != 0 {
         return Err(format!("{0} is ignored, since others have access: chmod 600 {0}", path.display()));
     }
-    let content = fs::read(path).map_err(|error| format!("{} is unreadable: {error}", path.display()))?;
-    Ok(find(&String::from_utf8_lossy(&content), wanted))
+    let content =
+        settings_file::read(path).map_err(|error| format!("{} is unreadable: {error}", path.display()))?;
+    Ok(find(&content, wanted))
 }
 
-fn find(content: &str, wanted: [&str; 4]) -> Option<String> {
-    content.trim_start_matches('\u{feff}').lines().filter(|line| !line.starts_with('#')).find_map(|line| {
+pub fn find(content: &str, wanted: [&str; 4]) -> Option<String> {
+    content.lines().filter(|line| !line.starts_with('#')).find_map(|line| {
         let mut rest = line;
         for wanted in wanted {
             rest =

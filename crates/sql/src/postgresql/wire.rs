@@ -55,7 +55,7 @@ fn message(kind: &str, parts: &[&[u8]]) -> Vec<u8> {
     [kind.as_bytes(), &(body.len() as u32 + 4).to_be_bytes(), &body].concat()
 }
 
-fn refusal(fields: &[u8]) -> Error {
+pub fn refusal(fields: &[u8]) -> Error {
     let field = |code| fields.split(|&byte| byte == 0).find_map(|field| field.strip_prefix(&[code]));
     let kind = match (field(b'C'), field(b'V')) {
         (Some(b"42501"), _) => ErrorKind::Denied,
@@ -65,7 +65,7 @@ fn refusal(fields: &[u8]) -> Error {
     kind.because(String::from_utf8_lossy(field(b'M').unwrap_or_default()))
 }
 
-fn row(body: &[u8]) -> Option<Row> {
+pub fn row(body: &[u8]) -> Option<Row> {
     let (count, mut rest) = body.split_first_chunk()?;
     let value = |_| {
         let length;

@@ -115,4 +115,5 @@ fn what_packets_cannot_answer_is_refused() {
     run(&folder, "in.pcap in.trc").assert_refused(2, &["one kind at a time"]);
     run(&folder, "in.pcap --application web").assert_refused(2, &["--address or --port"]);
     run(&folder, "in.pcap --port 1521").assert_refused(1, &["no TCP request"]);
+    run(&Folder::with("in", "hello\n"), "in").assert_refused(1, &["looks like text", "SQL trace, or a pcap"]);
 }

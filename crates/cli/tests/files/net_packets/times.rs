@@ -2,7 +2,7 @@
 
 use super::{
     scripts::{message, query, result},
-    wire::{ACK, Layout, Link, MICROSECOND, Session, Side::*},
+    wire::{ACK, FIN, Layout, Link, MICROSECOND, Session, Side::*},
     *,
 };
 
@@ -82,6 +82,20 @@ fn full_windows_losses_and_notifications_are_not_the_servers_time() {
         &only_connection(&session.packets),
         json!({"turns": 2, "server_s": 0.00025, "reply_s": 0.00005, "client_and_network_s": 3.20091, "retransmits": 1}),
     );
+}
+
+/// tshark takes it for one.
+#[test]
+fn a_first_fin_that_was_overtaken_is_no_retransmit() {
+    let mut session = Session::on(5432);
+    session.open(10, 400).say(Client, 0, &query("select 1")).say(Server, 100, &result(1, 10, b'I'));
+    session.send(Server, 10, FIN | ACK, &[]).send(Server, 0, ACK, &[]);
+    let fin = session.packets.len() - 2;
+    session.packets.swap(fin, fin + 1);
+    assert_has(&only_connection(&session.packets), json!({"retransmits": 0}));
+    let again = Packet { time: session.time + 400_000 * MICROSECOND, ..session.packets[fin + 1].clone() };
+    session.packets.push(again);
+    assert_has(&only_connection(&session.packets), json!({"retransmits": 1}));
 }
 
 #[test]

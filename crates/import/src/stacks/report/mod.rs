@@ -91,7 +91,7 @@ pub fn recognises(head: &[u8]) -> bool {
 pub fn read(input: Input, job: &mut Job) -> Result<(), Cause> {
     let (mut reports, mut bytes) = (Reports::default(), 0);
     each_line(input, |line, _| {
-        bytes += line.len();
+        bytes += line.len() + 1;
         reports.take(line);
         if bytes > MOST_BYTES { Err(Cause::Stacks(TOO_LONG)) } else { Ok(()) }
     })?;

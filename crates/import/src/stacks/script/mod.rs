@@ -8,13 +8,11 @@ use line::{Header, Place};
 use waitscope_model::{Dimension, Frame, SECOND, Sample, Sampling, Source, Weight};
 
 use super::frames::{Name, engine_of_functions};
-use super::output::{Output, Task};
+use super::output::{MOST_FRAMES, Output, Task};
 use super::{choose_event, each_line, is_clock, lines_of, names_event, no_such_event};
 use crate::Cause;
 use crate::formats::{Input, Job};
 
-/// perf's own limit is 127, unless it is raised.
-const MOST_FRAMES: usize = 4096;
 const MOST_EVENTS: usize = 30;
 /// With --show-mmap-events and the like, perf prints its own bookkeeping as if it were samples.
 const BOOKKEEPING: &str = "PERF_RECORD_";

@@ -66,7 +66,7 @@ pub fn field(text: &[u8], key: &str) -> Option<u64> {
 
 #[inline(always)]
 pub(super) fn length(microseconds: u64) -> Option<i64> {
-    (microseconds < LONGEST_MICROSECONDS).then_some(microseconds as i64 * 1000)
+    (microseconds < LONGEST_MICROSECONDS).then(|| microseconds as i64 * 1000)
 }
 
 #[inline(always)]

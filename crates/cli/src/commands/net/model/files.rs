@@ -8,11 +8,12 @@ use std::{
     thread,
 };
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use waitscope_analysis::{
     Filter,
     net::model::{Model, Question},
 };
+use waitscope_import::{Cause, Error};
 use waitscope_net::packets::{Options, is_capture};
 
 use super::refusal;
@@ -55,15 +56,27 @@ pub fn model(
 
 fn of_records(paths: &[PathBuf], mut filter: Filter, question: &Question) -> Result<Model> {
     let mut inputs = Inputs::within(paths, &mut filter)?;
-    let mut model = Model::of_report(&inputs.report(filter, false, false)?, question).map_err(refusal)?;
+    let report = inputs.report(filter, false, false).map_err(offering_packets)?;
+    let mut model = Model::of_report(&report, question).map_err(refusal)?;
     model.warnings.extend(inputs.warnings);
     Ok(model)
+}
+
+fn offering_packets(error: anyhow::Error) -> anyhow::Error {
+    let Some(Error { file, cause: Cause::Unrecognised { looks_like } }) = error.downcast_ref() else {
+        return error;
+    };
+    anyhow!(
+        "cannot read {file}: {}. Give a capture made by `waitscope record -o FILE`, an Oracle SQL trace, or a pcap \
+         or pcapng file",
+        looks_like.map_or("its format is not known".to_owned(), |what| format!("it looks like {what}"))
+    )
 }
 
 /// What cannot be read has none, and its reader then says why.
 fn has_packets(input: &mut dyn Read, file: Option<&File>) -> bool {
     let mut head = Vec::new();
-    let _ = waitscope_import::unpack::<waitscope_import::Error>(input, file, "", &mut |content, _| {
+    let _ = waitscope_import::unpack::<Error>(input, file, "", &mut |content, _| {
         let _ = content.take(4 - head.len() as u64).read_to_end(&mut head);
         Ok(())
     });

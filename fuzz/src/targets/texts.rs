@@ -1,0 +1,52 @@
+//! Statements, logs, a client's files, and the values of flags.
+
+use waitscope_analysis::{SessionSpec, TimeSpec};
+use waitscope_doctor::Explainer;
+use waitscope_engines::layers::Layers;
+use waitscope_net::probe::Target;
+use waitscope_recorder::functions::{Dumped, ForFunctions, Shown};
+use waitscope_sql::Login;
+use waitscope_sqltext::{Dialect, Normalizer, without_secrets};
+
+pub fn sql(input: &[u8]) -> bool {
+    let has_text = |dialect| {
+        let mut normalizer = Normalizer::new(dialect);
+        // The lines are statements too, so that one may be taken for another that was seen lately.
+        for sql in input.split(|&byte| byte == b'\n').chain([input]) {
+            assert_eq!(normalizer.fingerprint(sql), normalizer.normalize(sql, false).fingerprint);
+        }
+        [false, true].map(|is_cut| {
+            without_secrets(dialect, input, is_cut);
+            !normalizer.normalize(input, is_cut).text().is_empty()
+        })[0]
+    };
+    [Dialect::Postgres, Dialect::Oracle, Dialect::MariaDb].map(has_text).contains(&true)
+}
+
+pub fn log(mut input: &[u8]) -> bool {
+    let mut explainer = Explainer::default();
+    explainer.begin_file("log");
+    let is_read = waitscope_import::plain_lines(&mut input, &mut |line| explainer.line(line)).is_ok();
+    is_read && !explainer.finish(Vec::new()).explained.is_empty()
+}
+
+/// Password, service and option files, and the replies of sqlplus and PostgreSQL.
+pub fn client_files(input: &[u8]) -> bool {
+    waitscope_sql::fuzzing::read_every_way(input)
+}
+
+pub fn values(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    let text = text.trim_end();
+    let understood = [
+        // Such a string would name one of this host's files.
+        !text.contains("file") && !text.contains('%') && Login::parse(text).is_ok(),
+        text.parse::<TimeSpec>().is_ok(),
+        text.parse::<SessionSpec>().is_ok(),
+        text.parse::<Target>().is_ok(),
+        text.parse::<ForFunctions<Shown>>().is_ok(),
+        text.parse::<ForFunctions<Dumped>>().is_ok(),
+        Layers::of_engine("PostgreSQL").frame(text.into(), None).layer.is_some(),
+    ];
+    understood.contains(&true)
+}
