@@ -79,8 +79,7 @@ impl Inputs {
         let (mut files, mut warnings) = (Vec::new(), Vec::new());
         for path in paths {
             if path.is_dir() {
-                let listing =
-                    waitscope_import::list_chosen(path, |files| _ = rotated::narrow(files, filter))?;
+                let listing = waitscope_import::list(path, |files| _ = rotated::narrow(files, filter))?;
                 files.extend(listing.files.into_iter().map(|file| (file, true)));
                 let copies = listing
                     .copies

@@ -22,12 +22,8 @@ pub struct Listing {
     pub copies: Vec<PathBuf>,
 }
 
-pub fn list(folder: &Path) -> Result<Listing, Error> {
-    list_chosen(folder, |_| {})
-}
-
 /// `choose` may take paths away before any file is opened.
-pub fn list_chosen(folder: &Path, choose: impl FnOnce(&mut Vec<PathBuf>)) -> Result<Listing, Error> {
+pub fn list(folder: &Path, choose: impl FnOnce(&mut Vec<PathBuf>)) -> Result<Listing, Error> {
     let mut paths = Vec::new();
     gather(folder, DEEPEST, &mut paths)
         .map_err(|error| Place::new(&folder.to_string_lossy()).error(error))?;

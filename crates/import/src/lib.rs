@@ -31,7 +31,7 @@ use std::path::Path;
 
 pub use budget::Excess;
 pub use error::{Cause, Error};
-pub use folder::{Listing, list, list_chosen};
+pub use folder::{Listing, list};
 pub use formats::Watch;
 pub use latency::{Counts, LatencyOptions};
 pub use lines::plain_lines;

@@ -97,7 +97,7 @@ pub struct Live {
     /// With io, waits that never block are counted too, such as reads from the page cache
     #[arg(long, value_name = "LEVEL", value_parser = ["light", "io"], conflicts_with = "files")]
     pub detail: Option<String>,
-    /// Over this share of the machine, shed detail; if still over it, stop [default: 10 at light, 30 above]
+    /// Over this share of the machine, shed detail; if still over it, stop and exit with 3 [default: 10 at light, 30 above]
     #[arg(long, value_name = "PERCENT", value_parser = values::percent, conflicts_with = "files")]
     pub max_cost: Option<f64>,
 }
