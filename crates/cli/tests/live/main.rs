@@ -367,8 +367,15 @@ const ASIDE: &[&str] = &[
 ];
 
 /// Those that start so are left to `./dev test --long`.
-const LONG: &[&str] =
-    &["fleet::a_failing", "fleet::the_", "fleet::fetch", "serve::every_page", "trust::long_"];
+const LONG: &[&str] = &[
+    "fleet::a_failing",
+    "fleet::the_",
+    "fleet::fetch",
+    "serve::every_page",
+    "trust::long_",
+    "trust::a_killed_backend",
+    "trust::another_users",
+];
 
 fn main() -> ExitCode {
     trials::run()
