@@ -8,7 +8,7 @@ fn main() {
     let out = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     // A newer instruction set would be refused by older kernels.
     let flags = ["-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror", "-mcpu=v2", "-Iinclude"];
-    for probe in ["tasks", "baseline", "events", "disks", "witness", "functions"] {
+    for probe in ["tasks", "baseline", "events", "disks", "witness", "functions", "guard"] {
         let builder = |form: &str, more: &[&str]| {
             let mut builder = SkeletonBuilder::new();
             builder
@@ -22,7 +22,9 @@ fn main() {
             .reference_obj(true)
             .build_and_generate(out.join(format!("{probe}.skel.rs")))
             .expect(NO_CLANG);
-        builder("fallback", &["-DFALLBACK"]).build().expect(NO_CLANG);
+        if probe != "guard" {
+            builder("fallback", &["-DFALLBACK"]).build().expect(NO_CLANG);
+        }
         if probe == "tasks" {
             builder("marked.typed", &["-DMARKED"]).build().expect(NO_CLANG);
             builder("marked.fallback", &["-DMARKED", "-DFALLBACK"]).build().expect(NO_CLANG);

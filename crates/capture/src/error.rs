@@ -25,6 +25,8 @@ pub enum Error {
          or one with that feature backported, as RHEL's are from 8.2 on"
     )]
     Lacks(String),
+    #[error("this kernel lacks BPF ring buffers, which guard needs. Use Linux 5.8 or later, or RHEL 8.4's")]
+    NoRingBuffers,
     #[error(
         "the kernel refused to {step}: {cause}. Check that neither kernel lockdown, SELinux nor seccomp \
          forbids BPF; WAITSCOPE_DEBUG=1 prints the kernel's whole answer"

@@ -7,6 +7,7 @@ mod error;
 mod events;
 mod features;
 pub mod functions;
+pub mod guard;
 mod kernel;
 mod listing;
 mod loader;

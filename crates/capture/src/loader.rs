@@ -82,7 +82,7 @@ fn is_named(name: &OsStr, ending: &str) -> bool {
     name.to_str().is_some_and(|name| name.ends_with(ending))
 }
 
-fn open_map<'a>(open: &'a mut OpenObject, name: &str) -> OpenMapMut<'a> {
+pub(crate) fn open_map<'a>(open: &'a mut OpenObject, name: &str) -> OpenMapMut<'a> {
     open.maps_mut().find(|map| is_named(map.name(), name)).expect("the probes have that map")
 }
 
@@ -168,13 +168,7 @@ impl Loaded {
 
     /// Since attaching, on all CPUs.
     pub fn count(&self, which: count) -> u64 {
-        let per_cpu = self.map("counts").lookup_percpu(&which.0.to_ne_bytes(), MapFlags::ANY);
-        per_cpu
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(|it| it.try_into().ok().map(u64::from_ne_bytes))
-            .sum()
+        sum_of_cpus(&self.map("counts"), which.0)
     }
 
     /// The typed form is timed only while a [`Stopwatch`](crate::Stopwatch) runs.
@@ -192,6 +186,11 @@ impl Loaded {
     }
 }
 
-fn find_map<'a>(object: &'a Object, name: &str) -> Map<'a> {
+pub(crate) fn sum_of_cpus(counts: &Map, index: u32) -> u64 {
+    let per_cpu = counts.lookup_percpu(&index.to_ne_bytes(), MapFlags::ANY).into_iter().flatten().flatten();
+    per_cpu.filter_map(|it| it.try_into().ok().map(u64::from_ne_bytes)).sum()
+}
+
+pub(crate) fn find_map<'a>(object: &'a Object, name: &str) -> Map<'a> {
     object.maps().find(|map| is_named(map.name(), name)).expect("the probes have that map")
 }

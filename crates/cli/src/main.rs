@@ -54,6 +54,9 @@ enum Command {
     Export(Box<commands::export::Arguments>),
     Lab(lab::Arguments),
     Doctor(Box<doctor::Arguments>),
+    Guard(Box<commands::guard::Arguments>),
+    #[command(name = waitscope_guard::editor::COMMAND, hide = true)]
+    GuardEditor,
     Serve(Box<commands::serve::Arguments>),
     Completions(commands::completions::Arguments),
     Man(commands::man::Arguments),
@@ -79,6 +82,8 @@ fn main() -> ExitCode {
         Command::Export(arguments) => commands::export::run(*arguments),
         Command::Lab(arguments) => lab::run(arguments),
         Command::Doctor(arguments) => doctor::run(*arguments),
+        Command::Guard(arguments) => commands::guard::run(*arguments),
+        Command::GuardEditor => commands::guard::run_editor(),
         Command::Serve(arguments) => commands::serve::run(*arguments),
         Command::Completions(arguments) => commands::completions::run(arguments, Arguments::command()),
         Command::Man(arguments) => commands::man::run(arguments, Arguments::command()),

@@ -125,6 +125,16 @@ fn create(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Makes a private file, or adds to one. Root must not be led to another's file by a link.
+pub fn append(path: &Path) -> io::Result<File> {
+    match create(path) {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
+        _ => {}
+    }
+    let follows = if path.starts_with("/dev") { OFlag::empty() } else { OFlag::O_NOFOLLOW };
+    File::options().append(true).custom_flags(follows.bits()).open(path)
+}
+
 fn hand_over(file: &File) {
     if nix::unistd::geteuid().is_root() {
         let id = |name| env::var(name).ok()?.parse().ok();

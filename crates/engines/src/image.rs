@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use memchr::memmem;
 use waitscope_host::{Memory, Process};
 use waitscope_model::probe::{Site, Trap};
-use waitscope_symbols::{Place, Program, Reference};
+use waitscope_symbols::{Handover, Place, Program, Reference};
 
 use crate::Unsupported;
 
@@ -71,6 +71,14 @@ impl Image {
 
     pub fn calls(&self, function: &str, callees: &[&str]) -> Vec<(usize, Trap)> {
         self.program.calls(function, callees, &self.path, self.bias)
+    }
+
+    pub fn result_handover(&self, function: &str, calls: &[&str]) -> Option<Handover> {
+        self.program.result_handover(function, calls, &self.path, self.bias)
+    }
+
+    pub fn argument_handover(&self, function: &str) -> Option<Handover> {
+        self.program.argument_handover(function, &self.path, self.bias)
     }
 
     pub fn is_code(&self, address: u64) -> bool {

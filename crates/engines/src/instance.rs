@@ -9,7 +9,7 @@ use waitscope_model::{
 };
 use waitscope_sqltext::Dialect;
 
-use crate::{Activity, DataBlock, DataFile, Identity, LockWait, Request, Unsupported, Wait};
+use crate::{Activity, DataBlock, DataFile, Guarded, Identity, LockWait, Request, Unsupported, Wait};
 
 pub(crate) trait Engine: Sync {
     /// Whether a process of this name is worth opening.
@@ -108,6 +108,11 @@ pub trait Instance {
     /// It comes before the plan is used, and may take seconds. Only a login can make it fail.
     fn prove(&mut self, _: Aids) -> Result<(), String> {
         Ok(())
+    }
+
+    /// For `guard`.
+    fn guarded(&self) -> Result<&dyn Guarded, Unsupported> {
+        Err(Unsupported("guard does not know where it takes its statements".to_owned()))
     }
 
     /// Sentences on what cannot be seen, and why.

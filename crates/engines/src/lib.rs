@@ -5,6 +5,7 @@ pub mod blocks;
 mod clock;
 mod discovery;
 mod facts;
+mod gates;
 mod image;
 mod instance;
 pub mod layers;
@@ -16,6 +17,7 @@ mod program;
 pub use clock::clock_site;
 pub use discovery::*;
 pub use facts::*;
+pub use gates::{Gate, Gateway, Guarded, Home, Sender};
 use image::Image;
 pub use instance::*;
 

@@ -7,6 +7,7 @@ mod machine;
 mod mappings;
 mod memory;
 mod platform;
+mod priority;
 mod process;
 mod storage;
 
@@ -15,5 +16,6 @@ pub use files::*;
 pub use machine::*;
 pub use mappings::*;
 pub use memory::*;
+pub use priority::Priority;
 pub use process::*;
 pub use storage::*;

@@ -9,7 +9,6 @@ mod disks;
 pub mod functions;
 mod heap;
 mod latencies;
-mod priority;
 mod recording;
 mod room;
 pub mod rotation;
@@ -22,7 +21,6 @@ use std::{io, time::Duration};
 
 pub use detail::Level;
 pub use disks::{DiskNews, DiskOptions, DiskWatch};
-pub use priority::Priority;
 pub use recording::Recording;
 pub use room::Sparing;
 pub use sink::Sink;
@@ -31,6 +29,7 @@ pub use waitscope_capture::{
     Baseline, Hook, Options as ProbeOptions, Stopwatch, check_host, has_fallen_back,
 };
 pub use waitscope_engines::About;
+pub use waitscope_host::Priority;
 use waitscope_model::Nanos;
 
 #[derive(Clone, Debug)]

@@ -12,11 +12,13 @@ mod normalizer;
 mod oracle;
 mod postgres;
 mod secrets;
+mod split;
 mod templates;
 mod token;
 
 pub use normalizer::{Normalized, Normalizer};
 pub use secrets::without_secrets;
+pub use split::{Piece, split};
 
 /// Whose lexical rules a statement follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

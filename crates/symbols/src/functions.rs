@@ -9,7 +9,7 @@ use waitscope_model::probe::Trap;
 use crate::{Extent, Program, sites::is_emulated};
 
 impl Program {
-    fn instructions(&self, function: &str) -> Option<Vec<Instruction>> {
+    pub(crate) fn instructions(&self, function: &str) -> Option<Vec<Instruction>> {
         let extent = self.extent(function).filter(|_| self.architecture == Architecture::X86_64)?;
         // A function written in assembly may have no size.
         let extent = Extent { size: if extent.size == 0 { 16 } else { extent.size }, ..extent };
@@ -17,7 +17,7 @@ impl Program {
     }
 
     /// `file` is this program's path, and `bias` how far it was moved when it was loaded.
-    fn trap(&self, instruction: &Instruction, file: &Path, bias: u64) -> Option<Trap> {
+    pub(crate) fn trap(&self, instruction: &Instruction, file: &Path, bias: u64) -> Option<Trap> {
         let offset = self.offset(Extent { address: instruction.ip(), size: 1 })?;
         let address = instruction.ip().wrapping_add(bias);
         Some(Trap { file: file.to_owned(), offset, address, is_emulated: is_emulated(instruction) })
@@ -52,7 +52,7 @@ impl Program {
     }
 }
 
-fn decode(code: &[u8], address: u64) -> Vec<Instruction> {
+pub(crate) fn decode(code: &[u8], address: u64) -> Vec<Instruction> {
     Decoder::with_ip(64, code, address, DecoderOptions::NONE).into_iter().collect()
 }
 

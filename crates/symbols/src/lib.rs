@@ -2,6 +2,7 @@
 
 mod flow;
 mod functions;
+mod handover;
 mod kernel;
 mod limits;
 mod module;
@@ -12,6 +13,7 @@ mod table;
 use std::{collections::HashMap, fs::File, path::Path};
 
 pub use flow::{Binary, Computation, Doubt, Exit, Import, Linkage, Outline, Stop, Target, Way};
+pub use handover::{Handover, Home};
 pub use kernel::KernelNames;
 use limits::{Bounded, MOST_BYTES, MOST_CODE_BYTES, MOST_SECTIONS};
 pub use module::{Caller, DebugSearch, Function, Module, Registers, Rule};

@@ -5,6 +5,7 @@
 mod bystanders;
 mod day;
 mod events;
+mod guard;
 mod lab;
 mod load;
 mod marks;
@@ -39,7 +40,7 @@ pub struct Bench {
 
 type Part = (&'static str, fn(&mut Bench) -> Result<()>);
 
-const PARTS: [Part; 17] = [
+const PARTS: [Part; 18] = [
     ("record", recording::under_load),
     ("peers", peers::offcputime_and_runqlat),
     ("sampler", peers::sampling_the_activity_view),
@@ -56,6 +57,7 @@ const PARTS: [Part; 17] = [
     ("throughput", throughput::loss),
     ("mariadb", marks::of_mariadb),
     ("oracle", marks::of_the_oracle_stand_in),
+    ("guard", guard::added_to_a_statement),
     ("lab", lab::load_beside_pgbench),
 ];
 
@@ -103,9 +105,10 @@ fn main() -> Result<ExitCode> {
     for (name, run) in if chosen.is_empty() { PARTS.into() } else { chosen } {
         println!("\n== {name}");
         // Timing slows every probe, so it is left to the tracers where the load's speed is what counts.
-        let _stopwatch = (!["throughput", "trace", "syscall", "mariadb", "oracle", "lab"].contains(&name))
-            .then(Stopwatch::start)
-            .transpose()?;
+        let _stopwatch = (!["throughput", "trace", "syscall", "mariadb", "oracle", "guard", "lab"]
+            .contains(&name))
+        .then(Stopwatch::start)
+        .transpose()?;
         run(&mut bench)?;
     }
     Ok(ExitCode::from(if bench.has_missed { 3 } else { 0 }))

@@ -7,6 +7,7 @@ pub mod disk;
 pub mod doctor;
 pub mod export;
 pub mod functions;
+pub mod guard;
 pub mod heatmap;
 pub mod lab;
 pub mod man;

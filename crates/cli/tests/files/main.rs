@@ -16,6 +16,7 @@ mod figures;
 mod filters;
 mod finds;
 mod functions;
+mod guard;
 mod heat;
 mod hosts;
 mod inputs;

@@ -129,6 +129,25 @@ fn every_export_has_the_reports_db_time_or_is_refused() {
 }
 
 #[test]
+fn a_rule_for_everything_matches_every_sources_statements_or_is_refused() {
+    for source in sources() {
+        let folder = Folder::with("input", &source.content);
+        fs::write(folder.path("rules"), "[[rule]]\nname = 'all'\nregex = '.'\naction = 'log'").unwrap();
+        let report = folder.run(&["report", "--format=json", "input"]).json();
+        let run = folder.run(&["guard", "--rules=rules", "--check=input", "--format=json"]);
+        if report["sources"][0]["engine"] == "MariaDB" {
+            assert!(run.code == Some(1) && run.stderr.contains("is for PostgreSQL and Oracle"), "{run:?}");
+            continue;
+        }
+        let seconds = |list: &serde_json::Value| -> Vec<_> {
+            let statements = list.as_array().unwrap().iter().filter(|it| it["placeholder"] != true);
+            statements.map(|it| it["seconds"].as_f64()).collect()
+        };
+        assert_eq!(seconds(&run.json()["matches"]), seconds(&report["statements"]), "{}", source.name);
+    }
+}
+
+#[test]
 fn every_source_has_its_reports_totals_when_uploaded() {
     let server = Server::start(&[]);
     let admin = server.admin();

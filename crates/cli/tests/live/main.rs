@@ -23,6 +23,7 @@ mod failures;
 mod findings;
 mod fleet;
 mod functions;
+mod guard;
 mod guests;
 mod heat;
 mod lab_encryption;
@@ -77,6 +78,7 @@ const ON_EVERY_VERSION: &[(&str, Test)] = tests![
     events::a_single_block_read_is_nested_from_statement_to_device,
     events::logical_reads_equal_explains_buffers,
     snap::postgres_deltas_equal_a_known_workload,
+    guard::statements_are_blocked_shortened_and_lengthened,
 ];
 
 /// These depend on its behaviour. Between the system's version and the newest, they are `[long]`.
@@ -121,6 +123,22 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     lives::idle_sessions_add_up_over_any_range_and_are_still_blamed,
     lives::add_up_with_tiny_maps_and_a_stalled_recorder,
     lives::processes_beyond_the_table_are_declared,
+    guard::tls_makes_no_difference,
+    guard::a_megabyte_matches_at_its_end_and_so_does_each_statement,
+    guard::no_invalid_character_reaches_another_encoding,
+    guard::a_prepared_statement_stays_rewritten_and_the_user_is_told,
+    guard::it_only_logs_until_told_to_enforce,
+    guard::an_id_from_a_report_matches_with_any_literals,
+    guard::sighup_reloads_a_bad_file_keeps_the_old_rules_and_rules_expire,
+    guard::ten_thousand_rewrites_are_right_and_memory_does_not_grow,
+    guard::some_kills_leave_no_process_stopped_and_no_wrong_result,
+    guard::two_hundred_kills_leave_no_process_stopped_and_no_wrong_result,
+    guard::a_hang_lets_the_statement_run_unchanged_and_is_logged,
+    guard::signals_crashes_and_restarts_work_as_without_it,
+    guard::one_session_is_guarded_alone_also_in_a_container,
+    guard::it_refuses_without_ptrace_beside_another_guard_or_with_no_audit_log,
+    guard::it_refuses_mariadb,
+    guard::the_stand_in_for_oracle_parses_the_new_texts,
     attach::to_one_session,
     attach::with_the_fallback_only_where_it_is_needed,
     attach::to_the_only_server_or_list_several,
@@ -350,6 +368,7 @@ const NEED_QUIET: &[&str] = &[
 const ASIDE: &[&str] = &[
     "guests::each_io",
     "snap::",
+    "guard::",
     "net_packets::",
     "lives::idle_sessions",
     "lives::every_sleeper",
@@ -368,6 +387,7 @@ const ASIDE: &[&str] = &[
 
 /// Those that start so are left to `./dev test --long`.
 const LONG: &[&str] = &[
+    "guard::two_hundred",
     "fleet::a_failing",
     "fleet::the_",
     "fleet::fetch",

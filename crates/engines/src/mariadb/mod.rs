@@ -128,6 +128,10 @@ impl Instance for Server {
         }
     }
 
+    fn guarded(&self) -> Result<&dyn crate::Guarded, crate::Unsupported> {
+        Err(crate::Unsupported(format!("{}. Use a proxy's filter, or KILL QUERY", crate::gates::THREADED)))
+    }
+
     fn most_processes(&self) -> u32 {
         self.most_connections.saturating_mul(2)
     }

@@ -11,7 +11,7 @@ use waitscope_model::{
     probe::{Action, COUNTERS, Calling, FieldValue, Marks, Plan, Position},
 };
 use waitscope_sqltext::Dialect;
-use waitscope_symbols::Program;
+use waitscope_symbols::{Handover, Program};
 
 use super::{
     blocks::{self, Blocks},
@@ -23,7 +23,8 @@ use super::{
     texts::Texts,
 };
 use crate::{
-    About, Aids, Engine, Found, Habits, Identity, Image, Instance, LocalClient, LoginUse, Wait, with_stats,
+    About, Aids, Engine, Found, Guarded, Habits, Identity, Image, Instance, LocalClient, LoginUse,
+    Unsupported, Wait, with_stats,
 };
 
 const UNPROVEN: &str = "Live Oracle tracing has not yet been run against a real Oracle Database. \
@@ -74,6 +75,7 @@ impl Engine for Oracle {
                 account: process.account()?,
             },
             kin,
+            parser: image.argument_handover("opiprs"),
             memory: image.memory,
             events: Events::default(),
             columns: None,
@@ -98,15 +100,16 @@ fn plan(kin: &Kin, marks: Marks, columns: Option<&Columns>) -> Plan {
     Plan::marked(marks, columns.map(Columns::identity).unwrap_or_default())
 }
 
-struct Running {
-    kin: Kin,
+pub struct Running {
+    pub(super) kin: Kin,
+    pub(super) parser: Option<Handover>,
     sqlplus: LocalClient,
     /// That of pmon, which has the SGA where all do.
     memory: Memory,
     evidence: Option<Evidence>,
     plan: Plan,
     events: Events,
-    columns: Option<Columns>,
+    pub(super) columns: Option<Columns>,
     texts: RefCell<Texts>,
     blocks: Blocks,
     /// A sentence.
@@ -119,7 +122,7 @@ impl Running {
     }
 
     /// Its session, and the word of the wait that it sleeps in or 0.
-    fn session_of(&self, thread: &Process) -> Option<(u64, u32)> {
+    pub(super) fn session_of(&self, thread: &Process) -> Option<(u64, u32)> {
         let (slot, memory) = (self.plan.marks.as_ref()?.session_slot?, thread.memory().ok()?);
         let session = sessions::in_slot(&memory, slot, || memory.thread_pointer(thread.pid))?;
         let is_asleep = thread.stat().ok()?.state != 'R';
@@ -170,6 +173,10 @@ impl Instance for Running {
             }
         }
         Ok(())
+    }
+
+    fn guarded(&self) -> Result<&dyn Guarded, Unsupported> {
+        Ok(self)
     }
 
     fn notes(&self) -> Vec<String> {

@@ -4,6 +4,7 @@ mod blocks;
 mod columns;
 pub(crate) mod data_block;
 mod events;
+mod gates;
 mod instance;
 mod processes;
 mod proof;

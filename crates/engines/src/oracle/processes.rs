@@ -35,6 +35,12 @@ impl Role {
         }
     }
 
+    /// In threaded mode, sessions are threads of processes named as in `ora_u004_ORCL`.
+    pub fn holds_threaded_sessions(process: &Process) -> bool {
+        let title = title(process).unwrap_or_default();
+        background(&title).is_some_and(|(_, name, _)| matches!(name.as_bytes(), [b'u', b'0'..=b'9', ..]))
+    }
+
     pub fn of_thread(thread: &Process) -> Option<Self> {
         Some(Self::of(&thread.stat().ok()?.name, &title(thread)?))
     }

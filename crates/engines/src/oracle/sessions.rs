@@ -51,6 +51,14 @@ impl Columns {
         if self.of_session("KSUUDLNA").is_some() { "KSUUDLNA" } else { "KSUUDNAM" }
     }
 
+    /// Its SID and its user.
+    pub fn who(&self, memory: &Memory, session: u64) -> Option<(u32, String)> {
+        let sid = memory.u16(self.address(session, "KSUSENUM")?)?;
+        let size = self.of_session(self.user())?.size.min(NAME_BYTES);
+        let user = memory.text(self.address(session, self.user())?, usize::from(size) + 1)?;
+        Some((sid.into(), String::from_utf8_lossy(&user).into_owned()))
+    }
+
     pub fn layout(&self) -> SessionLayout {
         let parameters = ["KSUSEP1", "KSUSEP2", "KSUSEP3"].map(|name| self.offset(name));
         let serial = self.of_session("KSUSESER").map_or(self.offset("KSUSENUM"), |column| column.offset);
@@ -68,8 +76,9 @@ impl Columns {
     /// As [`identity`] reads them.
     pub fn identity(&self) -> Vec<Field> {
         let field = |name, most: u16, text| {
-            let size =
-                self.of_session(name).map_or(0, |column| column.size.saturating_add(u16::from(text)).min(most));
+            let size = self
+                .of_session(name)
+                .map_or(0, |column| column.size.saturating_add(u16::from(text)).min(most));
             Field { address: self.offset(name).into(), hops: Vec::new(), size: size as u8, text }
         };
         vec![field("KSUSENUM", 2, false), field("KSUSESER", 4, false), field(self.user(), NAME_BYTES, true)]

@@ -7,15 +7,15 @@ use waitscope_model::probe::{Field, FieldValue};
 use super::versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version};
 use crate::{Duty, Identity, Image, Unsupported};
 
-const NAME_BYTES: u8 = 64;
+pub const NAME_BYTES: u8 = 64;
 const WORKER_NAME_BYTES: u8 = 96;
 const PORT_REMOTE_ADDRESS: u16 = 152;
 
-fn bytes(address: u64, hops: &[u16], size: u8) -> Field {
+pub fn bytes(address: u64, hops: &[u16], size: u8) -> Field {
     Field { address, hops: hops.to_vec(), size, text: false }
 }
 
-fn text(address: u64, hops: &[u16], size: u8) -> Field {
+pub fn text(address: u64, hops: &[u16], size: u8) -> Field {
     Field { text: true, ..bytes(address, hops, size) }
 }
 

@@ -2,6 +2,7 @@
 
 mod activity;
 mod files;
+mod gates;
 mod identity;
 mod locks;
 pub(crate) mod page;
@@ -22,8 +23,8 @@ use waitscope_model::{
 use waitscope_sqltext::Dialect;
 
 use crate::{
-    About, Activity, DataBlock, DataFile, Engine, Found, Habits, Identity, Image, Instance, LockWait,
-    LoginUse, Request, Unsupported, Wait, children,
+    About, Activity, DataBlock, DataFile, Engine, Found, Guarded, Habits, Identity, Image, Instance,
+    LockWait, LoginUse, Request, Unsupported, Wait, children,
 };
 
 pub(crate) struct Postgres;
@@ -118,6 +119,10 @@ impl Instance for Cluster {
             counts_executions: true,
             login,
         }
+    }
+
+    fn guarded(&self) -> Result<&dyn Guarded, Unsupported> {
+        Ok(self)
     }
 
     fn members(&self, host: &Host) -> Vec<Process> {

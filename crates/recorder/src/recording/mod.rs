@@ -16,12 +16,11 @@ use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{ClockAnchor, Interval, Loss, LossKind, Nanos, SECOND, Source, WaitCounts};
 
 use crate::{
-    Ending, Error, Level, Notice, Sink, StackOptions, Summary,
+    Ending, Error, Level, Notice, Priority, Sink, StackOptions, Summary,
     accounts::Accounts,
     cost::CostLimit,
     detail::Detail,
     heap,
-    priority::Priority,
     server::{self, Outage},
     sink::OnlyStacks,
 };

@@ -9,12 +9,11 @@ use waitscope_model::{Interval, Loss, LossKind, Nanos};
 
 use super::{Recording, stacks};
 use crate::{
-    Error, Level, Options,
+    Error, Level, Options, Priority,
     accounts::Accounts,
     causes::Causes,
     cost::CostLimit,
     detail::Detail,
-    priority::Priority,
     server,
     tracing::{Scope, Tracer},
 };

@@ -8,7 +8,7 @@ use waitscope_host::{Host, monotonic_now};
 use waitscope_model::{Interval, MILLISECOND, Nanos, Record, SECOND, Total};
 
 use super::{Scope, Summary, Tracer};
-use crate::{Error, heap, priority::Priority, server, stacks::Unwinder};
+use crate::{Error, Priority, heap, server, stacks::Unwinder};
 
 /// An event is stamped just before it can be read.
 const LAG: Nanos = 2 * MILLISECOND;

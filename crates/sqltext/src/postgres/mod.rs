@@ -7,3 +7,4 @@ mod quotes;
 
 pub use blocks::tokenize;
 pub use keywords::keyword;
+pub use lexer::Lexer;

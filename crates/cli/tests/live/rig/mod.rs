@@ -3,6 +3,7 @@
 pub mod clients;
 pub mod events;
 pub mod fleet;
+pub mod guard;
 pub mod guest;
 pub mod oracle;
 pub mod pooler;

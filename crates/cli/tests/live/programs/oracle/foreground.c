@@ -115,6 +115,8 @@ static void obey(struct task *task, const char *command)
         end_call(task, text, numbers[0]);
     } else if (!strcmp(verb, "statement")) {
         use_statement(task, numbers[0], numbers[1], text);
+    } else if (!strcmp(verb, "parse")) {
+        announce_hard_parse(text, task->trace);
     } else if (!strcmp(verb, "commit")) {
         trace_commit(task);
     } else if (!strcmp(verb, "burn")) {

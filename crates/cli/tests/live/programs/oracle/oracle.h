@@ -102,7 +102,7 @@ u64 cpu_time(void);
 void publish_session(struct task *task);
 void announce_begin(struct task *task, const struct wait *wait);
 void announce_end(struct task *task, const struct wait *wait, u64 ended);
-void announce_hard_parse(const char *text);
+void announce_hard_parse(const char *text, FILE *trace);
 void announce_get(struct task *task, bool is_current);
 void announce_miss(struct task *task, u32 blocks);
 void announce_verified(struct task *task, u32 blocks);

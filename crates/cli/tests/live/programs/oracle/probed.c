@@ -22,12 +22,14 @@
 PROBED(kskthbwt);
 PROBED(kskthewt);
 PROBED(kews_update_wait_time);
-PROBED(opiprs);
 PROBED(kcbgtcr);
 PROBED(kcbgcur);
 PROBED(kcbzib);
 PROBED(kcbzgb);
 PROBED(kcbzvb);
+
+void opiprs(void);
+FUNCTION(opiprs, OPENING "push %rbp\nmov %rsp, %rbp\nand $-16, %rsp\ncall parse_text\nleave\nret\n");
 
 struct registers {
     u64 rdi, rsi, rdx, rcx, r8, r9, r13;
@@ -109,9 +111,21 @@ void announce_end(struct task *task, const struct wait *wait, u64 ended)
     call_with(&registers, kskthewt);
 }
 
-void announce_hard_parse(const char *text)
+// The body of opiprs. As in Oracle, a view takes a parse of the dictionary's SQL in the middle.
+void parse_text(FILE *trace, const char *text, u64 length)
+{
+    if (!trace)
+        return;
+    if (memmem(text, length, "views", 5))
+        announce_hard_parse("select obj# from obj$", trace);
+    fprintf(trace, "PARSED %.*s\n", (int)length, text);
+    fflush(trace);
+}
+
+void announce_hard_parse(const char *text, FILE *trace)
 {
     struct registers registers = leftovers();
+    registers.rdi = (u64)trace;
     registers.rsi = (u64)text;
     registers.rdx = strlen(text);
     call_with(&registers, opiprs);

@@ -126,7 +126,7 @@ struct handle *find_statement(struct task *task, u64 hash, const char *text)
     set_statement(task, handle);
     if (is_new) {
         task->counts.misses++;
-        announce_hard_parse(text);
+        announce_hard_parse(text, NULL);
     }
     return handle;
 }

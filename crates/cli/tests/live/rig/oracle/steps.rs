@@ -36,6 +36,8 @@ pub enum Step<'a> {
     SwitchTo { sid: u32, serial: u32, user: &'a str },
     /// Turns the session's own trace off or on. It is on at first.
     SqlTrace(bool),
+    /// A hard parse alone. Its trace gets the text that `opiprs` found, after `PARSED`.
+    Parse(&'a str),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -165,6 +167,7 @@ impl Request {
             Step::SwitchTo { sid, serial, user } => {
                 self.command(format_args!("log-on {sid} {serial}|{user}"))
             }
+            Step::Parse(text) => self.command(format_args!("parse|{text}")),
             Step::SqlTrace(is_on) => self.command(format_args!("trace {}", u8::from(is_on))),
         }
     }

@@ -1,5 +1,5 @@
-//! Among hundreds of busy sessions, a fair share of the CPU is too little to drain the rings.
-//! The cost limit bounds what a higher priority can take from them.
+//! Among hundreds of busy sessions, a fair share of the CPU is too little to keep up with them.
+//! A recording's cost limit bounds what a higher priority can take from them.
 
 const NICENESS: i32 = -15;
 

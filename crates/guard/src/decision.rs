@@ -1,0 +1,180 @@
+//! What the rules make of one message. The live guard and `--check` both ask this.
+
+use std::ops::Range;
+
+use waitscope_capture::guard::LONGEST;
+use waitscope_sqltext::{Dialect, Normalizer, Piece, split};
+
+use crate::{
+    Action, Rule,
+    rules::{Manner, Pattern},
+    text::Text,
+};
+
+/// Of the text that a server keeps of a long statement, from which `report` then makes its id.
+pub const SHORTEST_CUT: usize = 1023;
+const LONGEST_RESULT: usize = 2 * LONGEST;
+
+#[derive(Debug)]
+pub struct Match<'a> {
+    pub rule: &'a Rule,
+    /// The one statement, of those in the message.
+    pub before: String,
+    pub after: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Decision<'a> {
+    /// Every rule that logs, and for each statement the first that does more.
+    pub matches: Vec<Match<'a>>,
+    /// No part of the message may run.
+    pub blocker: Option<&'a Rule>,
+    /// The whole new message, or why it cannot be made.
+    pub rewritten: Option<Result<String, &'static str>>,
+}
+
+pub(crate) struct Message<'a> {
+    text: &'a Text,
+    pieces: Vec<Piece>,
+    dialect: Dialect,
+    /// The ids of each piece, and then of several as one, as `report` would have them. They are made on demand.
+    ids: Vec<(Piece, Vec<u64>)>,
+}
+
+/// `rules` are those that apply to its session. A report's text comes with its `id`, which it no longer gives.
+pub fn decide<'a>(
+    rules: impl Iterator<Item = &'a Rule>,
+    dialect: Dialect,
+    sql: &[u8],
+    id: Option<u64>,
+) -> Decision<'a> {
+    let text = Text::of(sql);
+    let mut message = Message::new(&text, dialect);
+    message.ids.extend(message.as_one().zip(id.map(|id| vec![id])));
+    decide_on(rules, &mut message)
+}
+
+pub(crate) fn decide_on<'a>(rules: impl Iterator<Item = &'a Rule>, message: &mut Message) -> Decision<'a> {
+    let sql = &message.text.string;
+    let (mut decision, mut edits) = (Decision::default(), Vec::new());
+    let (mut is_taken, mut room) = (vec![false; message.pieces.len()], LONGEST_RESULT);
+    for rule in rules {
+        for piece in message.matching(&rule.pattern) {
+            if rule.action != Action::Log {
+                let first = message.pieces.partition_point(|it| it.whole.start < piece.whole.start);
+                let end = message.pieces.partition_point(|it| it.whole.start < piece.whole.end);
+                if is_taken[first..end].contains(&true) {
+                    continue;
+                }
+                is_taken[first..end].fill(true);
+            }
+            let edit = (rule.action == Action::Rewrite).then(|| edit(rule, sql, &piece, room));
+            let after = edit.iter().flatten().next().map(|(range, new)| {
+                room -= new.len();
+                [&sql[piece.whole.start..range.start], new, &sql[range.end..piece.whole.end]].concat()
+            });
+            edits.extend(edit);
+            decision.blocker = decision.blocker.or(Some(rule).filter(|it| it.action == Action::Block));
+            decision.matches.push(Match { rule, before: sql[piece.whole].to_owned(), after });
+        }
+    }
+    decision.rewritten =
+        (!edits.is_empty()).then(|| Ok(spliced(sql, edits.into_iter().collect::<Result<_, _>>()?)));
+    decision
+}
+
+impl<'a> Message<'a> {
+    pub fn new(text: &'a Text, dialect: Dialect) -> Self {
+        Self { text, pieces: split(dialect, text.string.as_bytes()), dialect, ids: Vec::new() }
+    }
+
+    /// Whether a rule with a statement's id matches it, whoever sent it.
+    pub fn has_listed_id<'r>(&mut self, rules: impl Iterator<Item = &'r Rule>) -> bool {
+        rules.filter(|rule| !rule.reads_raw_text()).any(|rule| !self.matching(&rule.pattern).is_empty())
+    }
+
+    fn as_one(&self) -> Option<Piece> {
+        let (first, last) = self.pieces.first().zip(self.pieces.last())?;
+        Some(Piece {
+            whole: first.whole.start..last.whole.end,
+            code: first.code.start..last.code.end,
+            is_doubtful: false,
+        })
+    }
+
+    fn matching(&mut self, pattern: &Pattern) -> Vec<Piece> {
+        let sql = &self.text.string;
+        match pattern {
+            Pattern::Text { manner, regex, .. } => {
+                let is_in = |range: &Range<usize>| regex.is_match(&sql[range.clone()]);
+                let is_bare = |piece: &Piece| *manner != Manner::Contains && piece.code != piece.whole;
+                self.pieces
+                    .iter()
+                    .filter(|it| is_in(&it.whole) || is_bare(it) && is_in(&it.code))
+                    .cloned()
+                    .collect()
+            }
+            Pattern::Statement(id) => {
+                self.identify();
+                self.ids.iter().filter(|(_, ids)| ids.contains(id)).map(|(piece, _)| piece.clone()).collect()
+            }
+        }
+    }
+
+    fn identify(&mut self) {
+        if !self.ids.is_empty() {
+            return;
+        }
+        let as_one = self.as_one().filter(|_| self.pieces.len() > 1);
+        let mut normalizer = Normalizer::new(self.dialect);
+        for piece in self.pieces.iter().cloned().chain(as_one) {
+            let bytes = self.text.bytes(&self.text.string[piece.whole.clone()]);
+            let mut ids = vec![normalizer.normalize(&bytes, false).fingerprint];
+            // The server's setting, and so the cut, is nearly always a power of two.
+            let cuts = (0..7).filter_map(|doublings| bytes.get(..((SHORTEST_CUT + 1) << doublings) - 1));
+            ids.extend(cuts.map(|start| normalizer.normalize(start, true).fingerprint));
+            self.ids.push((piece, ids));
+        }
+    }
+}
+
+/// A regex replaces what it matched. Other rules replace the statement, and leave the comments around it.
+fn edit(rule: &Rule, sql: &str, piece: &Piece, room: usize) -> Result<(Range<usize>, String), &'static str> {
+    if piece.is_doubtful {
+        return Err("where its strings end depends on standard_conforming_strings");
+    }
+    let (range, groups) = match &rule.pattern {
+        Pattern::Text { manner: Manner::Regex, regex, .. } => {
+            // What is added after a closing comment would be part of that.
+            let within = |range: &Range<usize>| Some((range.start, regex.captures(&sql[range.clone()])?));
+            let (start, groups) =
+                within(&piece.code).or_else(|| within(&piece.whole)).ok_or("it does not match")?;
+            let matched = groups.get_match();
+            (start + matched.start()..start + matched.end(), Some(groups))
+        }
+        _ => (piece.code.clone(), None),
+    };
+    let new =
+        rule.to.fill(&sql[range.clone()], groups.as_ref(), room).ok_or("the new text would be over 8 MB")?;
+    Ok((range, new))
+}
+
+fn spliced(sql: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
+    edits.sort_by_key(|(range, _)| range.start);
+    let (mut result, mut done) = (String::new(), 0);
+    for (range, new) in edits {
+        result.extend([&sql[done..range.start], &new]);
+        // A comment at its end would swallow the statements after it.
+        result.extend((range.end < sql.len() && ends_in_comment(&new)).then_some('\n'));
+        done = range.end;
+    }
+    result + &sql[done..]
+}
+
+fn ends_in_comment(text: &str) -> bool {
+    let marked = format!("{text} mark");
+    text.contains("--")
+        && split(Dialect::Postgres, marked.as_bytes())
+            .last()
+            .is_none_or(|piece| piece.code.end < marked.len())
+}
