@@ -28,6 +28,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("payloads", captures::payloads),
     ("procfs", hosts::procfs),
     ("requests", binaries::requests),
+    ("rules", texts::rules),
     ("settings", hosts::server_settings),
     ("sql", texts::sql),
     ("stacks", records::stacks),

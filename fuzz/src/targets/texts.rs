@@ -3,6 +3,7 @@
 use waitscope_analysis::{SessionSpec, TimeSpec};
 use waitscope_doctor::Explainer;
 use waitscope_engines::layers::Layers;
+use waitscope_guard::{Rules, decide};
 use waitscope_net::probe::Target;
 use waitscope_recorder::functions::{Dumped, ForFunctions, Shown};
 use waitscope_sql::Login;
@@ -21,6 +22,17 @@ pub fn sql(input: &[u8]) -> bool {
         })[0]
     };
     [Dialect::Postgres, Dialect::Oracle, Dialect::MariaDb].map(has_text).contains(&true)
+}
+
+/// A file of rules, and after a line of three dashes, a message for them.
+pub fn rules(input: &[u8]) -> bool {
+    let end = input.windows(5).position(|it| it == b"\n---\n").unwrap_or(input.len());
+    let now = jiff::Timestamp::UNIX_EPOCH;
+    let Ok(rules) = Rules::parse(&input[..end], String::new(), now) else { return false };
+    rules.doubts(now);
+    let sql = input.get(end + 5..).unwrap_or_default();
+    let matches = |dialect| decide(rules.in_force(now), dialect, sql, None).matches.len();
+    matches(Dialect::Postgres) + matches(Dialect::Oracle) > 0
 }
 
 pub fn log(mut input: &[u8]) -> bool {
