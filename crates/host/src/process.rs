@@ -99,7 +99,7 @@ impl Process {
             let mut fields = line.split([' ', '-']).map(|it| u64::from_str_radix(it, 16).ok());
             let (start, end) = (fields.next()??, fields.next()??);
             let offset = u64::from_str_radix(line.split(' ').nth(2)?, 16).ok()?;
-            (start..end).contains(&address).then(|| address - start + offset)
+            (start..end).contains(&address).then(|| offset.checked_add(address - start))?
         })
     }
 

@@ -1,6 +1,9 @@
 //! A new version of a stored format must come with a sample, which every later release has to open.
 
-use std::{fs, path::PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use crate::program::Folder;
 
@@ -9,7 +12,7 @@ fn listed(folder: &str) -> Vec<PathBuf> {
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
-fn bytes_at(path: &PathBuf, at: usize) -> Option<[u8; 4]> {
+fn bytes_at(path: &Path, at: usize) -> Option<[u8; 4]> {
     fs::read(path).unwrap().get(at..)?.first_chunk().copied()
 }
 

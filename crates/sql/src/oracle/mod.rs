@@ -1,6 +1,6 @@
 //! Logging in to Oracle Database, by a string as SQL*Plus takes it or by URL.
 
-mod sqlplus;
+pub mod sqlplus;
 mod thin;
 
 use std::fmt;

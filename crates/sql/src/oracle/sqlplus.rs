@@ -132,8 +132,8 @@ impl Drop for SqlPlus {
 }
 
 #[derive(Default)]
-struct Reply {
-    rows: Vec<Row>,
+pub struct Reply {
+    pub rows: Vec<Row>,
     row: Row,
     /// The lines of the cell that is open.
     cell: Option<Vec<String>>,
@@ -143,7 +143,7 @@ struct Reply {
 
 impl Reply {
     /// Gives whether more is to come.
-    fn read(&mut self, line: &str) -> bool {
+    pub fn read(&mut self, line: &str) -> bool {
         // A password that will soon expire, and what sqlplus says of tables that it can do without.
         const WARNINGS: [&str; 4] = ["ORA-28002", "ORA-28011", "ORA-28098", "SP2-0575"];
         match &mut self.cell {
