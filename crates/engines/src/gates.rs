@@ -42,6 +42,8 @@ pub struct Sender {
     pub application: Option<String>,
     /// The database is known to keep its text in UTF-8.
     pub is_utf8: bool,
+    /// It makes or restores a dump, which a rewrite would spoil unnoticed.
+    pub is_backup: bool,
 }
 
 pub trait Guarded {

@@ -7,6 +7,7 @@ use waitscope_sqltext::{Dialect, Normalizer, Piece, split};
 
 use crate::{
     Action, Rule,
+    rewrite::{edit, spliced},
     rules::{Manner, Pattern},
     text::Text,
 };
@@ -68,9 +69,10 @@ pub(crate) fn decide_on<'a>(rules: impl Iterator<Item = &'a Rule>, message: &mut
                 }
                 is_taken[first..end].fill(true);
             }
-            let edit = (rule.action == Action::Rewrite).then(|| edit(rule, sql, &piece, room));
+            let edit =
+                (rule.action == Action::Rewrite).then(|| edit(rule, message.dialect, sql, &piece, room));
             let after = edit.iter().flatten().next().map(|(range, new)| {
-                room -= new.len();
+                room = room.saturating_sub(new.len());
                 [&sql[piece.whole.start..range.start], new, &sql[range.end..piece.whole.end]].concat()
             });
             edits.extend(edit);
@@ -136,45 +138,4 @@ impl<'a> Message<'a> {
             self.ids.push((piece, ids));
         }
     }
-}
-
-/// A regex replaces what it matched. Other rules replace the statement, and leave the comments around it.
-fn edit(rule: &Rule, sql: &str, piece: &Piece, room: usize) -> Result<(Range<usize>, String), &'static str> {
-    if piece.is_doubtful {
-        return Err("where its strings end depends on standard_conforming_strings");
-    }
-    let (range, groups) = match &rule.pattern {
-        Pattern::Text { manner: Manner::Regex, regex, .. } => {
-            // What is added after a closing comment would be part of that.
-            let within = |range: &Range<usize>| Some((range.start, regex.captures(&sql[range.clone()])?));
-            let (start, groups) =
-                within(&piece.code).or_else(|| within(&piece.whole)).ok_or("it does not match")?;
-            let matched = groups.get_match();
-            (start + matched.start()..start + matched.end(), Some(groups))
-        }
-        _ => (piece.code.clone(), None),
-    };
-    let new =
-        rule.to.fill(&sql[range.clone()], groups.as_ref(), room).ok_or("the new text would be over 8 MB")?;
-    Ok((range, new))
-}
-
-fn spliced(sql: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
-    edits.sort_by_key(|(range, _)| range.start);
-    let (mut result, mut done) = (String::new(), 0);
-    for (range, new) in edits {
-        result.extend([&sql[done..range.start], &new]);
-        // A comment at its end would swallow the statements after it.
-        result.extend((range.end < sql.len() && ends_in_comment(&new)).then_some('\n'));
-        done = range.end;
-    }
-    result + &sql[done..]
-}
-
-fn ends_in_comment(text: &str) -> bool {
-    let marked = format!("{text} mark");
-    text.contains("--")
-        && split(Dialect::Postgres, marked.as_bytes())
-            .last()
-            .is_none_or(|piece| piece.code.end < marked.len())
 }

@@ -6,6 +6,7 @@
 mod audit;
 mod decision;
 pub mod editor;
+mod rewrite;
 mod rules;
 mod sieve;
 mod text;

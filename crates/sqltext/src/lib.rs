@@ -18,7 +18,7 @@ mod token;
 
 pub use normalizer::{Normalized, Normalizer};
 pub use secrets::without_secrets;
-pub use split::{Piece, split};
+pub use split::{Piece, split, strings};
 
 /// Whose lexical rules a statement follows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -1,9 +1,9 @@
-//! Where the statements of one message lie.
+//! Where the statements of one message lie, and their strings.
 
 use std::ops::Range;
 
 use crate::{
-    Dialect, oracle,
+    Dialect, mariadb, oracle,
     postgres::Lexer,
     token::{Kind, Token},
 };
@@ -41,6 +41,17 @@ pub fn split(dialect: Dialect, sql: &[u8]) -> Vec<Piece> {
     oracle::tokenize(sql, &mut tokens);
     let ends = tokens.first().zip(tokens.last());
     ends.map(|(&first, &last)| Piece::new(sql, 0..sql.len(), first, last)).into_iter().collect()
+}
+
+/// In order, with their quotes.
+pub fn strings(dialect: Dialect, sql: &[u8]) -> Vec<Range<usize>> {
+    let mut tokens = Vec::new();
+    match dialect {
+        Dialect::Postgres => tokens.extend(Lexer::new(sql, 0, false)),
+        Dialect::Oracle => oracle::tokenize(sql, &mut tokens),
+        Dialect::MariaDb => mariadb::tokenize(sql, false, &mut tokens),
+    }
+    tokens.iter().filter(|token| token.kind == Kind::String).map(|token| token.start..token.end).collect()
 }
 
 fn at_semicolons(sql: &[u8]) -> Vec<Piece> {

@@ -78,6 +78,28 @@ fn what_is_added_never_lands_in_a_comment_and_parameters_stay() {
 }
 
 #[test]
+fn data_that_is_being_stored_is_not_rewritten() {
+    let rules = rule("regex = 'from orders'\naction = 'rewrite'\nto = 'from recent -- for now'");
+    let both = matches(&rules, &["insert into n select 'from orders' from orders where a"]);
+    assert_eq!(both, ["r: insert into n select 'from orders' from recent -- for now\n where a"]);
+    for sql in
+        ["insert into n values ('copied from orders')", "create function f() as $$ select from orders $$"]
+    {
+        assert_eq!(matches(&rules, &[sql]), ["r: -"]);
+        assert!(
+            check(&rules, &[sql])
+                .stderr
+                .contains("would run unchanged, since the match lies inside a literal")
+        );
+    }
+    let rules = rule("regex = '10 years'\naction = 'rewrite'\nto = '1 day'");
+    assert_eq!(
+        matches(rules, &["select now() - interval '10 years'"]),
+        ["r: select now() - interval '1 day'"]
+    );
+}
+
+#[test]
 fn the_first_rule_that_acts_wins_and_all_that_log_are_shown() {
     let named = |name: &str, action: &str| {
         format!("[[rule]]\nname = '{name}'\ncontains = 'select'\naction = {action}\n")
@@ -134,6 +156,10 @@ fn a_bad_rule_is_refused_with_its_line() {
         ("regex = '(x)'\naction = 'rewrite'\nto = '$2'", 5, "write $$1"),
         ("contains = 'x'\naction = 'rewrite'", 4, "Add `to`"),
         ("contains = 'x'\naction = 'block'\nto = 'y'", 5, "only a rewrite"),
+        ("regex = \"\\bx\"\naction = 'log'", 3, "Use single quotes"),
+        ("exact = 'begin; select 1'\naction = 'log'", 3, "several statements"),
+        ("contains = 'from t'\naction = 'rewrite'\nto = 'from u'", 5, "replaces the whole statement"),
+        ("statement = '0000000000000001'\naction = 'log'", 3, "a statement's id"),
         ("statement = '6a9c'\naction = 'log'", 3, "16 digits"),
         ("contains = 'x'\naction = 'log'\nexpires = 'soon'", 5, "a length of time"),
         (

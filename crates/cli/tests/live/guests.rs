@@ -33,6 +33,8 @@ const RECORDINGS: &[&str] = &[
     "stacks::mariadbs_threads_have_layers_and_statements",
     "pg15::round_trips::calls_rows_and_bytes_equal_the_clients_own_count",
     "round_trips::oracles_calls_are_counted_and_its_transactions_unknown",
+    "guard::a_megabyte_matches_at_its_end_and_so_does_each_statement",
+    "guard::an_id_from_a_report_matches_with_any_literals",
 ];
 
 pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {

@@ -123,6 +123,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     lives::idle_sessions_add_up_over_any_range_and_are_still_blamed,
     lives::add_up_with_tiny_maps_and_a_stalled_recorder,
     lives::processes_beyond_the_table_are_declared,
+    guard::a_dump_is_never_rewritten,
     guard::tls_makes_no_difference,
     guard::a_megabyte_matches_at_its_end_and_so_does_each_statement,
     guard::no_invalid_character_reaches_another_encoding,

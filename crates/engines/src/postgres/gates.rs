@@ -65,6 +65,7 @@ impl Guarded for Cluster {
             user: string(1),
             database: string(2),
             application: string(3),
+            is_backup: matches!(field(3), Some(b"pg_dump" | b"pg_dumpall" | b"pg_restore")),
             is_utf8: number(4) == Some(ENCODING.1),
         })
     }

@@ -18,6 +18,7 @@ use super::{
 };
 
 const LATE: &str = "the guard did not decide within the deadline";
+const LATE_OR_ENDED: &str = "the guard did not decide within the deadline, or its process was killed";
 const ENDED: &str = "its process ended";
 
 #[derive(Default)]
@@ -131,7 +132,7 @@ impl Desk {
         };
         let tracee = Tracee(ticket.pid);
         let refusal = match self.seized.get_mut(&tracee) {
-            None => ENDED,
+            None => LATE_OR_ENDED,
             Some(seized) if ticket.at <= seized.settled => LATE,
             Some(seized) => {
                 if let Some((at, Some(_))) = seized.order.replace((ticket.at, text)) {

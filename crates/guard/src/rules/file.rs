@@ -8,12 +8,15 @@ use regex::RegexBuilder;
 use regex_syntax::ParserBuilder;
 use serde::Deserialize;
 use toml::{Spanned, Value};
+use waitscope_sqltext::{Dialect, split};
 
 use super::{Action, Limits, Manner, Pattern, Rule, Rules, Template};
 
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_RULES: usize = 1000;
 const MOST_REGEX_BYTES: usize = 2 << 20;
+/// Of the ids of such rows of a report as `(connecting)`.
+const LAST_PLACEHOLDER: u64 = 0xff;
 const LONGEST_NAME: usize = 64;
 const EXAMPLE: &str =
     "[[rule]]\n  name = \"stop-the-report\"\n  contains = \"from orders\"\n  action = \"block\"";
@@ -153,6 +156,12 @@ fn template(to: &Spanned<String>, pattern: &Pattern) -> Result<Template, String>
         (to, _) if to.trim().is_empty() => {
             Err("`to` is empty. Give a statement, or use \"block\"".to_owned())
         }
+        (to, _)
+            if starts_with_any(to, &["from", "where", "and", "or", "join", "order", "group", "limit"]) =>
+        {
+            Err("`to` replaces the whole statement, which $0 stands for. To replace a part, match by `regex`"
+                .to_owned())
+        }
         (to, _) => Template::parse(without_semicolon(to.trim()), None),
     }
 }
@@ -160,8 +169,18 @@ fn template(to: &Spanned<String>, pattern: &Pattern) -> Result<Template, String>
 /// A PL/SQL block's last semicolon is part of it.
 fn without_semicolon(text: &str) -> &str {
     let bare = text.trim_end_matches(|it: char| it == ';' || it.is_whitespace());
-    let is_block = ["begin", "declare"].iter().any(|word| bare.to_ascii_lowercase().starts_with(word));
-    if is_block && bare.contains(';') { text.trim_end() } else { bare }
+    if is_block(bare) { text.trim_end() } else { bare }
+}
+
+fn is_block(text: &str) -> bool {
+    let last_words = text.split_once(';').map(|(_, rest)| rest.to_ascii_lowercase()).unwrap_or_default();
+    starts_with_any(text, &["begin", "declare"]) && last_words.contains("end")
+}
+
+fn starts_with_any(text: &str, words: &[&str]) -> bool {
+    text.split_whitespace()
+        .next()
+        .is_some_and(|first| words.iter().any(|word| first.eq_ignore_ascii_case(word)))
 }
 
 fn pattern(written: &Spanned<WrittenRule>) -> Result<Pattern, Problem> {
@@ -187,7 +206,8 @@ fn pattern(written: &Spanned<WrittenRule>) -> Result<Pattern, Problem> {
 }
 
 fn of_statement(id: &str) -> Result<Pattern, String> {
-    let number = u64::from_str_radix(id, 16).ok().filter(|&number| id.len() == 16 && number != 0);
+    let number =
+        u64::from_str_radix(id, 16).ok().filter(|&number| id.len() == 16 && number > LAST_PLACEHOLDER);
     number
         .map(Pattern::Statement)
         .ok_or_else(|| "give all 16 digits of a statement's id, as `waitscope report` shows them".to_owned())
@@ -197,6 +217,14 @@ fn of_text(text: &str, manner: Manner, ignore_case: bool) -> Result<Pattern, Str
     let bare = if text.trim_end().ends_with(';') { without_semicolon(text) } else { text };
     if bare.trim().is_empty() {
         return Err("this is empty, and would match every statement. Give some text".to_owned());
+    }
+    if text.contains(['\u{8}', '\u{c}']) {
+        return Err("between double quotes, \\b and \\f are control characters. Use single quotes".to_owned());
+    }
+    if manner == Manner::Exact && !is_block(bare) && split(Dialect::Postgres, bare.as_bytes()).len() > 1 {
+        return Err(
+            "this is several statements, and each is matched by itself. Make a rule for one".to_owned()
+        );
     }
     let source = match manner {
         Manner::Contains => regex::escape(bare),

@@ -122,6 +122,9 @@ impl<'a> Judge<'a> {
                 let reason = format!("blocked by waitscope guard, rule {}", rule.name);
                 (Outcome::Blocked, Some(Ok(post.guarded.refused_text(&reason).into_bytes())))
             }
+            Decision { rewritten: Some(_), .. } if sender.is_backup => {
+                (Outcome::Rewritten, Some(Err("a dump or its restore is never rewritten")))
+            }
             Decision { rewritten: Some(new), .. } => {
                 const FOREIGN: &str =
                     "the new text has characters that may be invalid in the database's encoding";

@@ -28,7 +28,10 @@ fn reload_on_hangup(path: PathBuf, commands: Sender<Command>, screen: Sender<Lin
         for _ in hangups.forever() {
             let (rules, warnings) = match read_rules(&path) {
                 Ok((rules, warnings)) => (Some(rules), warnings),
-                Err(error) => (None, vec![format!("{error}\nThe old rules stay in force.")]),
+                Err(error) => (
+                    None,
+                    vec![format!("{error}\nThe old rules stay in force. To lift them all, end the guard.")],
+                ),
             };
             warnings.into_iter().for_each(|it| drop(screen.send(Line::Said(format!("warning: {it}")))));
             rules.into_iter().for_each(|rules| drop(commands.send(Command::Replace(rules))));

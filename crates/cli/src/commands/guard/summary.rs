@@ -50,7 +50,7 @@ pub fn remind(totals: &Summary) {
     }
     match &totals.still_cached {
         Some(advice) => say(format_args!(
-            "warning: Rewritten statements that were prepared or cached stay rewritten, though the guard has gone. {advice}"
+            "warning: Rewritten statements that were prepared or cached may stay rewritten, though the guard has gone. {advice}"
         )),
         None if totals.enforced => {
             say("note: No rewritten statement is left prepared or cached, so there is nothing to clear.")

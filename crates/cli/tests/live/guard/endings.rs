@@ -39,7 +39,7 @@ pub fn a_hang_lets_the_statement_run_unchanged_and_is_logged(rig: &Rig) -> Resul
             .try_for_each(|it| stop(it.1))?;
         // Nothing is continued until this has returned.
         equal("the answer", client.value::<u32>(SHORTENED)?, 41)?;
-        Client::of(&cluster)?.run("select")?;
+        Client::of(&cluster)?.run(SHORTENED)?;
         signal(watch, Signal::SIGCONT)?;
         if stops_editor {
             guard.process.until_it_says("has been started again")?;
@@ -47,6 +47,10 @@ pub fn a_hang_lets_the_statement_run_unchanged_and_is_logged(rig: &Rig) -> Resul
         until("it rewrites again", || Ok(client.value::<u32>(SHORTENED)? == 42))?;
         let ended = guard.stop()?;
         mentions(&ended.column(&["rule", "outcome", "reason"])[0], &["shorter unchanged", reason])?;
+        if !stops_editor {
+            // That session had ended by the time that the guard saw its statement.
+            mentions(&ended.column(&["outcome", "reason"])[1], &["unchanged", reason])?;
+        }
         equal("the restarts", ended.totals["editor_restarts"].as_u64(), Some(stops_editor.into()))?;
     }
     Ok(())

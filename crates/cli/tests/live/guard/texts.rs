@@ -153,6 +153,17 @@ pub fn no_invalid_character_reaches_another_encoding(rig: &Rig) -> Result<()> {
     mentions(&guard.stop()?.column(&["outcome", "reason"]).swap_remove(3), &["unchanged", "encoding"])
 }
 
+pub fn a_dump_is_never_rewritten(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    Client::of(&cluster)?.run(ORDERS)?;
+    let capping = "regex = '(?i)select .* from .*orders$'\nto = '$0 limit 3'";
+    let guard = Guard::enforce(cluster.pid(), &rule("cap", "rewrite", capping))?;
+    equal("a client's rows", Client::of(&cluster)?.connection.rows("select * from orders")?.len(), 3)?;
+    let dump = succeed(cluster.command("pg_dump").args(["--inserts", "--table=orders", "postgres"]))?;
+    equal("the dump's", dump.matches("INSERT INTO").count(), 10)?;
+    mentions(&guard.stop()?.column(&["outcome", "reason"]).join("\n"), &["unchanged a dump"])
+}
+
 pub fn a_prepared_statement_stays_rewritten_and_the_user_is_told(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;
     let [mut early, mut late, mut other] =
