@@ -47,6 +47,13 @@ struct {
     __uint(value_size, sizeof(struct shapes));
 } shapes SEC(".maps");
 
+// Before Linux 6.10 the verifier loses the bounds of a sum that the compiler has made an OR.
+static __always_inline u64 index_within(u64 index, const u64 size)
+{
+    barrier_var(index);
+    return index % size;
+}
+
 // The text ends at a NUL, or after `most` bytes.
 __noinline u64 scan_piece(u64 text, u64 most, u64 progress)
 {
@@ -59,7 +66,7 @@ __noinline u64 scan_piece(u64 text, u64 most, u64 progress)
         return progress | ENDED | UNREADABLE;
     u64 count = size - 1, entry = progress, found = progress;
     for (u64 at = 0; at < PIECE && at < count; at++) {
-        entry = table->next[entry % WORD_STATES * 128 + bytes[at] % 128];
+        entry = table->next[index_within(entry * 128 + bytes[at] % 128, WORD_STATES * 128)];
         found |= entry;
     }
     progress = (read + count) << 32 | (found & (SECOND_TABLE | TELL | HOLD)) | entry % WORD_STATES;
@@ -92,7 +99,7 @@ __noinline u64 shape_piece(u64 text, u64 count, u64 shape)
         return bpf_ktime_get_ns() * SHAPE_STATES;
     u64 hash = shape / SHAPE_STATES, state = shape;
     for (u64 at = 0; at < PIECE && at < count; at++) {
-        u64 entry = table->next[state % SHAPE_STATES * 256 + bytes[at]];
+        u64 entry = table->next[index_within(state * 256 + bytes[at], SHAPE_STATES * 256)];
         // With a branch here, the verifier would have far more paths to follow.
         u64 is_hashed = ((entry & 0xff) + 0xff) >> 8;
         barrier_var(is_hashed);

@@ -39,7 +39,7 @@ pub fn a_hang_lets_the_statement_run_unchanged_and_is_logged(rig: &Rig) -> Resul
             .try_for_each(|it| stop(it.1))?;
         // Nothing is continued until this has returned.
         equal("the answer", client.value::<u32>(SHORTENED)?, 41)?;
-        Client::of(&cluster)?.run(SHORTENED)?;
+        Client::of(&cluster)?.run(if stops_editor { "select" } else { SHORTENED })?;
         signal(watch, Signal::SIGCONT)?;
         if stops_editor {
             guard.process.until_it_says("has been started again")?;
