@@ -65,3 +65,7 @@ pub fn requests(input: &[u8]) -> bool {
     protocol::rows(input, input).is_some()
         | protocol::read(input, true).steps.iter().any(|it| it.text.is_some())
 }
+
+pub fn replies(input: &[u8]) -> bool {
+    waitscope_net::probe::fuzzing::hear_every_way(input).unwrap()
+}

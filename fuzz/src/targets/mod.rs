@@ -27,6 +27,7 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("packets", binaries::packets),
     ("payloads", captures::payloads),
     ("procfs", hosts::procfs),
+    ("replies", binaries::replies),
     ("requests", binaries::requests),
     ("rules", texts::rules),
     ("settings", hosts::server_settings),

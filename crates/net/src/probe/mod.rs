@@ -3,6 +3,8 @@
 
 mod database;
 mod echo;
+#[doc(hidden)]
+pub mod fuzzing;
 mod handshake;
 mod icmp;
 mod identify;

@@ -165,8 +165,14 @@ fn dialect_of(report: &Report) -> Result<Dialect> {
 pub fn run(rules: &Rules, subject: &str, arguments: &Arguments) -> Result<Outcome> {
     let trial = &arguments.trial;
     let chosen: Vec<_> = rules.in_force(Timestamp::now()).filter(|rule| applies(rule, trial)).collect();
-    let named =
-        trial.engine.map(|it| if matches!(it, Engine::Oracle) { Dialect::Oracle } else { Dialect::Postgres });
+    let named = match trial.engine {
+        Some(Engine::Mariadb) => {
+            bail!("guard is for PostgreSQL and Oracle. MariaDB is a threaded server, and is refused")
+        }
+        Some(Engine::Oracle) => Some(Dialect::Oracle),
+        Some(Engine::Postgresql) => Some(Dialect::Postgres),
+        None => None,
+    };
     let mut checked =
         Checked { schema: 1, checked: 0, matches: Vec::new(), unmatched: Vec::new(), warnings: Vec::new() };
     match read(subject)? {

@@ -92,6 +92,8 @@ enum Engine {
     #[value(alias = "postgres")]
     Postgresql,
     Oracle,
+    #[value(hide = true)]
+    Mariadb,
 }
 
 fn deadline(text: &str) -> Result<Duration, String> {

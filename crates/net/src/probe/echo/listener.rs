@@ -30,7 +30,7 @@ pub struct Listener {
     address: SocketAddr,
 }
 
-fn converse(channel: &mut Channel) -> io::Result<()> {
+pub(super) fn converse(channel: &mut Channel) -> io::Result<()> {
     channel.line.send(GREETING)?;
     let [order, size @ ..] = channel.line.receive_array::<5>()?;
     channel.line.patience.timeout = LONGEST_SILENCE;

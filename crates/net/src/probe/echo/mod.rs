@@ -36,6 +36,11 @@ pub fn is_greeting(start: &[u8]) -> bool {
     start.starts_with(GREETING)
 }
 
+/// As the listener would.
+pub fn serve_one(line: Line) -> io::Result<()> {
+    listener::converse(&mut Channel::new(line))
+}
+
 /// A connection with the only memory that it needs, whatever is sent on it.
 struct Channel<'a> {
     line: Line<'a>,
