@@ -80,14 +80,14 @@ pub fn run(rules: Rules, arguments: &Arguments) -> Result<Outcome> {
         let is_over = attached
             .get()
             .zip(arguments.duration)
-            .is_some_and(|(at, limit): (&Instant, _)| at.elapsed() >= limit);
+            .is_some_and(|((at, _), limit): (&(Instant, String), _)| at.elapsed() >= limit);
         if interrupt.came() || is_over { Some(Command::Stop) } else { commands.try_recv().ok() }
     };
     let mut tell = |event| {
         let said = match event {
             Event::Matched(verdict) => return drop(verdicts.send(verdict)),
             Event::Attached { about, only_pid, cache_advice } => {
-                attached.get_or_init(Instant::now);
+                attached.get_or_init(|| (Instant::now(), cache_advice.clone()));
                 let whom =
                     only_pid.map_or(format!("pid {}", about.main_pid), |pid| format!("only process {pid}"));
                 greeting(arguments, &format!("{about} ({whom})"), count, &cache_advice)
@@ -106,8 +106,8 @@ pub fn run(rules: Rules, arguments: &Arguments) -> Result<Outcome> {
     let written = writer.join().map_err(|_| anyhow!("the audit log's writer failed"))?;
     screen.finish();
 
-    if attached.get().is_some() {
-        summary::remind(&totals);
+    if let Some((_, cache_advice)) = attached.get() {
+        summary::remind(&totals, cache_advice);
         Output::Standard.write(|out| match format {
             StreamFormat::Text => summary::text(&totals, out),
             StreamFormat::Json => {

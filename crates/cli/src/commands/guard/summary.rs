@@ -35,7 +35,8 @@ pub fn text(totals: &Summary, out: &mut dyn Write) -> io::Result<()> {
     Ok(())
 }
 
-pub fn remind(totals: &Summary) {
+/// `cache_advice` is for any session.
+pub fn remind(totals: &Summary, cache_advice: &str) {
     for (count, why) in [
         (totals.too_long, "being over 4 MB"),
         (totals.unreadable, "since the kernel could not read them"),
@@ -52,9 +53,9 @@ pub fn remind(totals: &Summary) {
         Some(advice) => say(format_args!(
             "warning: Rewritten statements that were prepared or cached may stay rewritten, though the guard has gone. {advice}"
         )),
-        None if totals.enforced => {
-            say("note: No rewritten statement is left prepared or cached, so there is nothing to clear.")
-        }
+        None if totals.enforced => say(format_args!(
+            "note: This guard left no rewritten statement prepared or cached. Those of an earlier one stay rewritten. {cache_advice}"
+        )),
         None => {}
     }
 }
