@@ -242,6 +242,7 @@ set_up_live_tests() {
     need unshare util-linux util-linux
     need chattr e2fsprogs e2fsprogs
     need fio fio fio
+    need strace strace strace
     need tmux tmux tmux
     need perf linux-perf perf || true
     need xz xz-utils xz

@@ -150,7 +150,10 @@ pub fn no_invalid_character_reaches_another_encoding(rig: &Rig) -> Result<()> {
     };
     equal("the answers in UTF-8", ask("postgres")?, "café café\né\n")?;
     equal("those in Latin-1", ask("old")?, "café café\ne\n")?;
-    mentions(&guard.stop()?.column(&["outcome", "reason"]).swap_remove(3), &["unchanged", "encoding"])
+    let mut entries = guard.stop()?.column(&["rule", "outcome", "reason"]);
+    entries.retain(|entry| !entry.ends_with(" rewritten"));
+    equal("the entries of unchanged statements", entries.len(), 1)?;
+    mentions(&entries[0], &["adds unchanged", "encoding"])
 }
 
 pub fn a_dump_is_never_rewritten(rig: &Rig) -> Result<()> {

@@ -120,7 +120,9 @@ pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
     let theirs: Vec<_> = theirs.collect();
     check(theirs.len() > 10, &listed)?;
     let functions = ours["functions"].as_array().context("it has no functions")?;
-    let own_five = functions.iter().take(5).filter_map(|it| it["name"].as_str());
+    // Of a function whose name was stripped, perf lists each address apart, and so has no share to compare.
+    let named = functions.iter().filter_map(|it| it["name"].as_str()).filter(|name| !name.contains("+0x"));
+    let own_five = named.take(5);
     let mut widest = 0f64;
     for name in theirs.iter().take(5).map(|(name, _)| *name).chain(own_five) {
         let own =
