@@ -25,7 +25,7 @@ fn hundred_rules() -> String {
         0 => format!("contains = 'FROM pgbench_accounts_{number} WHERE'"),
         1 => format!("exact = 'SELECT abalance FROM pgbench_accounts WHERE bid = {number}'"),
         2 => format!(r"regex = '(?i)^select (.*) from orders_{number}\b'"),
-        _ => format!("statement = '{:016x}'", number << 32),
+        _ => format!("statement = '{:016x}'", 2000 * number),
     };
     let others = (1..100).map(|number| rule(&format!("rule-{number}"), "block", &unmatched(number)));
     others.collect::<String>() + &rule("cap", "rewrite", "contains = '/* report */'\nto = '$0 LIMIT 1'")
