@@ -1,4 +1,5 @@
-//! What `guard` adds to a statement, by a client's clock. The peer is the same session without it, in rounds that alternate.
+//! What `guard` adds to a statement, by a client's clock. It guards one session, and the peer is another, which has
+//! no probe. Their calls alternate.
 
 use std::time::Instant;
 
@@ -31,57 +32,66 @@ fn hundred_rules() -> String {
     others.collect::<String>() + &rule("cap", "rewrite", "contains = '/* report */'\nto = '$0 LIMIT 1'")
 }
 
-fn microseconds(client: &mut Client, sql: &str, times: usize) -> Result<Vec<f64>> {
-    let mut once = |_| {
-        let began = Instant::now();
-        client.connection.run(sql).map(|()| 1e6 * seconds_since(began))
-    };
-    Ok((0..times).map(&mut once).collect::<Result<_, _>>()?)
+fn microseconds(client: &mut Client, sql: &str) -> Result<f64> {
+    let began = Instant::now();
+    client.connection.run(sql)?;
+    Ok(1e6 * seconds_since(began))
 }
 
-fn quantile(mut values: Vec<f64>, share: f64) -> f64 {
+fn quantile(values: &[f64], share: f64) -> f64 {
+    let mut values = values.to_vec();
     values.sort_by(f64::total_cmp);
     values[(share * (values.len() - 1) as f64) as usize]
 }
 
-pub fn added_to_a_statement(bench: &mut Bench) -> Result<()> {
-    let (mut client, rules) = (Client::of(&bench.cluster)?, hundred_rules());
-    // On one CPU, no wake-up from idle blurs the few microseconds.
-    let (all, mut one) = (sched_getaffinity(Pid::this())?, CpuSet::new());
-    one.set(0)?;
-    sched_setaffinity(Pid::from_raw(client.pid.cast_signed()), &one)?;
-    let measure = |client: &mut Client| {
-        sched_setaffinity(Pid::this(), &one)?;
-        let times = [microseconds(client, UNMATCHED, 5000)?, microseconds(client, MATCHED, 500)?];
-        sched_setaffinity(Pid::this(), &all)?;
-        anyhow::Ok(times)
-    };
-    let (mut alone, mut added, mut matched, mut first) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    for _ in 0..bench.seconds {
-        let [without, _] = measure(&mut client)?.map(|it| quantile(it, 0.5));
-        let guard = Guard::enforce(bench.cluster.pid(), &rules)?;
-        let [with, rewritten] = measure(&mut client)?;
-        let mut newcomer = Client::of(&bench.cluster)?;
-        microseconds(&mut newcomer, UNMATCHED, 3)?;
-        first.push(microseconds(&mut newcomer, MATCHED, 1)?[0] - without);
-        anyhow::ensure!(guard.stop()?.totals["rules"][99]["changed"] == 501, "not all were rewritten");
+/// The second's median time, and how much longer the first takes in each pair of calls.
+fn compare([guarded, peer]: &mut [Client; 2], sql: [&str; 2], pairs: usize) -> Result<(f64, Vec<f64>)> {
+    let (mut alone, mut added) = (Vec::new(), Vec::new());
+    for _ in 0..pairs {
+        let (with, without) = (microseconds(guarded, sql[0])?, microseconds(peer, sql[1])?);
         alone.push(without);
-        added.push(quantile(with, 0.5) - without);
-        matched.extend(rewritten.into_iter().map(|it| it - without));
+        added.push(with - without);
     }
-    let [alone, low, middle, high] = [(&alone, 0.5), (&added, 0.25), (&added, 0.5), (&added, 0.75)]
-        .map(|(it, share)| quantile(it.clone(), share));
+    Ok((quantile(&alone, 0.5), added))
+}
+
+pub fn added_to_a_statement(bench: &mut Bench) -> Result<()> {
+    const REWRITES: usize = 500;
+    let (rules, limited) = (hundred_rules(), format!("{MATCHED} LIMIT 1"));
+    // On one CPU, no wake-up from idle blurs the few microseconds.
+    let (all, mut one) = (sched_getaffinity(Pid::from_raw(0))?, CpuSet::new());
+    one.set(0)?;
+    let (mut alone, mut added, mut rewritten, mut first) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+    for round in 0..bench.seconds {
+        let mut sessions = [Client::of(&bench.cluster)?, Client::of(&bench.cluster)?];
+        sessions.rotate_left(round % 2);
+        compare(&mut sessions, [&limited, &limited], 100)?;
+        let guard = Guard::enforce(sessions[0].pid, &rules)?;
+        for pid in [0, sessions[0].pid, sessions[1].pid] {
+            sched_setaffinity(Pid::from_raw(pid.cast_signed()), &one)?;
+        }
+        let (usual, longer) = compare(&mut sessions, [UNMATCHED; 2], 10_000)?;
+        let (_, times) = compare(&mut sessions, [MATCHED, &limited], REWRITES)?;
+        sched_setaffinity(Pid::from_raw(0), &all)?;
+        anyhow::ensure!(guard.stop()?.totals["rules"][99]["changed"] == REWRITES, "not all were rewritten");
+        alone.push(usual);
+        added.push(quantile(&longer, 0.5));
+        first.push(times[0]);
+        rewritten.extend(times);
+    }
+    let (alone, [low, middle, high]) =
+        (quantile(&alone, 0.5), [0.0, 0.5, 1.0].map(|it| quantile(&added, it)));
     println!(
-        "A select by key takes {alone:.1} µs alone, and {:.3} times that past 100 rules; half of the rounds added {low:.2} to {high:.2} µs",
+        "A select by key takes {alone:.1} µs alone, and {:.3} times that past 100 rules; rounds added {low:.2} to {high:.2} µs",
         1.0 + middle / alone
     );
     bench.judge(format_args!("added to one that does not match"), middle, 3.0, " µs");
-    for (what, times, share) in
-        [("median", &matched, 0.5), ("99th percentile", &matched, 0.99), ("a session's first", &first, 0.5)]
-    {
+    let cases =
+        [("median", &rewritten, 0.5), ("99th percentile", &rewritten, 0.99), ("the very first", &first, 0.5)];
+    for (what, times, share) in cases {
         bench.judge(
             format_args!("added to one that is rewritten, {what}"),
-            quantile(times.clone(), share) / 1e3,
+            quantile(times, share) / 1e3,
             2.0,
             " ms",
         );
