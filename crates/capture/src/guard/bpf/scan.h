@@ -62,9 +62,10 @@ __noinline u64 scan_piece(u64 text, u64 most, u64 progress)
     u64 read = progress >> 32;
     struct words *table = bpf_map_lookup_elem(&words, &which);
     long size = bpf_probe_read_user_str(bytes, at_most(most - read, PIECE) + 1, (void *)(text + read));
-    if (!table || size <= 0)
+    if (!table || size < 0)
         return progress | ENDED | UNREADABLE;
-    u64 count = size - 1, entry = progress, found = progress;
+    // Older kernels do not count an empty string's NUL.
+    u64 count = size ? size - 1 : 0, entry = progress, found = progress;
     for (u64 at = 0; at < PIECE && at < count; at++) {
         entry = table->next[index_within(entry * 128 + bytes[at] % 128, WORD_STATES * 128)];
         found |= entry;
