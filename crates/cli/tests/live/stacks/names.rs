@@ -117,10 +117,10 @@ pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
         [share, _, name, ..] => Some((name, share.trim_end_matches('%').parse::<f64>().ok()?)),
         _ => None,
     });
-    let theirs: Vec<_> = theirs.collect();
+    // Of a function whose name was stripped, perf lists each address apart, and so has no share to compare.
+    let theirs: Vec<_> = theirs.filter(|(name, _)| !name.starts_with("0x")).collect();
     check(theirs.len() > 10, &listed)?;
     let functions = ours["functions"].as_array().context("it has no functions")?;
-    // Of a function whose name was stripped, perf lists each address apart, and so has no share to compare.
     let named = functions.iter().filter_map(|it| it["name"].as_str()).filter(|name| !name.contains("+0x"));
     let own_five = named.take(5);
     let mut widest = 0f64;
