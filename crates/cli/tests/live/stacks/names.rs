@@ -133,7 +133,7 @@ pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
         widest = widest.max(apart);
     }
     print!("(at most {widest:.1} points apart) ");
-    entry(&ours["functions"], "name", "ExecInterpExpr").map(drop)
+    entry(&ours["functions"], "name", "heap_getnextslot").map(drop)
 }
 
 const BUILD: &str = "cc -O2 -fomit-frame-pointer -fno-toplevel-reorder -Wall -Wextra -Werror -pthread -rdynamic \
