@@ -1,4 +1,4 @@
-//! How long one subject's waits and block requests took, for heat maps.
+//! How long one subject's calls, waits and block requests took.
 
 use std::sync::Arc;
 
@@ -8,6 +8,36 @@ use waitscope_model::{Bounds, Distribution, Histogram, Interval, LabelId, Nanos,
 pub enum Awaited {
     Wait(LabelId),
     Device(Arc<str>),
+}
+
+/// Lengths are filed in sorted batches. Singly, each would miss the cache and move the buckets behind its own.
+#[derive(Default)]
+pub struct CallLengths {
+    filed: Distribution,
+    batch: Vec<Nanos>,
+}
+
+impl CallLengths {
+    const BATCH: usize = 256;
+
+    #[inline]
+    pub fn record(&mut self, nanos: Nanos) {
+        self.batch.push(nanos);
+        if self.batch.len() == Self::BATCH {
+            self.file();
+        }
+    }
+
+    fn file(&mut self) {
+        self.batch.sort_unstable();
+        self.batch.drain(..).for_each(|nanos| self.filed.record(nanos));
+    }
+
+    pub fn into_record(mut self, interval: Interval, subject: Subject) -> Option<Record> {
+        self.file();
+        let has_any = !self.filed.buckets.is_empty();
+        has_any.then(|| Record::Histogram(Histogram::new(interval, subject, self.filed)))
+    }
 }
 
 #[derive(Default)]

@@ -5,15 +5,15 @@ use std::hash::{Hash, Hasher};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use waitscope_model::{
-    CauseId, Counter, Distribution, Histogram, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId,
-    State, StatementId, Subject, Total, TotalKey, TrafficSums, Work,
+    CauseId, Counter, Interval, LabelId, Metric, Nanos, Record, SECOND, SessionId, State, StatementId,
+    Subject, Total, TotalKey, TrafficSums, Work,
 };
 
 use super::{
     cpu_split::CpuSplits,
     division::{self, Divider, Share, Spot},
 };
-use crate::latencies::Latencies;
+use crate::latencies::{CallLengths, Latencies};
 
 /// After a longer stall, a sum for each session and second would take too much of the host's memory, and the
 /// probes' sums no longer tell those seconds apart.
@@ -44,6 +44,7 @@ pub struct Time {
 }
 
 impl Time {
+    #[inline]
     pub fn add_to(self, times: &mut SmallVec<[Self; 4]>) {
         match times.iter_mut().find(|known| (known.label, known.state) == (self.label, self.state)) {
             Some(known) => (known.nanos, known.count) = (known.nanos + self.nanos, known.count + self.count),
@@ -57,7 +58,7 @@ pub struct Tally {
     times: SmallVec<[Time; 4]>,
     counters: SmallVec<[(Metric, u64); 5]>,
     traffic: Option<Box<TrafficSums>>,
-    pub latency: Distribution,
+    pub latency: CallLengths,
     pub latencies: Latencies,
     /// How its blocked time divides, as far as that is known.
     pub shares: Vec<Share>,
@@ -68,6 +69,7 @@ pub struct Tally {
 }
 
 impl Tally {
+    #[inline]
     pub fn count(&mut self, metric: Metric, value: u64) {
         match self.counters.iter_mut().find(|(known, _)| *known == metric) {
             Some((_, sum)) => *sum = sum.saturating_add(value),
@@ -91,20 +93,25 @@ struct Page {
     interval: Interval,
     positions: FxHashMap<Owner, usize>,
     tallies: Vec<(Owner, Tally)>,
-    /// A call posts to one tally several times in a row.
-    latest: usize,
+    /// A call posts by turns to its session's tally, which has no statement, and to its statement's.
+    latest: [usize; 2],
 }
 
 impl Page {
+    #[inline]
     fn tally(&mut self, owner: Owner) -> &mut Tally {
-        if self.tallies.get(self.latest).is_none_or(|(latest, _)| *latest != owner) {
-            self.latest = self.positions.get(&owner).copied().unwrap_or(self.tallies.len());
-            if self.latest == self.tallies.len() {
-                self.positions.insert(owner, self.latest);
-                self.tallies.push((owner, Tally::default()));
-            }
+        let side = usize::from(owner.statement.is_some());
+        if self.tallies.get(self.latest[side]).is_none_or(|(latest, _)| *latest != owner) {
+            self.latest[side] = self.positions.get(&owner).copied().unwrap_or_else(|| self.add(owner));
         }
-        &mut self.tallies[self.latest].1
+        &mut self.tallies[self.latest[side]].1
+    }
+
+    #[cold]
+    fn add(&mut self, owner: Owner) -> usize {
+        self.positions.insert(owner, self.tallies.len());
+        self.tallies.push((owner, Tally::default()));
+        self.tallies.len() - 1
     }
 }
 
@@ -175,16 +182,25 @@ impl Ledger {
     }
 
     /// `instant` is in the recording.
+    #[inline]
     fn page(&mut self, instant: Nanos) -> &mut Page {
+        let is_latest = |page: &Page| (page.interval.start..page.interval.end).contains(&instant);
+        let at =
+            if self.pages.last().is_some_and(is_latest) { self.pages.len() - 1 } else { self.open(instant) };
+        &mut self.pages[at]
+    }
+
+    fn open(&mut self, instant: Nanos) -> usize {
         let at =
             self.pages.iter().rposition(|page| page.interval.end <= instant).map_or(0, |before| before + 1);
         if self.pages.get(at).is_none_or(|page| page.interval.start > instant) {
             self.pages.insert(at, Page { interval: self.second_of(instant), ..Page::default() });
         }
-        &mut self.pages[at]
+        at
     }
 
     /// The sums of `owner` in the second that holds `instant`, if that is in the recording.
+    #[inline]
     pub fn at(&mut self, instant: Nanos, owner: Owner) -> Option<&mut Tally> {
         let is_taken =
             (self.recorded.start..self.recorded.end).contains(&instant) && !self.is_in_gap(instant);
@@ -266,9 +282,7 @@ impl Ledger {
         let traffic = tally.traffic.iter().flat_map(|it| it.known());
         let traffic = traffic.map(|(figure, value)| (Metric::Traffic(figure), value));
         records.extend(tally.counters.into_iter().chain(traffic).map(counter));
-        if !tally.latency.buckets.is_empty() {
-            records.push(Record::Histogram(Histogram::new(interval, subject, tally.latency)));
-        }
+        records.extend(tally.latency.into_record(interval, subject));
         records.extend(tally.latencies.into_records(interval, subject));
     }
 }

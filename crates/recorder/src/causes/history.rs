@@ -1,6 +1,6 @@
 //! What each process did in the last few seconds, so that a wait can be joined with its blocker's time.
 
-use std::{collections::VecDeque, rc::Rc};
+use std::{cell::Cell, collections::VecDeque, rc::Rc};
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -14,6 +14,8 @@ use crate::accounts::{Owner, Time};
 const KEPT: Nanos = 1200 * MILLISECOND;
 /// Of each list of one process. Only a stalled recorder has more.
 const MOST_ENTRIES: usize = 1 << 17;
+/// Beyond so many steps, a search by halves is quicker.
+const NEAR: usize = 12;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Doing {
@@ -47,6 +49,8 @@ pub struct History {
     pub periods: VecDeque<Period>,
     pub sleeps: VecDeque<Sleep>,
     pub lookups: Vec<Lookup>,
+    /// Where in `periods` the latest search ended. The next is mostly for a little later.
+    bookmark: Cell<usize>,
     /// As of the latest snapshot. It is the last of `sleeps`.
     pub is_asleep: bool,
     /// Those not yet given to the ledger.
@@ -197,7 +201,14 @@ impl History {
 
     /// The periods that end after `instant`.
     pub fn periods_after(&self, instant: Nanos) -> impl Iterator<Item = &Period> {
-        self.periods.range(self.periods.partition_point(|period| period.during.end <= instant)..)
+        let is_past = |period: &Period| period.during.end <= instant;
+        let from = self.bookmark.get().min(self.periods.len()).saturating_sub(1);
+        let at = match self.periods.range(from..).take(NEAR).take_while(|it| is_past(it)).count() {
+            0 | NEAR => self.periods.partition_point(is_past),
+            steps => from + steps,
+        };
+        self.bookmark.set(at);
+        self.periods.range(at..)
     }
 
     /// The latest call that had begun by `instant`.
@@ -228,4 +239,23 @@ pub fn forget_the_past(histories: &mut Histories, now: Nanos) {
         history.forget_before(before);
         history.ended.is_none_or(|ended| ended > before)
     });
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #[test]
+        fn a_search_finds_the_same_whatever_came_before(instants in prop::collection::vec(0..520u64, 1..30)) {
+            let mut history = History::default();
+            (0..50).for_each(|at| history.add_idle(Interval::new(10 * at, 10 * at + 5), false));
+            for instant in instants {
+                let expected = history.periods.iter().filter(|it| it.during.end > instant).count();
+                prop_assert_eq!(history.periods_after(instant).count(), expected);
+            }
+        }
+    }
 }
