@@ -8,12 +8,13 @@ use std::{
 
 use anyhow::{Context, Result};
 use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-use waitscope_lab::{Cgroup, Cluster, Disk, Fault, Scene};
+use waitscope_lab::{Cgroup, Cluster, Disk};
 
 use crate::rig::{
     Rig, check,
     clients::{Client, pgbench, pgbench_script},
     equal, mentions, pause,
+    perf::Perf,
     recorder::{Running, waitscope},
     report::Rows,
     within,
@@ -199,13 +200,33 @@ pub fn a_major_fault_is_memory(rig: &Rig) -> Result<()> {
     within(0.0, "the time in faults", faulting, 0.7 * took..=took)
 }
 
+/// Reading holes fills the page cache with no disk in the way, so that reclaim gets enough samples to compare.
 pub fn reclaim_is_memory(rig: &Rig) -> Result<()> {
-    let scene = Scene::open(&rig.installation, &[Fault::named("memory").context("no such fault")?], 1)?;
-    let recorder = rig.record(scene.traced(), &[])?;
-    pause(2.5);
-    let report = recorder.report()?;
-    let (reclaim, in_all) = (report.profile.under(&["memory reclaim"]), report.db_time_s);
-    check(reclaim > 0.02 * in_all, format_args!("reclaim is {reclaim} of {in_all} s"))
+    // It can be removed only after the server has left it.
+    let cgroup;
+    let cluster = rig.cluster(&[])?;
+    fs::File::create(cluster.data().join("holes"))?.set_len(1 << 32)?;
+    let mut client = Client::of(&cluster)?;
+    cgroup = Cgroup::holding(Cgroup::folder_for("memory", cluster.folder())?, client.pid)?;
+    cgroup.limit_memory(48)?;
+    let (recorder, perf) = (rig.record(&cluster, &[])?, Perf::start(client.pid, &["-F499", "-g"])?);
+    let scan =
+        "SELECT count(pg_read_binary_file('holes', n << 20, 65536)) FROM generate_series(0, 3999::int8) n";
+    client.burn(scan, 3.0)?;
+    let (stacks, report) = (perf.read(&["script", "--fields=ip,sym"])?, recorder.report()?);
+
+    let stacks = Vec::from_iter(stacks.trim().split("\n\n"));
+    let reclaiming = stacks.iter().filter(|it| it.contains("try_to_free_mem_cgroup_pages")).count();
+    let perfs = reclaiming as f64 / stacks.len() as f64;
+    let on_cpu = report.profile.in_state("on CPU");
+    let ours = report.profile.under(&["on CPU", "memory reclaim"]) / on_cpu;
+    print!("({:.1}%, and in perf {:.1}%) ", 100.0 * ours, 100.0 * perfs);
+    // Chance puts two counts of samples four standard errors apart once in 16,000 runs.
+    let chance = 4.0 * (perfs * (1.0 - perfs) * (1.0 / (99.0 * on_cpu) + 1.0 / stacks.len() as f64)).sqrt();
+    check(
+        ours > 0.0 && (ours - perfs).abs() <= chance,
+        format_args!("reclaim is {ours}, and in perf {perfs}"),
+    )
 }
 
 pub fn a_deadlock_is_called_one(rig: &Rig) -> Result<()> {

@@ -6,6 +6,7 @@ pub mod fleet;
 pub mod guard;
 pub mod guest;
 pub mod oracle;
+pub mod perf;
 pub mod pooler;
 pub mod programs;
 pub mod readers;

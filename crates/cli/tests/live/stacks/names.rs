@@ -21,8 +21,9 @@ use crate::rig::{
     clients::{Client, pgbench, succeed},
     equal,
     events::number,
+    perf::Perf,
     programs::{Stopped, need},
-    recorder::{Running, waitscope, waitscope_with_own_mounts},
+    recorder::{waitscope, waitscope_with_own_mounts},
     stacks::{Folded, Sampler, entry},
 };
 
@@ -87,32 +88,16 @@ pub fn pass_through_openssls_assembly(_: &Rig) -> Result<()> {
 }
 
 pub fn the_top_five_agree_with_perfs(rig: &Rig) -> Result<()> {
-    need("perf")?;
-    let (cluster, folder) = (rig.cluster(&["max_parallel_workers_per_gather=0"])?, tempfile::tempdir()?);
+    let cluster = rig.cluster(&["max_parallel_workers_per_gather=0"])?;
     let mut client = Client::of(&cluster)?;
     client.run("CREATE TABLE t AS SELECT n, n % 97 AS m FROM generate_series(1, 100000) n")?;
     let sampler = Sampler::start(client.pid, &["--format=json"])?;
-    let mut perf = Command::new("perf");
-    perf.args([
-        "record",
-        "--no-buildid",
-        "--no-bpf-event",
-        "--output=samples",
-        "-F1499",
-        &format!("--pid={}", client.pid),
-        "--",
-    ]);
-    // It starts this once it is sampling.
-    perf.args(["sh", "-c", "echo sampling >&2; until [ -e done ]; do sleep 0.05; done"]);
-    let mut perf = Running::start(perf.current_dir(folder.path()))?;
-    perf.until_it_says("sampling")?;
+    let perf = Perf::start(client.pid, &["-F1499"])?;
     // By chance alone, shares of 2,000 samples each differ by about one point.
     client.burn("SELECT m, sum(n), max(n::text) FROM t GROUP BY m", 2.0)?;
-    fs::write(folder.path().join("done"), "")?;
-    perf.wait()?;
+    let listed = perf.read(&["report", "--stdio", "--sort=symbol", "--quiet"])?;
     let ours: Value = serde_json::from_str(&sampler.stop()?)?;
 
-    let listed = shell(folder.path(), "perf report --input=samples --stdio --sort=symbol --quiet")?;
     let theirs = listed.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
         [share, _, name, ..] => Some((name, share.trim_end_matches('%').parse::<f64>().ok()?)),
         _ => None,
