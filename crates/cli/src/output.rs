@@ -1,4 +1,5 @@
-//! Where results go. Files are private, belong to the user who ran sudo, and never replace another.
+//! Where results go. Files are private, belong to the user who ran sudo, never replace another,
+//! and do not fill a disk.
 
 use std::{
     env,
@@ -10,6 +11,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail};
 use nix::fcntl::OFlag;
+use waitscope_recorder::Sparing;
 
 const PRIVATE: u32 = 0o600;
 
@@ -34,9 +36,12 @@ impl Output {
 
     pub fn open(&self) -> Result<Box<dyn Write + Send>> {
         match self {
-            Self::Standard => Ok(Box::new(io::stdout())),
+            Self::Standard => Ok(Box::new(Sparing::new(io::stdout(), Some(Path::new("/dev/stdout"))))),
             Self::File(path) if is_null(path) => Ok(Box::new(io::sink())),
-            Self::File(path) => Ok(Box::new(create(path).map_err(|error| cannot_create(path, error))?)),
+            Self::File(path) => {
+                let file = create(path).map_err(|error| cannot_create(path, error))?;
+                Ok(Box::new(Sparing::new(file, Some(path))))
+            }
         }
     }
 

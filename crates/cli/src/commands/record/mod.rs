@@ -20,7 +20,7 @@ use metrics::Publisher;
 use outlets::{Files, Outlets};
 use waitscope_format::Writer;
 use waitscope_host::Host;
-use waitscope_recorder::{Error, Hook, Level, Options, ProbeOptions, Recording, Sparing, StackOptions};
+use waitscope_recorder::{Error, Hook, Level, Options, ProbeOptions, Recording, StackOptions};
 
 use crate::{
     exit::{Outcome, Usage, say},
@@ -202,8 +202,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     } else {
         let pid = pid_file.as_deref().map(always::pid_in).transpose()?.or(pid);
         let recording = Recording::prepare(Host::local(), &Options { pid, ..options })?;
-        let file = Sparing::new(output.open()?, (output != Output::Standard).then_some(&path));
-        let writer = Writer::new(Box::new(file) as _).map_err(|cause| Error::Write { cause, seconds: 0 })?;
+        let writer = Writer::new(output.open()? as _).map_err(|cause| Error::Write { cause, seconds: 0 })?;
         let outlets = Outlets {
             files: Files::One(writer.into()),
             publisher: publisher.as_mut(),

@@ -180,6 +180,22 @@ pub fn a_filling_disk_keeps_room_for_the_database(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+pub fn a_trace_keeps_room_for_the_database_too(rig: &Rig) -> Result<()> {
+    let (cluster, folder) = (rig.cluster(&[])?, tempfile::tempdir()?);
+    let load = Load::start(&cluster, 0.002)?;
+    for way in ["-o", ">"] {
+        let mut command = waitscope_with_own_mounts(&format!(
+            r#"mkdir -p small; mount -t tmpfs -o size=1M none small; cd small; fallocate -l 900K database
+               "$@" {way} trace.txt || code=$?; fallocate -l 940K database && echo grew; exit $code"#
+        ));
+        command.args(["trace", "--duration=50", &format!("--pid={}", cluster.pid())]);
+        let ended = Running::start(command.current_dir(&folder))?.wait()?;
+        equal(&ended.stderr, (ended.code, ended.stdout.trim()), (Some(1), "grew"))?;
+        mentions(&ended.stderr, &["kept free for the database"])?;
+    }
+    load.end().map(drop)
+}
+
 pub fn two_recorders_agree_and_one_outlives_the_other(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;
     let (light, full) = (rig.record(&cluster, &[])?, rig.record(&cluster, &["--detail=full"])?);
