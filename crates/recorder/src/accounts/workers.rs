@@ -107,3 +107,44 @@ impl Workers {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use waitscope_capture::TaskId;
+    use waitscope_host::Host;
+    use waitscope_model::{Record, SECOND};
+
+    use super::{super::statements::Statements, *};
+    use crate::causes::{Causes, Relations};
+
+    #[test]
+    fn a_leader_that_names_no_statement_holds_up_only_so_much_and_no_time_is_lost() {
+        let host = Host::local();
+        let instance = waitscope_engines::select_any(&host, Some(std::process::id())).unwrap().instance;
+        let causes = Causes::new(&host, SECOND, Relations::default());
+        let mut books = Books::new(instance, Statements::new(10, false), causes);
+        books.ledger.recorded = Interval::new(0, SECOND);
+        let mut task = |pid| Task::new(TaskId { pid, birth: 0 }, false, books.sessions.open(pid));
+        let (leader, mut worker) = (task(1), task(2));
+        worker.duty = Some(Duty::Worker { leader: 1 });
+        let mut tasks = FxHashMap::from_iter([(1, leader), (2, worker)]);
+        let mut workers = Workers { host_pids: FxHashMap::from_iter([(1, 1)]), ..Workers::default() };
+
+        for at in 0..MOST_HELD as Nanos + 100 {
+            let piece =
+                Piece { pid: 2, calls: Interval::new(at, at + 1), unaccounted: 1, ..Piece::default() };
+            workers.post(&mut tasks, 2, &piece, &mut books);
+        }
+        assert_eq!(workers.held.len(), MOST_HELD);
+        workers.release(1, Placeholder::NoStatement.into(), &mut books);
+
+        let mut records = Vec::new();
+        books.ledger.close(SECOND, &mut records);
+        let sums = records.iter().filter_map(|record| match record {
+            Record::Total(total) => Some((total.key.subject.statement?, total.nanos as usize)),
+            _ => None,
+        });
+        let expected = [(Placeholder::Other, 100), (Placeholder::NoStatement, MOST_HELD)];
+        assert_eq!(Vec::from_iter(sums), expected.map(|(which, nanos)| (Known::from(which).id, nanos)));
+    }
+}

@@ -156,3 +156,24 @@ impl Spaces {
         self.files.at(space, address)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn endless_new_files_displace_only_those_that_are_not_in_use() {
+        let (host, search) = (Host::local(), DebugSearch::default());
+        let (process, mut files) = (host.process(std::process::id()), Spaces::new(&host, search).files);
+        let mut open = |number: usize| {
+            let path = format!("[anon:{number}]");
+            files.open(&process, &CodeMapping { start: 0, end: 1, offset: 0, device: (0, 0), inode: 0, path })
+        };
+        let mut in_use = Vec::from_iter((0..2 * MOST_FILES).filter_map(&mut open));
+        assert_eq!(in_use.len(), MOST_FILES);
+        in_use.truncate(1);
+        assert!((MOST_FILES..4 * MOST_FILES).all(|number| open(number).is_some()));
+        assert!(Rc::ptr_eq(&open(0).unwrap(), &in_use[0]));
+        assert!(files.known.len() <= MOST_FILES);
+    }
+}

@@ -7,10 +7,13 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-pub struct Wire {
-    stream: BufReader<TcpStream>,
+pub struct Wire<S = TcpStream> {
+    stream: BufReader<S>,
     pub sent: u64,
     pub received: u64,
+    pub pid: u32,
+    /// The latest row, if it has one column.
+    pub value: String,
 }
 
 pub fn message(kind: u8, body: &[u8]) -> Vec<u8> {
@@ -24,7 +27,14 @@ pub fn query(sql: &str) -> Vec<u8> {
 impl Wire {
     pub fn log_in(stream: TcpStream, application: &str) -> Result<Self> {
         stream.set_nodelay(true)?;
-        let mut wire = Self { stream: BufReader::new(stream), sent: 0, received: 0 };
+        Self::log_in_over(stream, application)
+    }
+}
+
+impl<S: Read + Write> Wire<S> {
+    pub fn log_in_over(stream: S, application: &str) -> Result<Self> {
+        let mut wire =
+            Self { stream: BufReader::new(stream), sent: 0, received: 0, pid: 0, value: String::new() };
         let startup = format!("\0\x03\0\0user\0postgres\0application_name\0{application}\0\0");
         wire.call(&message(0, startup.as_bytes())[1..])?;
         Ok(wire)
@@ -49,8 +59,11 @@ impl Wire {
             self.stream.read_exact(&mut body)?;
             self.received += (head.len() + body.len()) as u64;
             ensure!(kind != b'E', "the server said {}", String::from_utf8_lossy(&body));
-            if kind == b'Z' {
-                return Ok(());
+            match kind {
+                b'K' => self.pid = u32::from_be_bytes(body[..4].try_into()?),
+                b'D' => self.value = String::from_utf8_lossy(body.get(6..).unwrap_or_default()).into_owned(),
+                b'Z' => return Ok(()),
+                _ => {}
             }
         }
     }

@@ -1,33 +1,41 @@
 //! Processes that come and go quickly, and pids that come back.
 
-use std::{fs, process::Command, time::Instant};
+use std::{fs, os::unix::net::UnixStream, process::Command, thread, time::Instant};
 
 use anyhow::Result;
-use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
+use nix::{
+    sys::signal::Signal::{SIGCONT, SIGSTOP},
+    unistd::gettid,
+};
 use waitscope_lab::{Cluster, Setup};
 
 use super::load::Load;
 use crate::rig::{
     Rig, check,
-    clients::{Client, succeed, together},
+    clients::{Client, joined, succeed, together},
     equal, pause,
     programs::{Stopped, build},
     report::Rows,
-    seconds_since, until, within,
+    seconds_since, until,
+    wire::{Wire, query},
+    within,
 };
 
 pub fn five_hundred_connections_a_second_are_each_a_session(rig: &Rig) -> Result<()> {
     const RATE: u64 = 500;
     const LANES: u64 = 8;
-    let cluster = rig.cluster(&[])?;
-    let (recorder, load) = (rig.record(&cluster, &[])?, Load::start(&cluster, 0.01)?);
+    // A small server and a bare client leave the CPUs to the logins.
+    let cluster = rig.cluster(&["shared_buffers=4MB", "max_connections=40"])?;
+    let (recorder, load) = (rig.record(&cluster, &[])?, Load::start(&cluster, 0.05)?);
     let began = Instant::now();
     let visits = together(0..LANES, |lane| {
         let numbers = (lane..).step_by(LANES as usize).take_while(|_| seconds_since(began) < 2.0);
         let visit = |number: u64| {
             pause((number as f64 / RATE as f64 - seconds_since(began)).max(0.0));
-            let mut client = Client::of(&cluster)?;
-            equal("a sum", client.value::<u64>(&format!("SELECT {number} + 1 AS visit"))?, number + 1)?;
+            let socket = UnixStream::connect(cluster.folder().join(".s.PGSQL.5432"))?;
+            let mut client = Wire::log_in_over(socket, "visitor")?;
+            client.call(&query(&format!("SELECT {number} AS visit")))?;
+            equal("the answer", client.value.parse::<u64>()?, number)?;
             Ok(client.pid)
         };
         numbers.map(visit).collect::<Result<Vec<_>>>()
@@ -48,6 +56,7 @@ pub fn a_containers_pid_is_a_new_session_each_time(rig: &Rig) -> Result<()> {
     const PID: u32 = 5000;
     let cluster = Cluster::start(&rig.installation, Setup { contained: true, ..Rig::setup(&[]) })?;
     let (recorder, mut took) = (rig.record(&cluster, &[])?, Vec::new());
+    let load = Load::start(&cluster, 0.002)?;
     let (ours, server) = (fs::read_link("/proc/self/ns/pid")?, cluster.pid());
     for turn in 1..=3 {
         until("the pid is free", || Ok(!fs::exists(format!("/proc/{server}/root/proc/{PID}"))?))?;
@@ -61,8 +70,8 @@ pub fn a_containers_pid_is_a_new_session_each_time(rig: &Rig) -> Result<()> {
         equal("the pid", client.pid, PID)?;
         took.push(client.run(&format!("SELECT pg_sleep({turn} * 0.05)"))?);
     }
-    let report = recorder.report()?;
-    equal("the pids", Vec::from_iter(report.sessions.iter().map(|it| it.pid)), [Some(PID); 3])?;
+    let report = load.end()?.agrees_with_file(&recorder.stop()?.path)?;
+    equal("the sessions of that pid", report.sessions.iter().filter(|it| it.pid == Some(PID)).count(), 3)?;
     for (turn, took) in (1..).zip(took) {
         let own = report.sessions.iter().filter(|it| it.applications == [format!("turn {turn}")]);
         within(
@@ -71,6 +80,39 @@ pub fn a_containers_pid_is_a_new_session_each_time(rig: &Rig) -> Result<()> {
             own.map(|it| it.profile.seconds("PgSleep")).sum(),
             f64::from(turn) * 0.05..=took,
         )?;
+    }
+    Ok(())
+}
+
+/// The host's pids are used up by short-lived threads, until they come round to those of the first sessions.
+pub fn long_way_round_the_hosts_pids_gives_new_sessions(rig: &Rig) -> Result<()> {
+    const VISITS: usize = 40;
+    let cluster = rig.cluster(&[])?;
+    let (recorder, load) = (rig.record(&cluster, &[])?, Load::start(&cluster, 0.002)?);
+    let visits = |lap: &str| {
+        let visit = |_| {
+            let mut client = Client::at(&cluster.address(lap))?;
+            Ok((client.pid, client.run(&format!("SELECT pg_sleep(0.01) AS {lap}_lap"))?))
+        };
+        (0..VISITS).map(visit).collect::<Result<Vec<_>>>()
+    };
+    let first = visits("first")?;
+    let was_a_backends = |pid: u32| first.iter().any(|it| it.0 == pid);
+    while !was_a_backends(joined(thread::spawn(|| Ok(gettid().as_raw() as u32)).join())?) {}
+    let second = visits("second")?;
+    let again = second.iter().filter(|it| was_a_backends(it.0)).count();
+    print!("({again} pids again) ");
+    anyhow::ensure!(again > 0, "other programs took the pids");
+
+    let (steady, work) = (load.pids.len(), load.end()?);
+    let report = work.agrees_with_file(&recorder.stop()?.path)?;
+    equal("the sessions", report.sessions.len(), 2 * VISITS + steady)?;
+    for (lap, visits) in [("first", &first), ("second", &second)] {
+        equal("executions", report.statement(&format!("{lap}_lap"))?.executions, Some(VISITS as u64))?;
+        for &(pid, took) in visits {
+            let own = report.sessions.iter().filter(|it| it.pid == Some(pid) && it.applications == [lap]);
+            within(3.0, "a sleep", own.map(|it| it.profile.seconds("PgSleep")).sum(), 0.01..=took)?;
+        }
     }
     Ok(())
 }

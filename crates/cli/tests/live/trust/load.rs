@@ -1,7 +1,7 @@
 //! Clients that check each result, and keep the times that a capture must agree with.
 
 use std::{
-    fs::File,
+    fs::{self, File},
     path::Path,
     sync::{
         Arc, RwLock,
@@ -50,6 +50,13 @@ pub fn until_gone(pid: u32) -> Result<()> {
     until("a process has ended", || Ok(Host::local().process(pid).stat().map_or(true, |it| it.has_ended())))
 }
 
+/// In a container, the server knows a backend by another pid.
+fn host_pid(cluster: &Cluster, pid: u32) -> Result<u32> {
+    let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", cluster.pid()))?;
+    let mut children = children.split_whitespace().flat_map(str::parse);
+    children.find(|&child| Host::local().process(child).own_pid() == Some(pid)).context("no such backend")
+}
+
 #[derive(Default)]
 struct Signs {
     should_stop: AtomicBool,
@@ -61,6 +68,7 @@ struct Signs {
 /// One client's.
 struct Log {
     pid: u32,
+    host_pid: u32,
     /// From outside.
     life: Interval,
     /// Each is a nap, and then an update.
@@ -114,7 +122,7 @@ impl Load {
             let (life, mut client) = (Interval::new(monotonic_now(), Nanos::MAX), Client::of(cluster)?);
             let (pid, signs) = (client.pid, Arc::clone(&load.signs));
             client.run(&format!("CREATE TABLE IF NOT EXISTS totals (pid int, total int8); INSERT INTO totals VALUES ({pid}, 0)"))?;
-            let log = Log { pid, life, rounds: Vec::new(), last: None };
+            let log = Log { pid, host_pid: host_pid(cluster, pid)?, life, rounds: Vec::new(), last: None };
             load.pids.push(pid);
             load.clients.push(thread::spawn(move || work(client, log, pace, &signs, index)));
         }
@@ -146,7 +154,7 @@ impl Load {
         self.signs.should_stop.store(true, Relaxed);
         let mut logs = self.clients.drain(..).map(|it| joined(it.join())).collect::<Result<Vec<_>>>()?;
         for log in &mut logs {
-            until_gone(log.pid)?;
+            until_gone(log.host_pid)?;
             // A process has a little left to do once it shows as ended.
             log.life.end = monotonic_now() + SECOND / 100;
             check(log.longest() < STALL, format_args!("a round stalled for {} s", log.longest()))?;
@@ -181,12 +189,9 @@ impl Work {
         let all = rounds().chain(self.0.iter().flat_map(|log| &log.last));
         let touching: Vec<_> = all.map(|it| it.overlap(span)).filter(|&overlap| overlap > 0).collect();
         check(inside > 0.0, "no round lies in the capture")?;
-        within(
-            3.0,
-            "the naps",
-            report.profile.seconds("PgSleep"),
-            inside * NAP..=seconds(touching.iter().sum()),
-        )?;
+        let own = report.sessions.iter().filter(|it| self.0.iter().any(|log| it.pid == Some(log.pid)));
+        let naps = own.map(|it| it.profile.seconds("PgSleep")).sum();
+        within(3.0, "the naps", naps, inside * NAP..=seconds(touching.iter().sum()))?;
 
         let executions = report.statement("AS square")?.executions.unwrap_or(0) as f64;
         // The call that brings word of those before it is not told from them.
