@@ -29,6 +29,7 @@ const FRAGMENTS: &[&str] = &[
     "private key",
     "authorization",
     "scram-sha",
+    "scram_",
     "$2a$",
     "$2b$",
     "$2y$",
@@ -37,19 +38,24 @@ const FRAGMENTS: &[&str] = &[
     "u&\"",
 ];
 const WORDS: &[&str] = &["pass", "pw", "bearer"];
+/// With pgcrypto's `digest` people hash passwords, and with `dearmor` they read keys.
+const POSTGRES_WORDS: &[&str] = &["digest", "dearmor"];
 /// Functions that take a key, and names such as `wsrep_sst_auth` and `authentication_string`.
 const MARIADB_WORDS: &[&str] = &["encode", "decode", "kdf", "auth", "authentication"];
 /// A word from the left with one from the right.
 const PAIRS: &[(&[&str], &[&str])] = &[
     (&["create", "alter"], &["role", "user", "group", "server", "subscription"]),
-    (&["copy"], &["program"]),
+    // Shell commands, as in file_fdw's options and `archive_command`.
+    (&["copy", "foreign"], &["program"]),
+    (&["system"], &["command"]),
 ];
 
 /// The statement with its literals, or `None` if they may include a password.
 pub fn without_secrets(dialect: Dialect, sql: &[u8], truncated: bool) -> Option<String> {
     let own_words = match dialect {
         Dialect::MariaDb => MARIADB_WORDS,
-        Dialect::Postgres | Dialect::Oracle => &[],
+        Dialect::Postgres => POSTGRES_WORDS,
+        Dialect::Oracle => &[],
     };
     if may_hold_secret(sql, truncated) || has_any_word(sql, own_words) {
         return None;

@@ -59,21 +59,31 @@ fn at_semicolons(sql: &[u8]) -> Vec<Piece> {
     let mut ends: Option<(Token, Token)> = None;
     // The actions of a rule are in brackets, and the body of a function may be in BEGIN ATOMIC and END.
     let (mut brackets, mut blocks) = (0usize, 0usize);
+    let (mut defines_routine, mut body_start) = (false, 0);
     for token in Lexer::new(sql, 0, false) {
+        let follows = |words: &[&str]| ends.is_some_and(|(_, last)| words.iter().any(|it| last.is(sql, it)));
         match token.kind {
             Kind::Semicolon if brackets + blocks == 0 => {
                 pieces.extend(
                     ends.take().map(|(first, last)| Piece::new(sql, start..token.start, first, last)),
                 );
-                start = token.end;
+                (start, defines_routine) = (token.end, false);
                 continue;
             }
             Kind::Open => brackets += 1,
             Kind::Close => brackets = brackets.saturating_sub(1),
-            Kind::Word(_) if blocks > 0 && token.is(sql, "case") => blocks += 1,
-            Kind::Word(_) if blocks > 0 && token.is(sql, "end") => blocks -= 1,
-            Kind::Word(_) if token.is(sql, "atomic") => {
-                blocks += usize::from(ends.is_some_and(|(_, last)| last.is(sql, "begin")));
+            // Elsewhere all these words can name columns.
+            Kind::Word(_) if brackets > 0 => {}
+            Kind::Word(_) if token.is(sql, "function") || token.is(sql, "procedure") => {
+                defines_routine |=
+                    follows(&["create", "replace"]) && ends.is_some_and(|(first, _)| first.is(sql, "create"));
+            }
+            Kind::Word(_) if defines_routine && token.is(sql, "atomic") && follows(&["begin"]) => {
+                (blocks, defines_routine, body_start) = (blocks + 1, false, token.end);
+            }
+            Kind::Word(_) if blocks > 0 && token.is(sql, "end") => {
+                let is_empty = ends.is_some_and(|(_, last)| last.end == body_start);
+                blocks -= usize::from(is_empty || follows(&[";"]));
             }
             _ => {}
         }
@@ -103,6 +113,20 @@ mod tests {
         ];
         assert_eq!(codes(Dialect::Postgres, &statements.join(" ;;\n-- ;\n")), statements);
         assert_eq!(codes(Dialect::Oracle, " begin null; end; "), ["begin null; end;"]);
+    }
+
+    #[test]
+    fn columns_named_like_the_words_around_a_body_begin_and_end_none() {
+        let statements = [
+            "select begin atomic from t",
+            "create view v as select begin atomic from t",
+            "create function f() returns int return (select begin atomic from t)",
+            "create or replace procedure p() begin atomic select t.end, 1 as end, atomic end from t; select 2; end",
+            "create procedure p() begin atomic select 1 as case, begin atomic from t; end",
+            "create procedure p() begin atomic end",
+            "select 3",
+        ];
+        assert_eq!(codes(Dialect::Postgres, &statements.join("; ")), statements);
     }
 
     #[test]

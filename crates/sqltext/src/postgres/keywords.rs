@@ -29,7 +29,7 @@ keywords! {
     Connection: "connection",
     Encrypted: "encrypted" "unencrypted" "login",
     Identified: "identified",
-    Password: "password",
+    Password: "password" "sslpassword",
 }
 
 const SLOTS: usize = 1024;

@@ -7,6 +7,10 @@ use crate::token::{Kind, Token};
 /// The server refuses longer operators.
 const LONGEST_OPERATOR: usize = 63;
 
+/// Version 14 lets a word touch the number before it, as in `a=1or b`. These are the words that do.
+const AFTER_VALUES: &str = "and as asc between desc else end except for from group having ilike in intersect is join \
+                            like limit loop not offset on or order returning then union when where";
+
 static IS_WORD_BYTE: [bool; 256] = {
     let (mut table, mut byte) = ([false; 256], 0);
     while byte < 256 {
@@ -77,11 +81,20 @@ impl<'a> Lexer<'a> {
     /// Digits take the letters after them along, which covers `0xFF`, `1_000` and `1e9`.
     #[inline]
     fn suffix_end(&self, at: usize) -> usize {
-        self.run_end(at, |byte| IS_WORD_BYTE[usize::from(byte)] && byte != b'$')
+        let end = self.run_end(at, |byte| IS_WORD_BYTE[usize::from(byte)] && byte != b'$');
+        if self.sql[end - 1].is_ascii_alphabetic() { self.before_keyword(end) } else { end }
+    }
+
+    #[cold]
+    fn before_keyword(&self, end: usize) -> usize {
+        let letters = self.sql[..end].iter().rev().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let (value, word) = self.sql[..end].split_at(end - letters);
+        let is_keyword = AFTER_VALUES.split(' ').any(|it| word.eq_ignore_ascii_case(it.as_bytes()));
+        if is_keyword && matches!(value, [.., b'0'..=b'9' | b'.']) { value.len() } else { end }
     }
 
     fn number_end(&self, start: usize) -> usize {
-        let mut end = self.suffix_end(start);
+        let mut end = if self.sql[start] == b'.' { start } else { self.suffix_end(start) };
         // `1..5` is a range in PL/pgSQL.
         if self.sql.get(end) == Some(&b'.') && self.sql.get(end + 1) != Some(&b'.') {
             end = self.suffix_end(end + 1);

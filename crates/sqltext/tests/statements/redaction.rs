@@ -38,11 +38,8 @@ fn statement() -> impl Strategy<Value = String> {
         ("SELECT a IN (f(", "), g(", "))"),
         ("DO $b$ BEGIN PERFORM ", "||", "; END $b$"),
     ];
-    (literals, prop::sample::select(frames)).prop_map(|(literals, (start, separator, end))| {
-        // A number would swallow the keyword after it.
-        let literals: Vec<_> = literals.iter().map(|literal| literal.replace("e-77", "e-77 ")).collect();
-        format!("{start}{}{end}", literals.join(separator))
-    })
+    (literals, prop::sample::select(frames))
+        .prop_map(|(literals, (start, separator, end))| format!("{start}{}{end}", literals.join(separator)))
 }
 
 fn token_soup() -> impl Strategy<Value = Vec<u8>> {
@@ -105,6 +102,13 @@ fn passwords_survive_in_neither_form() {
         "UPDATE u SET db_pass = 'Z'",
         "INSERT INTO u (name, passwd) VALUES ('a', 'Z')",
         "COPY t FROM PROGRAM 'fetch -u a:Z'",
+        "CREATE FOREIGN TABLE t () SERVER s OPTIONS (program 'fetch -u a:Z')",
+        "ALTER FOREIGN TABLE t OPTIONS (SET program 'fetch -u a:Z')",
+        "ALTER SYSTEM SET archive_command = 'upload -u a:Z %p'",
+        "ALTER USER MAPPING FOR r SERVER s OPTIONS (ADD sslpassword \"Z\")",
+        "SELECT f('host=h scram_client_key=Z')",
+        "SELECT 1 FROM u WHERE hash = digest('Z', 'sha256')",
+        "SELECT dearmor('Z')",
         "SELECT 1 /* passphrase: Z */",
         "SELECT 1 -- secret Z",
     ] {
