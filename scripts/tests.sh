@@ -15,7 +15,7 @@ lint_and_test_files() {
     renice -n 19 -p "$BASHPID" >/dev/null
     # Cargo holds its lock until it has started the live tests.
     sleep 3
-    cargo test --locked --workspace
+    WAITSCOPE_TEST_POSTGRES=$(other_postgres_folders) cargo test --locked --workspace
     if has_or_skips ansible-lint; then (cd ansible && LC_ALL=C.UTF-8 ansible-lint </dev/null); fi
     if [[ -n ${WAITSCOPE_CORPUS:-} ]]; then cargo test --locked --workspace --test files -- --ignored corpus; fi
     cargo clippy --locked --quiet --workspace --all-targets -- -D warnings

@@ -1,6 +1,6 @@
 //! Executions equal what the client sent.
 
-use std::process::Command;
+use std::{os::unix::net::UnixStream, process::Command};
 
 use anyhow::Result;
 use waitscope_lab::Cluster;
@@ -9,6 +9,7 @@ use crate::rig::{
     Rig, check,
     clients::{loopback, pgbench, pgbench_script, start_tls, succeed},
     equal, mentions,
+    wire::{Wire, message, query},
 };
 
 const TRANSACTION: [&str; 7] = [
@@ -78,4 +79,30 @@ pub fn a_pipeline_is_counted_and_declared(rig: &Rig) -> Result<()> {
         equal(text, report.statement(&format!("AS {text}"))?.executions, Some(sent))?;
     }
     mentions(&report.all_warnings(), &["pipelined", &format!(": {}.", 2 * sent)])
+}
+
+pub fn a_long_copy_is_one_and_a_function_call_none(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let mut client =
+        Wire::log_in_over(UnixStream::connect(cluster.folder().join(".s.PGSQL.5432"))?, "copier")?;
+    client.call(&query("CREATE TABLE lines (line text)"))?;
+    let recorder = rig.record(&cluster, &[])?;
+    let copy = [
+        message(b'P', b"\0COPY lines FROM STDIN\0\0\0"),
+        message(b'B', &[0; 8]),
+        message(b'E', &[0; 5]),
+        message(b'S', b""),
+        message(b'd', "a line\n".repeat(3000).as_bytes()),
+        message(b'c', b""),
+        message(b'S', b""),
+    ];
+    (0..3).try_for_each(|_| client.call(&copy.concat()))?;
+    client.call(&sleep_by_function_call("0.01"))?;
+    equal("executions", recorder.report()?.statement("COPY lines")?.executions, Some(3))
+}
+
+pub fn sleep_by_function_call(seconds: &str) -> Vec<u8> {
+    const PG_SLEEP: u32 = 2626;
+    let (one_as_text, length) = ([0, 0, 0, 1], (seconds.len() as u32).to_be_bytes());
+    message(b'F', &[&PG_SLEEP.to_be_bytes()[..], &one_as_text, &length, seconds.as_bytes(), &[0, 0]].concat())
 }

@@ -6,7 +6,8 @@ use waitscope_model::probe::FieldValue;
 
 use super::{
     Cluster,
-    identity::{NAME_BYTES, bytes, text},
+    identity::{bytes, text},
+    offsets::{ENCODING_NUMBER, NAME_BYTES, PORT_DATABASE_TO_USER, UTF8},
     versions::{CLIENT, STARTING},
 };
 use crate::{Gate, Gateway, Guarded, Sender, Unsupported};
@@ -16,8 +17,6 @@ const STRING: &str = "pq_getmsgstring";
 /// The calls that read a Query message, and those that read a Parse message's name, text and count of parameters.
 const QUERY: &[&str] = &[STAMP, STRING, "pq_getmsgend"];
 const PARSE: &[&str] = &[STAMP, STRING, STRING, "pq_getmsgint"];
-/// The offset of `encoding` in `pg_enc2name`, and `PG_UTF8`.
-const ENCODING: (u16, u32) = (8, 6);
 
 impl Guarded for Cluster {
     fn gateway(&self, _: &Host) -> Result<Gateway, Unsupported> {
@@ -41,10 +40,10 @@ impl Guarded for Cluster {
             exempt: self.image.address("am_walsender")?,
             fields: vec![
                 bytes(self.plan.own_pid, &[], 4),
-                text(port, &[database + 8, 0], NAME_BYTES),
+                text(port, &[database + PORT_DATABASE_TO_USER, 0], NAME_BYTES),
                 text(port, &[database, 0], NAME_BYTES),
                 text(self.image.address("application_name")?, &[0], NAME_BYTES),
-                bytes(encoding, &[ENCODING.0], 4),
+                bytes(encoding, &[ENCODING_NUMBER], 4),
             ],
             notes: Vec::new(),
         })
@@ -66,7 +65,7 @@ impl Guarded for Cluster {
             database: string(2),
             application: string(3),
             is_backup: matches!(field(3), Some(b"pg_dump" | b"pg_dumpall" | b"pg_restore")),
-            is_utf8: number(4) == Some(ENCODING.1),
+            is_utf8: number(4) == Some(UTF8),
         })
     }
 

@@ -4,12 +4,11 @@ use std::net::{Ipv4Addr, Ipv6Addr};
 
 use waitscope_model::probe::{Field, FieldValue};
 
-use super::versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version};
+use super::{
+    offsets::{NAME_BYTES, PORT_DATABASE_TO_USER, PORT_REMOTE_ADDRESS, WORKER_NAME_BYTES, WORKER_TYPE},
+    versions::{BACKGROUND_WORKER, CLIENT, STARTING, STARTUP, Version},
+};
 use crate::{Duty, Identity, Image, Unsupported};
-
-pub const NAME_BYTES: u8 = 64;
-const WORKER_NAME_BYTES: u8 = 96;
-const PORT_REMOTE_ADDRESS: u16 = 152;
 
 pub fn bytes(address: u64, hops: &[u16], size: u8) -> Field {
     Field { address, hops: hops.to_vec(), size, text: false }
@@ -26,9 +25,9 @@ pub fn fields(image: &Image, version: &Version) -> Result<Vec<Field>, Unsupporte
         bytes(image.address("MyBackendType")?, &[], 4),
         bytes(port, &[PORT_REMOTE_ADDRESS], 24),
         text(port, &[version.port_database, 0], NAME_BYTES),
-        text(port, &[version.port_database + 8, 0], NAME_BYTES),
+        text(port, &[version.port_database + PORT_DATABASE_TO_USER, 0], NAME_BYTES),
         text(worker, &[0], WORKER_NAME_BYTES),
-        text(worker, &[WORKER_NAME_BYTES.into()], WORKER_NAME_BYTES),
+        text(worker, &[WORKER_TYPE], WORKER_NAME_BYTES),
         bytes(image.address("PostmasterPid")?, &[], 4),
     ])
 }

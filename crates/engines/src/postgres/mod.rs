@@ -5,6 +5,7 @@ mod files;
 mod gates;
 mod identity;
 mod locks;
+mod offsets;
 pub(crate) mod page;
 mod plan;
 pub mod protocol;

@@ -9,29 +9,25 @@ use waitscope_symbols::Reference;
 
 use super::{
     identity,
-    locks::WAIT_START,
+    offsets::*,
     versions::Version,
     waits::{CLIENT_READ, LOCK_CLASS, SNAPSHOT_CONFLICT, WaitTable},
 };
 use crate::{Image, Unsupported};
 
-/// The offset of `st_backendType` in `PgBackendStatus`.
-const STATUS_ROLE: u64 = 8;
-
 pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan, Unsupported> {
-    // PgBackendStatus has these members at the same offsets in every supported version.
     let status = StatusBlock {
         pointer: image.address("MyBEEntry")?,
-        size: 432,
-        version: 0,
-        pid: 4,
-        transaction_stamp: 24,
-        statement_stamp: 32,
-        call_stamp: 40,
-        state: 232,
-        application: 240,
-        text: 248,
-        engine_id: 424,
+        size: STATUS_QUERY_ID + 8,
+        version: STATUS_VERSION,
+        pid: STATUS_PID,
+        transaction_stamp: STATUS_TRANSACTION_STAMP,
+        statement_stamp: STATUS_STATEMENT_STAMP,
+        call_stamp: STATUS_CALL_STAMP,
+        state: STATUS_STATE,
+        application: STATUS_APPLICATION,
+        text: STATUS_TEXT,
+        engine_id: STATUS_QUERY_ID,
         text_capacity: image.u32("pgstat_track_activity_query_size").unwrap_or(0),
         idle_states: version.states("idle") | version.states("transaction"),
         transaction_states: version.states("transaction"),
@@ -46,7 +42,7 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
             .entries()
             .find(|(_, _, name)| *name == SNAPSHOT_CONFLICT)
             .map_or(0, |(word, ..)| word),
-        lock_stamp: (image.address("MyProc")?, WAIT_START as u16),
+        lock_stamp: (image.address("MyProc")?, PROC_WAIT_START as u16),
         nesting: nesting(image, version),
         cache: cache(image),
         time_of_day: image.site("GetCurrentTimestamp"),
@@ -63,10 +59,11 @@ pub fn build(image: &Image, version: &Version, waits: &WaitTable) -> Result<Plan
     })
 }
 
-/// `shared_blks_hit`, `shared_blks_read`, `temp_blks_written` and `wal_bytes`.
 fn counters(image: &Image) -> Result<[u64; COUNTERS], Unsupported> {
     let (buffers, wal) = (image.address("pgBufferUsage")?, image.address("pgWalUsage")?);
-    Ok([buffers, buffers.wrapping_add(8), buffers.wrapping_add(72), wal.wrapping_add(16)])
+    let members =
+        [(buffers, BUFFERS_HIT), (buffers, BUFFERS_READ), (buffers, TEMP_BLOCKS_WRITTEN), (wal, WAL_BYTES)];
+    Ok(members.map(|(address, offset)| address.wrapping_add(offset)))
 }
 
 pub fn counter_units(block_size: Option<u64>) -> [(Metric, Option<u64>); COUNTERS] {
@@ -104,13 +101,13 @@ fn request_buffer(image: &Image) -> Option<RequestBuffer> {
 /// one other variable, and `putmessage_noblock` compares it with its size before it enlarges the buffer.
 fn reply_buffer(image: &Image) -> Option<ReplyBuffer> {
     let table = image.address("PqCommMethods").ok()?;
-    let variables = |index: u64, code_bytes| {
-        let function = image.memory.pointer(image.memory.pointer(table)?.wrapping_add(8 * index))?;
+    let variables = |member: u64, code_bytes| {
+        let function = image.memory.pointer(image.memory.pointer(table)?.wrapping_add(member))?;
         let mut used = image.references_at(function, code_bytes);
         used.retain(|it| matches!(*it, Reference::Value(address) if address != table));
         Some(used)
     };
-    let (is_pending, put) = (variables(3, 24)?, variables(5, 160)?);
+    let (is_pending, put) = (variables(IS_SEND_PENDING, 24)?, variables(PUT_WITHOUT_BLOCKING, 160)?);
     let [first, second, buffer, ..] = put[..] else { return None };
     let length = [first, second].into_iter().find(|it| is_pending.iter().take(2).any(|other| other == it))?;
     Some(ReplyBuffer { pointer: buffer.address(), length: length.address() })
@@ -157,7 +154,7 @@ fn fits(plan: &Plan, version: &Version, memory: &Memory, status: u64) -> Option<
     let text = memory.pointer(member(plan.status.text))?;
     Some(
         memory.u32(member(plan.status.pid))? == memory.u32(plan.own_pid)?
-            && memory.u32(status.wrapping_add(STATUS_ROLE))? == memory.u32(plan.role)?
+            && memory.u32(member(STATUS_ROLE))? == memory.u32(plan.role)?
             && memory.u32(member(plan.status.state))? < version.state_count()
             && memory.bytes(text, 1).is_some(),
     )

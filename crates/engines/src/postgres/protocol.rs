@@ -7,6 +7,8 @@ use crate::{Request, Step};
 
 const SYNC: &[u8] = b"S\0\0\0\x04";
 const KINDS: &[u8] = b"BCDEFHPQSXcdf";
+/// Notifications, notices, changed settings and the answer to a Close may follow a command's tag.
+const ASIDES: &[u8] = b"ANS3";
 
 #[derive(Clone, Copy)]
 struct Message<'a> {
@@ -15,9 +17,13 @@ struct Message<'a> {
 }
 
 fn take_message<'a>(bytes: &mut &'a [u8]) -> Option<Message<'a>> {
+    take_one_of(KINDS, bytes)
+}
+
+fn take_one_of<'a>(kinds: &[u8], bytes: &mut &'a [u8]) -> Option<Message<'a>> {
     let (&[kind, length @ ..], rest) = bytes.split_first_chunk::<5>()?;
     let (body, rest) = rest.split_at_checked((u32::from_be_bytes(length) as usize).checked_sub(4)?)?;
-    KINDS.contains(&kind).then(|| {
+    kinds.contains(&kind).then(|| {
         *bytes = rest;
         Message { kind, body }
     })
@@ -92,7 +98,8 @@ fn read_tail(bytes: &[u8]) -> Request<'_> {
     };
     let mut request = steps(tail);
     let mut kinds = messages(tail).map(|message| message.kind);
-    if kinds.find(|kind| b"BE".contains(kind)) == Some(b'E') {
+    // An Execute or the end of a COPY, whose Bind is gone.
+    if kinds.find(|kind| b"BEcf".contains(kind)).is_some_and(|kind| kind != b'B') {
         request.steps.insert(0, Step { executes: true, ..Step::default() });
     }
     request.uncertain = request.steps.iter().filter(|step| step.executes).count() > 1;
@@ -110,7 +117,9 @@ pub fn rows(request: &[u8], reply: &[u8]) -> Option<u64> {
     }
     let ends_reply = |start: usize| {
         let mut rest = &before[start..];
-        take_message(&mut rest).filter(|message| message.kind == b'C' && rest.is_empty())
+        let tag = take_one_of(b"C", &mut rest)?;
+        while take_one_of(ASIDES, &mut rest).is_some() {}
+        rest.is_empty().then_some(tag)
     };
     let tag = memchr::memrchr_iter(b'C', before).find_map(ends_reply)?.body.strip_suffix(b"\0")?;
     let last_word = tag.rsplit(|&byte| byte == b' ').next()?;
@@ -168,6 +177,18 @@ mod tests {
         let batch = wire(&[BIND, EXECUTE, BIND, EXECUTE, BIND, EXECUTE, END]);
         assert_eq!(executions(&batch[7..], false), 3);
         assert!(read(&batch[7..], false).uncertain);
+    }
+
+    #[test]
+    fn a_long_copy_in_the_extended_protocol_is_one_execution() {
+        assert_eq!(executions(&wire(&[(b'd', "1\n2\n3\n"), (b'c', ""), END])[7..], true), 1);
+    }
+
+    #[test]
+    fn a_notification_or_a_changed_setting_does_not_hide_the_rows() {
+        let reply = [(b'C', "UPDATE 4\0"), (b'A', "\0\0\0\x07jobs\0\0"), (b'S', "a\0b\0"), (b'Z', "I")];
+        assert_eq!(rows(&[], &wire(&reply)), Some(4));
+        assert_eq!(rows(&[], &wire(&[reply[0], (b'E', "C23505\0\0"), reply[3]])), None);
     }
 
     #[test]

@@ -16,9 +16,6 @@ use waitscope_model::probe::Plan;
 use super::versions::Version;
 use crate::{Blocker, Image, LockWait};
 
-/// The offset of `waitStart` in `PGPROC`.
-pub const WAIT_START: usize = 136;
-
 /// The entries that one look may read, over all its walks.
 const MOST_STEPS: usize = 100_000;
 

@@ -15,10 +15,11 @@ const ATTRIBUTES: u64 = 0x07ff;
 const PAGE_FLAGS: [(u64, &str); 3] = [(1, "has_free_lines"), (2, "page_full"), (4, "all_visible")];
 const INFOMASK2: [(u64, &str); 3] =
     [(0x2000, "keys_updated"), (0x4000, "hot_updated"), (0x8000, "heap_only")];
-const INFOMASK: [(u64, &str); 13] = [
+const INFOMASK: [(u64, &str); 16] = [
     (HAS_NULLS, "hasnull"),
     (0x0002, "hasvarwidth"),
     (0x0004, "hasexternal"),
+    (0x0008, "hasoid_old"),
     (0x0010, "xmax_keyshr_lock"),
     (0x0020, "combocid"),
     (0x0040, "xmax_excl_lock"),
@@ -29,6 +30,8 @@ const INFOMASK: [(u64, &str); 13] = [
     (0x0800, "xmax_invalid"),
     (0x1000, "xmax_is_multi"),
     (0x2000, "updated"),
+    (0x4000, "moved_off"),
+    (0x8000, "moved_in"),
 ];
 
 #[derive(Clone, Copy, PartialEq)]

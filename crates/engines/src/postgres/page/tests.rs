@@ -104,3 +104,12 @@ fn a_gin_page_whose_neighbour_has_the_sequences_number_is_no_sequence() {
     };
     assert_eq!([kind(28, 0), kind(28, 2), kind(48, 0)], ["sequence", "GIN", "GIN"]);
 }
+
+#[test]
+fn flags_that_only_upgraded_clusters_have_are_named() {
+    let mut page = heap(0);
+    put(&mut page, 8160 + 20, &0xc008u16.to_le_bytes());
+    let page = Bytes::new(&page, &[]);
+    let shown = format!("{:?}", Pages.open(page, 8192, &Origin::default()).sections(page, 0));
+    assert!(["hasoid_old", "moved_off", "moved_in"].iter().all(|flag| shown.contains(flag)), "{shown}");
+}

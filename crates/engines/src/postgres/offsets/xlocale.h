@@ -1,0 +1,1 @@
+// conda-forge's PostgreSQL was configured with an old glibc, which had this header.
