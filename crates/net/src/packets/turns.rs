@@ -39,6 +39,12 @@ impl Turns {
         self.last_speaker != Some(end)
     }
 
+    /// For a piece that nobody waited for, and that is no turn.
+    pub fn pause(&mut self, end: End, piece: &Piece) {
+        self.last_speaker = Some(end);
+        self.add(end, piece, true);
+    }
+
     /// Gives the time since the last piece, if it could be charged to `end`.
     pub fn add(&mut self, end: End, piece: &Piece, is_unasked: bool) -> Nanos {
         let is_answer = self.last_speaker.replace(end).is_some_and(|last| last != end);

@@ -3,6 +3,7 @@
 mod calls;
 mod corpus;
 mod files;
+mod postgres;
 mod scripts;
 mod times;
 mod tshark;

@@ -62,6 +62,11 @@ pub trait Grammar {
         false
     }
 
+    /// Whether both ends send when they like, so that nothing is an answer.
+    fn is_streaming(&self) -> bool {
+        false
+    }
+
     fn begin_speech(&mut self, _from: Role) {}
 
     /// Some messages will never be seen.

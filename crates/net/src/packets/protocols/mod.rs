@@ -84,6 +84,10 @@ impl Talk {
                 candidate.is_unbroken()
             });
         };
+        if dialogue.grammar.is_streaming() {
+            self.turns.pause(from, &piece);
+            return dialogue.add(from, &piece, begins);
+        }
         let is_client = from != self.roles.server;
         let gap = self.turns.add(from, &piece, !is_client && dialogue.server_is_idle());
         if is_client && dialogue.counts.is_in_transaction {

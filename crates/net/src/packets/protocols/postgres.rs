@@ -7,7 +7,9 @@ use super::framing::{Counts, Grammar, Role, Stop, first, require};
 const CLIENT_TAGS: &[u8] = b"BDEPSQCHXFdcfp";
 const SERVER_TAGS: &[u8] = b"DCZT12EN3nstIASRKGHWdcVv";
 const LONGEST_MESSAGE: usize = 1 << 30;
-const LONGEST_STARTUP: usize = 10_000;
+const LONGEST_STARTUP: usize = 4 + 10_000;
+/// A CopyData in which a standby tells how far it has come.
+const PROGRESS_BYTES: usize = 39;
 const CANCEL: u32 = 80_877_102;
 const ASKS_FOR_TLS: u32 = 80_877_103;
 const ASKS_FOR_GSSAPI: u32 = 80_877_104;
@@ -21,6 +23,10 @@ pub struct Postgres {
     is_ready: bool,
     /// Since the last ReadyForQuery. To log in or to prepare a statement is no transaction.
     has_executed: bool,
+    syncs_since_execute: u64,
+    /// Syncs that were counted, and that the server ignored during a COPY. As many later ones take their place.
+    ignored_syncs: u64,
+    is_replicating: bool,
 }
 
 fn tagged(bytes: &[u8], tags: &[u8]) -> Result<(u8, usize), Stop> {
@@ -44,9 +50,22 @@ impl Postgres {
     fn request(&mut self, bytes: &[u8], counts: &mut Counts) -> Result<usize, Stop> {
         let (tag, length) = tagged(bytes, CLIENT_TAGS)?;
         require(tag != b'S' || length == 5)?;
+        // Its first position in the log starts with a zero, which no text for a COPY has.
+        self.is_replicating |=
+            (tag, length) == (b'd', PROGRESS_BYTES) && matches!(first::<7>(bytes)?, [.., b'r', 0]);
         self.is_ready = false;
-        self.is_evident |= matches!(tag, b'Q' | b'S' | b'P' | b'B');
-        if matches!(tag, b'Q' | b'S' | b'F') {
+        self.is_evident |= self.is_replicating || matches!(tag, b'Q' | b'S' | b'P' | b'B');
+        match tag {
+            b'Q' | b'E' => self.syncs_since_execute = 0,
+            b'S' => self.syncs_since_execute += 1,
+            b'c' | b'f' => {
+                self.ignored_syncs += std::mem::take(&mut self.syncs_since_execute).min(self.unanswered);
+            }
+            _ => {}
+        }
+        if tag == b'S' && self.ignored_syncs > 0 {
+            self.ignored_syncs -= 1;
+        } else if matches!(tag, b'Q' | b'S' | b'F') {
             counts.calls += 1;
             self.unanswered += 1;
         }
@@ -64,8 +83,9 @@ impl Postgres {
                 counts.is_in_transaction = status != b'I';
                 counts.transactions += u64::from(had_work && !counts.is_in_transaction);
                 self.unanswered = self.unanswered.saturating_sub(1);
-                self.is_ready = true;
+                (self.is_ready, self.is_replicating) = (true, false);
             }
+            b'W' => self.is_replicating = true,
             b'C' | b'E' | b's' | b'V' => (self.has_executed, self.is_ready) = (true, false),
             _ => {}
         }
@@ -102,7 +122,11 @@ impl Grammar for Postgres {
         self.is_ready && self.unanswered == 0
     }
 
+    fn is_streaming(&self) -> bool {
+        self.is_replicating
+    }
+
     fn lose_track(&mut self, _: Role) {
-        (self.unanswered, self.is_ready) = (0, false);
+        (self.unanswered, self.ignored_syncs, self.is_ready) = (0, 0, false);
     }
 }
