@@ -128,6 +128,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     guard::a_megabyte_matches_at_its_end_and_so_does_each_statement,
     guard::no_invalid_character_reaches_another_encoding,
     guard::a_prepared_statement_stays_rewritten_and_the_user_is_told,
+    guard::long_after_a_session_has_ended_its_pid_is_not_named_for_ending,
     guard::it_only_logs_until_told_to_enforce,
     guard::an_id_from_a_report_matches_with_any_literals,
     guard::sighup_reloads_a_bad_file_keeps_the_old_rules_and_rules_expire,
@@ -152,6 +153,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     trust::a_stopped_recorder_holds_up_no_client_and_loses_no_time,
     trust::long_suspension_is_left_out_and_stated,
     trust::a_filling_disk_keeps_room_for_the_database,
+    trust::a_trace_keeps_room_for_the_database_too,
     trust::two_recorders_agree_and_one_outlives_the_other,
     trust::a_killed_backend_resets_the_server_and_nothing_is_lost,
     trust::a_killed_postmaster_leaves_a_gap_that_is_stated_only_where_it_is,
@@ -159,6 +161,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     trust::five_hundred_connections_a_second_are_each_a_session,
     trust::a_containers_pid_is_a_new_session_each_time,
     trust::a_hosts_pid_is_a_new_process_each_time_or_is_counted_as_lost,
+    trust::long_way_round_the_hosts_pids_gives_new_sessions,
     trust::long_steps_of_the_wall_clock_change_no_length_of_time,
     trust::a_servers_names_reach_no_terminal_as_codes,
     trust::a_pid_file_that_is_no_file_is_not_opened,
@@ -191,6 +194,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     patterns::a_log_write_goes_to_two_devices_at_once,
     patterns::merged_requests_count_once,
     patterns::vectors_flushes_and_the_page_cache,
+    patterns::an_offset_that_no_call_names_is_the_files_own_or_unknown,
     patterns::memory_semaphores_sockets_and_clock_reads,
     patterns::events_that_find_no_room_are_counted_and_marked,
     patterns::counts_and_bytes_equal_fios_and_the_kernels,
@@ -214,6 +218,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     snap::mariadb_resets_reused_ids_and_missing_grants_are_declared,
     snap::mariadb_logins_follow_its_option_files,
     snap::mariadb_names_an_ipv6_client_and_a_late_kill_is_no_work,
+    snap::mariadb_blames_no_bystander_for_a_shared_lock_and_a_resting_thread_is_no_work,
     snap::mariadb_is_asked_ever_more_rarely_once_it_refuses_the_login,
     snap::a_changed_password_is_tried_once_for_names,
     snap::a_pooler_hands_none_of_our_settings_on_to_the_application,
@@ -299,6 +304,8 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
 ];
 
 const ON_THE_NEWEST: &[(&str, Test)] = tests![
+    executions::a_long_copy_is_one_and_a_function_call_none,
+    snap::postgres_statements_get_neither_function_calls_nor_counts_from_before_their_reset,
     events::a_multi_block_read_is_split_in_the_block_layer,
     events::io_workers_that_are_left_out_are_named,
     events::io_uring_has_nine_in_flight_and_its_wait_is_no_latency,
@@ -361,7 +368,7 @@ const NEED_QUIET: &[&str] = &[
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
     "net_model::",
-    "causes::reclaim",
+    "trust::five_hundred",
     "round_trips::network_and",
 ];
 
@@ -389,6 +396,7 @@ const ASIDE: &[&str] = &[
 /// Those that start so are left to `./dev test --long`.
 const LONG: &[&str] = &[
     "guard::two_hundred",
+    "guard::long_",
     "fleet::a_failing",
     "fleet::the_",
     "fleet::fetch",

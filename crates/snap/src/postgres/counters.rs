@@ -106,8 +106,11 @@ impl Postgres {
 
     fn of_statements(&self, reader: &mut Reader) -> Answer<()> {
         let Some(schema) = &self.schema_of_statements else { return Ok(()) };
+        // One statement may be reset, or be evicted and come back, while the view's own stamp stays.
+        let of_all = format!("(SELECT stats_reset FROM {schema}.pg_stat_statements_info)");
+        let since = if self.dates_statements { "stats_since" } else { &of_all };
         let select = format!(
-            "queryid, userid || ' ' || dbid, (SELECT stats_reset FROM {schema}.pg_stat_statements_info), calls, \
+            "queryid, userid || ' ' || dbid, {since}, calls, \
              total_exec_time * 1000, rows, shared_blks_hit, shared_blks_read, \
              temp_blks_written * current_setting('block_size')::int, wal_bytes \
              FROM {schema}.pg_stat_statements(false) WHERE toplevel AND queryid IS NOT NULL"

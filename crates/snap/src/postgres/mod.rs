@@ -35,7 +35,8 @@ const ABOUT: &str = "current_setting('server_version_num')::int / 10000, split_p
     (SELECT string_agg(name, ' and ') FROM pg_settings WHERE name IN ('track_activities', 'track_counts') AND setting = 'off'), \
     (SELECT extnamespace::regnamespace FROM pg_extension WHERE extname = 'pg_stat_statements'), \
     has_function_privilege('pg_control_system()', 'EXECUTE'), \
-    has_function_privilege(to_regproc('pg_stat_force_next_flush'), 'EXECUTE')";
+    has_function_privilege(to_regproc('pg_stat_force_next_flush'), 'EXECUTE'), \
+    EXISTS (SELECT FROM pg_proc WHERE proname = 'pg_stat_statements' AND 'stats_since' = ANY (proargnames))";
 
 struct Postgres {
     major: u64,
@@ -43,6 +44,8 @@ struct Postgres {
     /// As SQL would spell them.
     user: String,
     schema_of_statements: Option<String>,
+    /// The extension tells when each statement's counters began, as it does from version 17.
+    dates_statements: bool,
     text_capacity: usize,
     wants_blockers: bool,
     /// We can have our own work counted at once.
@@ -71,7 +74,7 @@ pub fn open(link: &mut Link, request: &Request) -> Result<(Server, Box<dyn Engin
         true => link.select_one("system_identifier FROM pg_control_system()")?.text(),
         false => String::new(),
     };
-    let flushes = about.text() == "t";
+    let (flushes, dates_statements) = (about.text() == "t", about.text() == "t");
     let lacks_statements = schema_of_statements.is_none() && request.parts.contains(&Part::Statements);
     let notes = [
         Some(match major {
@@ -127,6 +130,7 @@ pub fn open(link: &mut Link, request: &Request) -> Result<(Server, Box<dyn Engin
             started,
             user,
             schema_of_statements,
+            dates_statements,
             text_capacity,
             wants_blockers,
             flushes,

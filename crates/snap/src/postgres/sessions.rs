@@ -16,6 +16,9 @@ pub const KEY: &str = "pid, extract(epoch FROM backend_start) * 1000000";
 const IS_BUSY: &str =
     "coalesce(state NOT LIKE 'idle%', true) AND wait_event_type IS DISTINCT FROM 'Activity'";
 
+/// Such a call, as for a large object, leaves the query, its id and its start as they were.
+const IS_FUNCTION_CALL: &str = "state IS NOT DISTINCT FROM 'fastpath function call'";
+
 pub fn key(cells: &mut Cells) -> Key {
     Key { id: cells.number().unwrap_or(0), birth: cells.number().unwrap_or(0) }
 }
@@ -31,10 +34,12 @@ impl Postgres {
             true => "CASE WHEN wait_event_type = 'Lock' THEN array_to_string(pg_blocking_pids(pid), ',') END",
             false => "NULL",
         };
+        let start = format!("CASE WHEN {IS_FUNCTION_CALL} THEN state_change ELSE query_start END");
         let rows = link.select(&format!(
-            "{KEY}, backend_type, usename, datname, application_name, host(client_addr), query_id, {blockers}, \
-             leader_pid, {IS_BUSY}, state, wait_event, wait_event_type, CASE WHEN {IS_BUSY} THEN query END, \
-             extract(epoch FROM query_start) * 1000000, extract(epoch FROM clock_timestamp() - query_start) * 1000000000, \
+            "{KEY}, backend_type, usename, datname, application_name, host(client_addr), \
+             CASE WHEN NOT {IS_FUNCTION_CALL} THEN query_id END, {blockers}, leader_pid, {IS_BUSY}, state, wait_event, \
+             wait_event_type, CASE WHEN {IS_BUSY} AND NOT {IS_FUNCTION_CALL} THEN query END, \
+             extract(epoch FROM {start}) * 1000000, extract(epoch FROM clock_timestamp() - {start}) * 1000000000, \
              extract(epoch FROM clock_timestamp() - backend_start) \
              FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_start IS NOT NULL AND ({all} OR {IS_BUSY})"
         ))?;

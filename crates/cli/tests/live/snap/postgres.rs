@@ -1,6 +1,6 @@
 //! PostgreSQL's counters and samples.
 
-use std::{fs, process::Command, thread, time::Instant};
+use std::{fs, os::unix::net::UnixStream, process::Command, thread, time::Instant};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -9,7 +9,16 @@ use waitscope_lab::Cluster;
 use waitscope_sql::Connection;
 
 use super::{Snap, User, delta, having, holds, named, number, numbers, text};
-use crate::rig::{Rig, check, equal, mentions, pause, recorder::Running, seconds_since, until, within};
+use crate::{
+    executions::sleep_by_function_call,
+    rig::{
+        Rig, check, equal, mentions, pause,
+        recorder::Running,
+        seconds_since, until,
+        wire::{Wire, query},
+        within,
+    },
+};
 
 const COMMITS: &str = "pg_stat_database.xact_commit";
 const INSERTED: &str = "pg_stat_database.tup_inserted";
@@ -317,4 +326,25 @@ pub fn postgres_names_missing_grants_and_nothing_is_created(rig: &Rig) -> Result
     mentions(&user.snap(&["--duration=1ms"])?.warnings(), &["Turn track_activities on"])?;
     admin.run("REVOKE SELECT ON pg_stat_activity FROM PUBLIC")?;
     mentions(&user.refusal(1, &[])?, &["GRANT SELECT ON pg_stat_activity"])
+}
+
+pub fn postgres_statements_get_neither_function_calls_nor_counts_from_before_their_reset(
+    rig: &Rig,
+) -> Result<()> {
+    let (cluster, user) = shop(rig)?;
+    let mut client =
+        Wire::log_in_over(UnixStream::connect(cluster.folder().join(".s.PGSQL.5432"))?, "caller")?;
+    let select = query("SELECT amount FROM stock LIMIT 1");
+    (0..5).try_for_each(|_| client.call(&select))?;
+    let (snap, _) = user.during(&["--sample-every=20ms", "--group-by=wait,statement"], || {
+        let only_it = "FROM pg_stat_statements WHERE query LIKE 'SELECT amount%'";
+        client.call(&query(&format!("SELECT pg_stat_statements_reset(0, 0, queryid) {only_it}")))?;
+        (0..7).try_for_each(|_| client.call(&select))?;
+        client.call(&sleep_by_function_call("0.5"))
+    })?;
+    let sleep = snap.group(0, "wait", "PgSleep");
+    check(number(&sleep["seconds"]) > 0.0 && sleep["statement"].is_null(), sleep)?;
+    let statement = named(&snap.0["statements"], "SELECT amount FROM stock LIMIT ?");
+    let is_dated = rig.installation.major >= 17;
+    check(!is_dated || number(&statement["executions"]) == 7.0, statement)
 }
