@@ -2,8 +2,10 @@
 
 use std::{io, path::PathBuf};
 
+use waitscope_host::read_text;
+
 use crate::{
-    Error, ErrorKind, Variables, settings_file,
+    Error, ErrorKind, Variables,
     url::{self, Settings},
 };
 
@@ -52,6 +54,8 @@ const SETTINGS: [(&str, &str); 42] = [
     ("gsslib", ""),
     ("gssdelegation", ""),
 ];
+/// How libpq's other settings begin, and its look-ups in a directory. A service file may have them for other clients.
+const PASSED_OVER: [&str; 6] = ["ldap", "oauth_", "replication", "scram_", "sslkeylogfile", "sslpassword"];
 /// Those of Debian's, the PostgreSQL project's and RHEL's packages.
 const SHARED_FOLDERS: [&str; 3] = ["/etc/postgresql-common", "/etc/sysconfig/pgsql", "/etc"];
 
@@ -66,12 +70,21 @@ pub fn malformed() -> Error {
 /// Only what the string itself says. A lone word is a database.
 pub fn written(conninfo: &str) -> Result<Settings, Error> {
     let settings = match conninfo.split_once("://") {
-        Some(("postgres" | "postgresql", rest)) => url::settings(rest),
+        Some(("postgres" | "postgresql", rest)) => url::settings(rest).map(with_jdbcs_ssl),
         _ if conninfo.contains(['=', ' ', ':']) || conninfo.is_empty() => pairs(conninfo),
         _ => Some(Settings::from([("dbname".to_owned(), conninfo.to_owned())])),
     };
     let is_known = |name: &String| SETTINGS.iter().any(|(known, _)| known == name);
     settings.filter(|settings| settings.keys().all(is_known)).ok_or_else(malformed)
+}
+
+/// In a URL, libpq takes `ssl=true` for `sslmode=require`.
+fn with_jdbcs_ssl(mut settings: Settings) -> Settings {
+    if settings.get("ssl").is_some_and(|it| it == "true") {
+        settings.remove("ssl");
+        settings.entry("sslmode".to_owned()).or_insert("require".to_owned());
+    }
+    settings
 }
 
 /// Fills in what is missing from the service file, and then from the environment.
@@ -115,7 +128,7 @@ fn pairs(mut text: &str) -> Option<Settings> {
     let mut settings = Settings::new();
     while !text.trim().is_empty() {
         let (name, rest) = text.split_once('=')?;
-        let mut letters = rest.trim_start().chars();
+        let mut letters = rest.trim_ascii_start().chars();
         let is_quoted = letters.as_str().starts_with('\'') && letters.next().is_some();
         let mut value = String::new();
         loop {
@@ -123,7 +136,7 @@ fn pairs(mut text: &str) -> Option<Settings> {
                 None if is_quoted => return None,
                 None => break,
                 Some('\'') if is_quoted => break,
-                Some(letter) if letter.is_whitespace() && !is_quoted => break,
+                Some(letter) if letter.is_ascii_whitespace() && !is_quoted => break,
                 Some('\\') => value.push(letters.next()?),
                 Some(letter) => value.push(letter),
             }
@@ -140,8 +153,16 @@ fn service(name: &str, variable: Variables) -> Result<Settings, Error> {
     let folders = variable("PGSYSCONFDIR").map_or(SHARED_FOLDERS.map(str::to_owned).into(), |it| vec![it]);
     let shared = folders.into_iter().map(|folder| PathBuf::from(folder).join("pg_service.conf"));
     for path in own.into_iter().chain(shared) {
-        match settings_file::read(&path).map(|content| section(&content, name)) {
-            Ok(Some(settings)) => return Ok(settings),
+        match read_text(&path).map(|content| section(&content, name)) {
+            Ok(Some(Ok(settings))) => return Ok(settings),
+            // The line is not quoted, since it may hold a password.
+            Ok(Some(Err(line))) => {
+                return Err(ErrorKind::Other.because(format!(
+                    "line {line} of {} is none of libpq's settings. Write it as NAME=VALUE, with a name such as \
+                     host, port, user or dbname",
+                    path.display()
+                )));
+            }
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 return Err(ErrorKind::Other.because(format!(
                     "cannot read {}: {error}. Name a service file in PGSERVICEFILE",
@@ -156,11 +177,23 @@ fn service(name: &str, variable: Variables) -> Result<Settings, Error> {
     )))
 }
 
-pub fn section(content: &str, name: &str) -> Option<Settings> {
-    let (mut lines, heading) = (content.lines().map(str::trim), format!("[{name}]"));
-    lines.find(|line| *line == heading)?;
-    let pairs = lines.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    Some(pairs.map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned())).collect())
+/// The error is the number of a line that libpq would refuse. To pass over a misspelt host would reach another server.
+pub fn section(content: &str, name: &str) -> Option<Result<Settings, usize>> {
+    let (mut lines, heading) = ((1..).zip(content.lines().map(str::trim)), format!("[{name}]"));
+    lines.find(|(_, line)| line.starts_with(&heading))?;
+    let mut settings = Settings::new();
+    for (number, line) in lines.take_while(|(_, line)| !line.starts_with('[')) {
+        if line.is_empty() || line.starts_with('#') || PASSED_OVER.iter().any(|it| line.starts_with(it)) {
+            continue;
+        }
+        let pair = line.split_once('=').map(|(name, value)| (name.trim(), value.trim()));
+        let Some((name, value)) = pair.filter(|(name, _)| SETTINGS.iter().any(|it| it.0 == *name)) else {
+            return Some(Err(number));
+        };
+        // The first one counts.
+        settings.entry(name.to_owned()).or_insert_with(|| value.to_owned());
+    }
+    Some(Ok(settings))
 }
 
 #[cfg(test)]
@@ -186,6 +219,13 @@ mod tests {
     }
 
     #[test]
+    fn jdbcs_ssl_and_a_space_beyond_ascii_are_read_as_libpq_does() {
+        assert_eq!(written("postgresql://db/shop?ssl=true").unwrap()["sslmode"], "require");
+        assert!(written("postgresql://db/shop?ssl=false").is_err());
+        assert_eq!(written("password=\u{a0}a\u{a0}b user=c").unwrap()["password"], "\u{a0}a\u{a0}b");
+    }
+
+    #[test]
     fn a_demand_in_the_environment_is_met_or_refused() {
         let with = |name: &'static str, value: &'static str| {
             let mut settings = written("sslcompression=0 load_balance_hosts=disable").unwrap();
@@ -198,6 +238,16 @@ mod tests {
             assert!(refuse_unmet_demands(&with(name, value), true).unwrap_err().to_string().contains(name));
         }
         assert!(refuse_unmet_demands(&with("PGREQUIREPEER", "postgres"), false).is_ok());
+    }
+
+    #[test]
+    fn a_service_is_read_by_the_rules_of_libpq() {
+        let read = |lines| section(&format!("[other]\nhots=no\n[shop] # ours\n{lines}"), "shop").unwrap();
+        assert_eq!(
+            read("port=1\n\n# a\nport=2\nsslpassword=x").unwrap(),
+            [("port".into(), "1".into())].into()
+        );
+        assert_eq!(["port=1\nhots=db", "Host=db", "host db"].map(read), [Err(5), Err(4), Err(4)]);
     }
 
     #[test]

@@ -99,7 +99,10 @@ fn places(settings: &Settings) -> Option<Vec<Place>> {
             port: port.map_or(Ok(DEFAULT_PORT), str::parse).ok()?,
         })
     };
-    (0..hosts.len().max(addresses.len()).max(1)).map(place).collect()
+    let count = hosts.len().max(addresses.len()).max(1);
+    let lists_match = [hosts.len(), addresses.len()].iter().all(|&it| it == 0 || it == count);
+    (lists_match && (ports.len() <= 1 || ports.len() == count)).then_some(())?;
+    (0..count).map(place).collect()
 }
 
 impl Target {
@@ -107,7 +110,11 @@ impl Target {
         let mut settings = conninfo::written(conninfo)?;
         let has_written_password = settings.contains_key("password");
         conninfo::complete(&mut settings, variable)?;
-        let no_place = || ErrorKind::Usage.because("port, hostaddr or their PG variable is malformed");
+        let no_place = || {
+            ErrorKind::Usage.because(
+                "port, hostaddr or their PG variable is malformed. A list of them needs one for each host",
+            )
+        };
         let places = places(&settings).ok_or_else(no_place)?;
         conninfo::refuse_unmet_demands(&settings, places.iter().any(|it| it.host.starts_with('/')))?;
         let role = settings.get("target_session_attrs").and_then(|it| Role::named(it));
@@ -273,5 +280,10 @@ mod tests {
         let shown = |conninfo| Target::parse(conninfo, &|_| None).unwrap().to_string();
         assert_eq!(shown("user=ann host=a,b port=7"), "ann at a:7,b:7");
         assert_eq!(shown("postgresql://ann@a:7,b"), "ann at a:7,b:5432");
+        for uneven in ["host=a,b,c port=7,8", "host=a,b hostaddr=::1"] {
+            assert!(
+                Target::parse(uneven, &|_| None).is_err_and(|it| it.to_string().contains("for each host"))
+            );
+        }
     }
 }
