@@ -67,6 +67,8 @@ pub enum Cause {
     BrokenLines,
     #[error("it is longer than {} MiB, which no AWR report is. Give each report in a file of its own", limit >> 20)]
     ReportTooLong { limit: usize },
+    #[error("it holds over {limit} reports. Divide them among several files")]
+    TooManyReports { limit: usize },
     #[error(
         "it has over {lines} lines or {words} words, which no AWR report has. Give the file that Oracle wrote"
     )]

@@ -137,6 +137,17 @@ fn a_wide_table_or_a_long_title_is_not_copied_for_each_row() {
 }
 
 #[test]
+fn a_wide_page_or_a_repeated_heading_is_not_gone_through_for_each_row() {
+    let page = include_str!("../../../../fuzz/seeds/awr/awr-rac-german.html");
+    let db_time = |text: &[u8]| capped("report in --format=json", text).json()["db_time_s"].as_f64().unwrap();
+    let (head, rows) = ("<th>a".repeat(10_000), "<tr><td>a".repeat(10_000));
+    let wide = format!("{page}<p>Foreground<table><tr>{head}<th>Event<th>Waits<th>Time(s){rows}</table>");
+    assert_eq!(db_time(wide.as_bytes()), db_time(page.as_bytes()));
+    let repeated = [AWR, &b"\nContainer DB Id\n1 again".repeat(3)].concat();
+    assert!(capped("report in --format=json", &repeated).result().matches("again").count() <= 1);
+}
+
+#[test]
 fn a_deep_stack_keeps_its_innermost_frames() {
     let folded = format!("db;main 1\ndb;{}leaf 2\n", "a;".repeat(100_000));
     let run = capped("cpu in --format=folded", folded.as_bytes());
@@ -150,4 +161,113 @@ fn a_packet_that_claims_gigabytes_ends_the_reading() {
     let record = [0, 0, u32::MAX, 100].map(u32::to_le_bytes).concat();
     let run = capped("net packets in", &bomb(&[PACKETS, &record].concat(), b"x"));
     assert!(run.result().contains("1 connection") && run.stderr.contains("damaged at byte"), "{run:?}");
+}
+
+#[test]
+fn a_mail_has_a_size_and_a_number_of_parts() {
+    let start = b"Content-Type: multipart/mixed; boundary=x\n\n";
+    for rest in [b"--x\n\n".repeat(100_001), vec![b' '; 64 * MIB]] {
+        capped("report in", &[start, &rest[..]].concat())
+            .assert_refused(1, &["too large, or has too many parts"]);
+    }
+}
+
+#[test]
+fn a_trace_and_a_spool_of_reports_have_their_bounds() {
+    let statement = "PARSING IN CURSOR #1 len=9 dep=0 uid=5 oct=3 lid=5 tim=1 hv=1 ad='1'\n";
+    let endless =
+        [TRACE, statement.as_bytes(), format!("{}\n", "x".repeat(MIB)).repeat(5).as_bytes()].concat();
+    capped("report in", &endless).assert_refused(1, &["goes on for over 4 MiB"]);
+    let deep = [TRACE, b"EXEC #1:c=0,e=1,p=0,cr=0,cu=0,mis=0,r=0,dep=251,og=4,tim=2\n"].concat();
+    capped("report in", &deep).assert_refused(1, &["recursive depth of over 250"]);
+    capped("report in", &[AWR, &b"\nWORKLOAD REPOSITORY".repeat(2000)].concat())
+        .assert_refused(1, &["over 2000 reports"]);
+    capped("report in", &[AWR, &vec![b'<'; 5_000_000]].concat()).assert_refused(1, &["5000000 words"]);
+}
+
+#[test]
+fn a_folder_is_searched_eight_levels_down() {
+    let (folder, eighth) = (Folder::new(), "d/".repeat(9));
+    std::fs::create_dir_all(folder.path(&eighth).join("d")).unwrap();
+    std::fs::write(folder.path(&eighth).join("d/a.trc"), TRACE).unwrap();
+    folder.run(&["report", "d"]).assert_refused(1, &["a folder with no file"]);
+    folder.run(&["report", "d/d"]).result();
+}
+
+#[test]
+fn histograms_have_a_number_of_rows_and_of_series() {
+    let record = |second: usize, label: usize, rows: &str| {
+        format!(
+            "<begin record>\ntimestamp, microsec, {second}000000, x\nlabel, s{label}\nlatencyunit, microsec\n\
+             datasource, systemtap\n{rows}<end record>\n"
+        )
+    };
+    let series = |label| record(500, label, "128,1\n") + &record(502, label, "128,5\n");
+    let long = series(0) + &record(504, 0, &"128,9\n".repeat(2002));
+    assert!(capped("heatmap in --format=json", long.as_bytes()).result().contains("past the most rows"));
+    let many: String = (0..202).map(series).collect();
+    let map = capped("heatmap in --format=json --series=other", many.as_bytes()).json();
+    assert_eq!(
+        map["buckets"].as_array().unwrap().iter().map(|it| it["count"].as_u64().unwrap()).sum::<u64>(),
+        8
+    );
+}
+
+#[test]
+fn a_dump_a_wrapped_call_and_a_logs_errors_have_their_bounds() {
+    let row = "06 a2 00 00 8b 03 00 00  f4 9a 4e 00 00 00 01 06  |..........N.....|";
+    let dump = format!("00000000  {row}\n00000010  {row}\n*\n40000000  {row}\n");
+    capped("decode in", dump.as_bytes()).assert_refused(1, &["more than 16 MiB"]);
+
+    let calls = include_str!("../../../../fuzz/seeds/calls/shortened.txt");
+    let wrapped = format!("{calls}> lost(0x1,\n{}0x3)\n", "0x2,\n".repeat(1000));
+    let run = capped("functions in", wrapped.as_bytes());
+    assert!(!run.result().contains("lost") && run.stderr.contains("left out: 1, from line 7"), "{run:?}");
+
+    let log: String = (0..502).map(|number| format!("ORA-{}: x\n\n", 40_000 + number)).collect();
+    assert!(
+        capped("doctor --explain in --format=json", log.as_bytes()).stdout.contains("2 more were left out")
+    );
+}
+
+#[test]
+fn interfaces_beyond_65536_end_the_reading() {
+    let interface = [1, 20, 1, 0, 20].map(u32::to_le_bytes).concat().repeat(65_536);
+    let packets = include_bytes!("../../../../fuzz/seeds/packets/mysql.pcapng");
+    let run = capped("net packets in", &[packets, &interface[..]].concat());
+    assert!(run.result().contains("1 connection") && run.stderr.contains("damaged at byte"), "{run:?}");
+}
+
+#[test]
+fn rules_and_the_sql_that_they_are_checked_on_have_their_bounds() {
+    let rule = |(name, pattern)| format!("[[rule]]\nname = 'r{name}'\naction = 'log'\n{pattern}\n");
+    let many: String = (0..=1000).zip(std::iter::repeat("contains = 'orders'")).map(rule).collect();
+    let [large, one] = [(0, "regex = '(a{1000}){1000}'"), (0, "contains = 'orders'")].map(rule);
+    for (rules, phrase) in
+        [("#".repeat(MIB + 1), "over 1 MB"), (many, "1000 rules at most"), (large, "line 4")]
+    {
+        let run = capped("guard --rules in --check 'select 1'", rules.as_bytes());
+        assert!(run.code == Some(1) && run.stdout.is_empty() && run.stderr.contains(phrase), "{run:?}");
+    }
+    let folder = Folder::with("rules", one);
+    std::fs::write(folder.path("in.sql"), "select 1;\n".repeat(MIB / 2)).unwrap();
+    folder.run(&["guard", "--rules=rules", "--check", "in.sql"]).assert_refused(1, &["SQL of up to 4 MB"]);
+}
+
+#[test]
+fn a_state_of_gigabytes_is_not_read() {
+    let folder = Folder::new();
+    std::fs::File::create(folder.path("in")).unwrap().set_len(1 << 36).unwrap();
+    folder.run(&["snap", "end", "--state=in"]).assert_refused(1, &["is not from"]);
+}
+
+#[test]
+fn a_value_nested_without_end_is_damage() {
+    let stored = packed(&[&b"\x81\xa1x"[..], &vec![0x91; MIB]].concat());
+    let chunk = [chunk_header(stored.len(), crc32fast::hash(&stored)), stored].concat();
+    let sound = include_bytes!("../../../../fuzz/seeds/capture/v1-clients.wsc");
+    let [before, after] =
+        [&sound[..], &[sound, &chunk[..]].concat()].map(|it| capped("report in --format=json", it).json());
+    assert_eq!(after["db_time_s"], before["db_time_s"]);
+    assert_ne!(after["warnings"], before["warnings"]);
 }

@@ -45,6 +45,8 @@ pub struct Events {
     pub lost: Vec<String>,
 }
 
+/// Of one list.
+pub const MOST_EVENTS: usize = 3000;
 /// The process that writes these is never a session.
 const BACKGROUND_ONLY: [&str; 3] =
     ["log file parallel write", "db file parallel write", "db file async I/O submit"];
@@ -179,7 +181,6 @@ impl Events {
     }
 
     pub fn of(document: &Document) -> Self {
-        const MOST_EVENTS: usize = 3000;
         let (mut lists, mut lost) = ([Vec::new(), Vec::new(), Vec::new()], Vec::new());
         for (scope, table) in document.tables.iter().filter_map(|table| Some((scope(table)?, table))) {
             let (mut instance, mut idle_began) = ("*", false);
@@ -195,7 +196,7 @@ impl Events {
                         event.seems_idle |= idle_began && event.share.is_none();
                         merge(&mut lists[scope as usize], event);
                     }
-                    Some(Err(name)) => lost.push(name),
+                    Some(Err(name)) => lost.extend((lost.len() < MOST_EVENTS).then_some(name)),
                     None => {}
                 }
             }

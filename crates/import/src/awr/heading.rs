@@ -95,7 +95,9 @@ impl Heading {
             }
             ["Host", "Name:", host, ..] => fill(&mut self.host, Some(host.to_owned())),
             ["NUM_CPUS", count, ..] => fill(&mut self.cpus, count.parse().ok()),
-            ["Container", "DB", "Id", ..] => {
+            ["Container", "DB", "Id", ..]
+                if self.instance.as_ref().is_some_and(|it| !it.contains(", container ")) =>
+            {
                 self.instance = self
                     .instance
                     .take()

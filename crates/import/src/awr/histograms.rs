@@ -6,6 +6,9 @@ use waitscope_model::{Bounds, Distribution, Nanos};
 
 use super::{events, table::Document};
 
+/// Of one event, over all its tables. Real ones have under 40.
+const MOST_BOUNDS: usize = 200;
+
 pub struct Shares {
     pub name: String,
     pub is_cut: bool,
@@ -54,7 +57,7 @@ pub fn of(document: &Document) -> (Vec<Shares>, usize) {
         unread += table.unread;
         let Some(bounds) = bounds(&table.headers[2..table.headers.len() - 1]) else { continue };
         let counts_all = ["waits", "totalwaits"].contains(&&table.headers[1][..]);
-        for row in &table.rows {
+        for row in table.rows.iter().take(events::MOST_EVENTS) {
             let percentages: Vec<_> =
                 (2..table.headers.len()).map(|at| document.value(row, Some(at)).unwrap_or(0.0)).collect();
             let sum: f64 = percentages.iter().sum();
@@ -80,7 +83,9 @@ pub fn of(document: &Document) -> (Vec<Shares>, usize) {
             let mut below = 0.0;
             for (&bound, percentage) in bounds.iter().zip(percentages) {
                 below += percentage * 100.0 / sum;
-                shares.below.entry(bound).or_insert(below);
+                if shares.below.len() < MOST_BOUNDS {
+                    shares.below.entry(bound).or_insert(below);
+                }
             }
         }
     }

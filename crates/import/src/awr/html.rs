@@ -4,7 +4,7 @@ use html5gum::{DefaultEmitter, Token, Tokenizer};
 
 use super::{
     figures::Locale,
-    table::{Document, Row, Table, header_key, single_spaced, title_in},
+    table::{Document, MOST_COLUMNS, Row, Table, header_key, single_spaced, title_in},
 };
 
 #[derive(Default)]
@@ -94,7 +94,8 @@ impl Reader {
             cells.into_iter().map(|(text, _)| text.replace('\u{a0}', " ").trim().to_owned()).collect();
         self.document.lines.push(single_spaced(&cells.join(" ")));
         if is_header {
-            table.headers = cells.iter().map(|cell| header_key(cell)).collect();
+            table.headers =
+                cells.iter().filter(|_| cells.len() <= MOST_COLUMNS).map(|cell| header_key(cell)).collect();
         } else {
             table.rows.push(Row { is_cut: cells.last().is_some_and(|cell| cell.ends_with("...")), cells });
         }

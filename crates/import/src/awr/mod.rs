@@ -103,6 +103,9 @@ pub fn read(Input { whole: input, .. }: Input, job: &mut Job) -> Result<(), Caus
     if let Some(&(_, what)) = RELATIVES.iter().find(|(title, _)| content.contains(title)) {
         return Err(Cause::Unrecognised { looks_like: Some(what) });
     }
+    if TITLES.iter().any(|title| memchr::memmem::find_iter(&bytes, title).nth(MOST_REPORTS).is_some()) {
+        return Err(Cause::TooManyReports { limit: MOST_REPORTS });
+    }
     let (pieces, mut any) = (reports(&content), false);
     for piece in &pieces {
         if is_too_dense(piece.as_bytes()) {

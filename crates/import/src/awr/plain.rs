@@ -7,7 +7,7 @@ use super::{
     layouts,
     paste::{self, is_ruler},
     rows,
-    table::{Document, Row, Table, header_key, single_spaced, title_in},
+    table::{Document, MOST_COLUMNS, Row, Table, header_key, single_spaced, title_in},
 };
 
 const TITLES: [&str; 14] = [
@@ -27,8 +27,6 @@ const TITLES: [&str; 14] = [
     "System Statistics",
 ];
 const MOST_HEADER_LINES: usize = 3;
-/// Every row gets a cell for each. Real tables have under 30.
-const MOST_COLUMNS: usize = 50;
 const LINES_OF_SQL: usize = 4;
 
 fn is_title(line: &str, next: Option<&String>) -> bool {

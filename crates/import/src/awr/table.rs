@@ -3,6 +3,8 @@
 use super::figures::{Figure, Locale};
 
 const LONGEST_TITLE: usize = 200;
+/// Each is looked at for every row. Real tables have under 30.
+pub const MOST_COLUMNS: usize = 50;
 
 #[derive(Default)]
 pub struct Document {
@@ -33,7 +35,7 @@ pub struct Row {
 }
 
 pub fn header_key(header: &str) -> String {
-    header.split_whitespace().collect::<String>().to_lowercase()
+    header.split_whitespace().flat_map(str::chars).take(LONGEST_TITLE).collect::<String>().to_lowercase()
 }
 
 pub fn single_spaced(text: &str) -> String {

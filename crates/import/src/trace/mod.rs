@@ -32,6 +32,8 @@ use crate::{
 };
 
 const METHOD: &str = "SQL trace";
+/// A head of less is the whole file.
+const SHORT: usize = 32 << 10;
 
 /// Other dumps may stand between a header and the first call, so a header is enough.
 pub fn recognises(head: &[u8]) -> bool {
@@ -83,7 +85,7 @@ fn read_lines(
     listener: &mut (impl Listener + Send),
 ) -> Result<Reader, Cause> {
     let mut reader = Reader::default();
-    relay::through(listener, |relay| {
+    relay::through(listener, pipe.is_none() && head.len() < SHORT, |relay| {
         text::follow_lines(
             whole,
             pipe,

@@ -42,7 +42,11 @@ fn start_at(text: &[u8], at: usize) -> Option<usize> {
         b'=' => Some(run(|&byte| byte == b'=')).filter(|&length| length >= 21),
         b'L' if rest.starts_with(b"LOB") => Some(run(u8::is_ascii_uppercase))
             .filter(|&name| [&b": c="[..], b": type="].iter().any(|it| rest[name..].starts_with(it))),
-        _ => STARTS.iter().find(|start| rest.starts_with(start.as_bytes())).map(|start| start.len()),
+        first @ (b'A'..=b'Z' | b'v') => {
+            let mut alike = STARTS.iter().map(|start| start.as_bytes()).filter(|start| start[0] == first);
+            alike.find(|start| rest.starts_with(start)).map(<[u8]>::len)
+        }
+        _ => None,
     }
 }
 

@@ -301,9 +301,11 @@ impl Reader {
         let lines: Vec<_> = rest[..rest.len() - 1].split(|&byte| byte == b'\n').skip(1).chain(next).collect();
         // Their margin is gone already.
         let margin = std::mem::take(&mut self.margin);
-        self.lines -= lines.len() as u64;
+        // Where line breaks were lost, these are more than the file's own lines.
+        let number = self.lines;
+        self.lines = number.saturating_sub(lines.len() as u64);
         lines.into_iter().try_for_each(|line| self.take(line, true, listener))?;
-        self.margin = margin;
+        (self.margin, self.lines) = (margin, number);
         Ok(())
     }
 

@@ -31,12 +31,22 @@ struct Batch {
 
 pub struct Relay {
     batch: Batch,
-    full: SyncSender<Batch>,
-    empty: Receiver<Batch>,
+    /// For full batches, and for empty ones that come back.
+    channels: Option<(SyncSender<Batch>, Receiver<Batch>)>,
 }
 
-/// Runs `read`, and gives all that it tells its relay to `listener`.
-pub fn through<T>(listener: &mut (impl Listener + Send), read: impl FnOnce(&mut Relay) -> T) -> T {
+/// Runs `read`, and gives all that it tells its relay to `listener`. A trace that `is_short` is not worth a thread.
+pub fn through<T>(
+    listener: &mut (impl Listener + Send),
+    is_short: bool,
+    read: impl FnOnce(&mut Relay) -> T,
+) -> T {
+    if is_short {
+        let mut relay = Relay { batch: Batch::default(), channels: None };
+        let result = read(&mut relay);
+        relay.batch.replay(listener);
+        return result;
+    }
     let ((full, arriving), (returning, empty)) =
         (sync_channel::<Batch>(BATCHES_UNDER_WAY), sync_channel(BATCHES_UNDER_WAY));
     std::thread::scope(|scope| {
@@ -46,7 +56,7 @@ pub fn through<T>(listener: &mut (impl Listener + Send), read: impl FnOnce(&mut 
                 _ = returning.try_send(batch);
             }
         });
-        let mut relay = Relay { batch: Batch::default(), full, empty };
+        let mut relay = Relay { batch: Batch::default(), channels: Some((full, empty)) };
         let result = read(&mut relay);
         relay.send();
         result
@@ -92,7 +102,9 @@ impl Relay {
 
     /// The other thread ends early only by a panic, which its scope passes on.
     fn send(&mut self) {
-        _ = self.full.send(std::mem::replace(&mut self.batch, self.empty.try_recv().unwrap_or_default()));
+        if let Some((full, empty)) = &self.channels {
+            _ = full.send(std::mem::replace(&mut self.batch, empty.try_recv().unwrap_or_default()));
+        }
     }
 }
 
