@@ -21,13 +21,15 @@ fuzz() {
     # Without a sanitizer it needs no nightly Rust.
     local flags=(--dev --sanitizer none --codegen-units 16)
     cargo fuzz build "${flags[@]}"
+    # Most targets write their input to a file.
+    [ ! -w /dev/shm ] || export TMPDIR=/dev/shm
     for folder in "${folders[@]}"; do
         name=${folder##*/}
         say "fuzzing $name for $2 s"
         mkdir -p "fuzz/corpus/$name" "fuzz/artifacts/$name"
         WAITSCOPE_PARSER=$name cargo fuzz run "${flags[@]}" parsers "fuzz/corpus/$name" "$folder" -- \
-            -max_total_time="$2" -max_len=32768 -timeout=10 -rss_limit_mb=1024 -entropic=0 -verbosity=0 \
-            -print_final_stats=1 -artifact_prefix="fuzz/artifacts/$name/" || failed+=("$name")
+            -max_total_time="$2" -max_len=16384 -timeout=10 -rss_limit_mb=1024 -entropic=0 -verbosity=0 \
+            -print_final_stats=1 -print_funcs=0 -artifact_prefix="fuzz/artifacts/$name/" || failed+=("$name")
     done
     [ ${#failed[@]} = 0 ] || fail "these targets failed, on the inputs in fuzz/artifacts: ${failed[*]}"
 }

@@ -97,3 +97,27 @@ fn earlier_spellings_are_still_taken() {
         assert_eq!(parsed.err().map(|error| error.to_string()), None, "{line}");
     }
 }
+
+#[test]
+fn no_number_or_letter_makes_a_flags_reader_panic() {
+    let numbers =
+        ["", "0", "-1", "4294967296", "18446744073709551615", "1e308", "0.0000000000001", "NaN", "٣"];
+    let forms = ["#", "#s", "+#d", "#k", "#T", "#%", "#-#", "#,#", "#:#", "é#", "#é"];
+    let mut tried = BTreeSet::new();
+    let takes_text = |flag: &Arg| flag.get_action().takes_values() && flag.get_possible_values().is_empty();
+    for (_, flag) in flags().into_iter().filter(|(_, flag)| takes_text(flag)) {
+        if tried.insert((flag.to_string(), flag.get_help().map(ToString::to_string))) {
+            let mut command =
+                Command::new("test").arg(Arg::new("value").value_parser(flag.get_value_parser().clone()));
+            for value in forms.iter().flat_map(|form| numbers.map(|number| form.replace('#', number))) {
+                let kind =
+                    command.try_get_matches_from_mut(["test", "--", &value]).err().map(|error| error.kind());
+                assert_ne!(
+                    kind,
+                    Some(clap::error::ErrorKind::UnknownArgument),
+                    "{flag} was not given {value}"
+                );
+            }
+        }
+    }
+}

@@ -109,7 +109,8 @@ pub fn number_in(table: &str, name: &str) -> Option<u64> {
         let mut words = line.split_whitespace();
         words.next().filter(|word| word.trim_end_matches(':') == name)?;
         let number: u64 = words.next()?.parse().ok()?;
-        number.checked_mul(if words.next() == Some("kB") { 1024 } else { 1 })
+        // No real one is larger, and so sums of them cannot overflow.
+        number.checked_mul(if words.next() == Some("kB") { 1024 } else { 1 }).filter(|&it| it < 1 << 50)
     })
 }
 

@@ -3,6 +3,8 @@
 mod around;
 mod check;
 mod explain;
+#[doc(hidden)]
+pub mod fuzzing;
 mod key_files;
 mod login;
 mod machine;
@@ -57,7 +59,10 @@ pub fn examine(host: &Host, request: &Request) -> Result<Checkup, Error> {
         let mut session = login.and_then(|it| it.open(Some(server), target.local_client(), &mut own));
         match &server.kind {
             Kind::Postgres => {}
-            Kind::MariaDb => own.extend(mariadb::checks(Some(server), session.as_mut())),
+            Kind::MariaDb => {
+                let version = target.about().and_then(|about| about.version.as_deref());
+                own.extend(mariadb::checks(Some(server), version, session.as_mut()));
+            }
             Kind::Oracle(name) => {
                 let instance = oracle::Instance::new(server, name);
                 own.extend(oracle::checks(&instance, &running, &request.asm_disks, session.as_mut()));

@@ -5,6 +5,8 @@ pub mod blocks;
 mod clock;
 mod discovery;
 mod facts;
+#[doc(hidden)]
+pub mod fuzzing;
 mod gates;
 mod image;
 mod instance;

@@ -109,7 +109,8 @@ fn parse_cpu_list(list: &str) -> Option<Vec<u32>> {
     let mut cpus = Vec::new();
     for range in list.split(',') {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        cpus.extend(first.parse::<u32>().ok()?..=last.parse().ok()?);
+        cpus.extend((first.parse::<u16>().ok()?..=last.parse().ok()?).map(u32::from));
+        (cpus.len() <= 1 << 16).then_some(())?;
     }
     Some(cpus)
 }

@@ -4,6 +4,9 @@ use std::{fmt, fs, str::FromStr};
 
 use crate::Host;
 
+/// The kernel numbers NVMe's devices under this one.
+const EXTENDED_MAJOR: u32 = 259;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DeviceNumber {
     pub major: u32,
@@ -47,13 +50,43 @@ pub struct Disk {
 impl Host {
     /// Such as `nvme0n1`. `None` for what is no block device.
     pub fn device_name(&self, device: DeviceNumber) -> Option<String> {
-        let target = fs::read_link(self.path(format!("sys/dev/block/{device}"))).ok()?;
-        Some(target.file_name()?.to_string_lossy().into_owned())
+        match fs::read_link(self.path(format!("sys/dev/block/{device}"))) {
+            Ok(target) => Some(target.file_name()?.to_string_lossy().into_owned()),
+            Err(_) if device.major == EXTENDED_MAJOR => {
+                self.listed_devices().into_iter().find(|(number, _)| *number == device).map(|(_, name)| name)
+            }
+            Err(_) => None,
+        }
     }
 
     pub fn device_number(&self, name: &str) -> Option<DeviceNumber> {
         let name = Some(name).filter(|name| !name.contains('/'))?;
-        self.line(&format!("sys/class/block/{name}/dev"))?.parse().ok()
+        match self.line(&format!("sys/class/block/{name}/dev")) {
+            Some(number) => number.parse().ok(),
+            None if name.starts_with("nvme") => {
+                self.listed_devices().into_iter().find(|(_, it)| it == name).map(|(number, _)| number)
+            }
+            None => None,
+        }
+    }
+
+    /// The paths of an NVMe device, such as `nvme0c1n1`, take its requests, but have their numbers only here.
+    /// Older kernels list them as 0:0.
+    fn listed_devices(&self) -> Vec<(DeviceNumber, String)> {
+        let device = |line: &str| {
+            let mut words = line.split_whitespace();
+            let (major, minor) = (words.next()?.parse().ok()?, words.next()?.parse().ok()?);
+            Some((DeviceNumber { major, minor }, words.next()?.to_owned())).filter(|_| major != 0)
+        };
+        self.line("proc/diskstats").unwrap_or_default().lines().filter_map(device).collect()
+    }
+
+    fn folder_of(&self, device: DeviceNumber) -> String {
+        let by_number = format!("sys/dev/block/{device}");
+        match self.path(&by_number).exists() {
+            true => by_number,
+            false => self.device_name(device).map_or(by_number, |name| format!("sys/block/{name}")),
+        }
     }
 
     /// Every whole device that has a size, by name.
@@ -70,7 +103,7 @@ impl Host {
 
     /// One that sysfs does not show is named by its number.
     pub fn disk(&self, number: DeviceNumber) -> Disk {
-        let folder = format!("sys/dev/block/{number}");
+        let folder = self.folder_of(number);
         let line = |name: &str| self.line(&format!("{folder}/{name}")).filter(|line| !line.is_empty());
         let has = |name: &str| self.path(&folder).join(name).exists();
         // A virtual disk has no model, and may stand for any storage.
@@ -89,14 +122,24 @@ impl Host {
 
     /// How many requests it has ended, and how many it holds. `None` if it keeps no statistics.
     pub fn activity(&self, disk: DeviceNumber) -> Option<(u64, u64)> {
-        let line = |name: &str| self.line(&format!("sys/dev/block/{disk}/{name}"));
-        let numbers = |name| {
+        let folder = self.folder_of(disk);
+        let line = |name: &str| self.line(&format!("{folder}/{name}"));
+        let numbers = |name: &str| {
             Some(line(name)?.split_whitespace().filter_map(|it| it.parse().ok()).collect::<Vec<u64>>())
         };
         let counters = numbers("stat").filter(|_| line("queue/iostats").is_some_and(|it| it == "1"))?;
         // Those of reads, writes, discards and flushes.
-        let ended = [0, 4, 11, 15].iter().filter_map(|&at| counters.get(at)).sum();
-        Some((ended, numbers("inflight")?.iter().sum()))
+        let ended = [0, 4, 11, 15].iter().filter_map(|&at| counters.get(at).copied());
+        let mut held = numbers("inflight")?;
+        // In Linux 5.4, and RHEL before 8.5, a disk leaves out the requests of its partitions.
+        if held.iter().all(|&count| count == 0) {
+            let entries = fs::read_dir(self.path(&folder)).into_iter().flatten().flatten();
+            let of_partition =
+                |entry: fs::DirEntry| numbers(&format!("{}/inflight", entry.file_name().to_str()?));
+            let is_folder = |entry: &fs::DirEntry| entry.file_type().is_ok_and(|it| it.is_dir());
+            held.extend(entries.filter(is_folder).filter_map(of_partition).flatten());
+        }
+        Some((ended.fold(0, u64::saturating_add), held.into_iter().fold(0, u64::saturating_add)))
     }
 
     /// The disk that a partition is on. Anything else is its own disk.
@@ -125,7 +168,7 @@ impl Mount {
         let (own, of_file_system) = line.split_once(" - ")?;
         let (mut own, mut of_file_system) = (own.split(' '), of_file_system.split(' '));
         let unescape = |field: &str| {
-            let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\134", r"\")];
+            let escapes = [(r"\040", " "), (r"\011", "\t"), (r"\012", "\n"), (r"\043", "#"), (r"\134", r"\")];
             escapes.iter().fold(field.to_owned(), |text, (escape, plain)| text.replace(escape, plain))
         };
         Some(Self {
@@ -147,9 +190,10 @@ mod tests {
     #[test]
     fn a_mount_may_have_spaces_and_optional_fields() {
         let mount =
-            Mount::parse(r"61 29 0:52 / /srv/my\040data rw shared:3 - nfs4 filer:/pg rw,vers=4.2").unwrap();
+            Mount::parse(r"61 29 0:52 / /srv/my\040data rw shared:3 - nfs4 filer:/pg\0432 rw,vers=4.2")
+                .unwrap();
         assert_eq!(mount.device, DeviceNumber { major: 0, minor: 52 });
-        assert_eq!([mount.path, mount.file_system, mount.source], ["/srv/my data", "nfs4", "filer:/pg"]);
+        assert_eq!([mount.path, mount.file_system, mount.source], ["/srv/my data", "nfs4", "filer:/pg#2"]);
     }
 
     #[test]
@@ -164,5 +208,41 @@ mod tests {
         let partition = DeviceNumber::packed(8 << 20 | 2);
         assert_eq!(host.device_name(partition).unwrap(), "sda2");
         assert_eq!(host.disk_of(partition).to_string(), "8:0");
+    }
+
+    fn host_with(files: &[(&str, &str)]) -> (tempfile::TempDir, Host) {
+        let root = tempfile::tempdir().unwrap();
+        let host = Host::under(root.path());
+        for (path, text) in files {
+            fs::create_dir_all(host.path(path).parent().unwrap()).unwrap();
+            fs::write(host.path(path), text).unwrap();
+        }
+        (root, host)
+    }
+
+    #[test]
+    fn a_partitions_requests_are_held_by_its_disk_and_count_once() {
+        for of_disk in ["0 0", "2 1"] {
+            let (_root, host) = host_with(&[
+                ("sys/dev/block/8:0/queue/iostats", "1"),
+                ("sys/dev/block/8:0/stat", "10 0 0 0 20 0 0 0 0 0 0"),
+                ("sys/dev/block/8:0/inflight", of_disk),
+                ("sys/dev/block/8:0/sda1/inflight", "2 0"),
+                ("sys/dev/block/8:0/sda2/inflight", "0 1"),
+            ]);
+            assert_eq!(host.activity(DeviceNumber { major: 8, minor: 0 }), Some((30, 3)));
+        }
+    }
+
+    #[test]
+    fn the_hidden_path_of_an_nvme_device_is_a_disk() {
+        let (_root, host) = host_with(&[
+            ("proc/diskstats", " 259       0 nvme0c0n1 5 0 0\n   0       0 nvme1c1n1 5 0 0\n"),
+            ("sys/block/nvme0c0n1/size", "2048"),
+            ("sys/block/nvme0c0n1/device/model", "Quick"),
+            ("sys/block/nvme1c1n1/size", "2048"),
+        ]);
+        let disks: Vec<_> = host.disks().into_iter().map(|it| (it.number, it.name, it.model)).collect();
+        assert_eq!(disks, [(DeviceNumber::packed(259 << 20), "nvme0c0n1".into(), Some("Quick".into()))]);
     }
 }

@@ -14,7 +14,7 @@ impl Calls {
         let before = std::mem::replace(&mut self.0, running);
         let ended = before.into_iter().filter(|(call, _)| !self.0.contains_key(call));
         // A short call is on average seen halfway. A long one ended somewhere in the gap.
-        ended.map(|((session, _), age)| (session, age + age.min(gap / 2))).collect()
+        ended.map(|((session, _), age)| (session, age.saturating_add(age.min(gap / 2)))).collect()
     }
 }
 

@@ -23,6 +23,8 @@ mod statements;
 use std::io;
 
 pub use request::{Part, Request};
+#[doc(hidden)]
+pub use snapper::fuzzing;
 pub use snapper::{Mark, Snapper};
 pub use waitscope_sql::PASSWORD_VARIABLE;
 use waitscope_sql::{ErrorKind, Product};

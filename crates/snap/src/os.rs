@@ -60,8 +60,9 @@ impl<'a> Tasks<'a> {
         self.lacks_io |= io.is_none();
         let (after_name, io) = (stat.rsplit_once(") ")?.1, io.unwrap_or_default());
         let nth = |line: &str, at| line.split_whitespace().nth(at)?.parse::<u64>().ok();
-        let ticks = |at| nth(after_name, at).map(|it| it * (1e6 / TICKS_A_SECOND) as u64);
-        let scheduled = |at| nth(&scheduler, at).map(|nanos| nanos / 1000);
+        let ticks = |at| nth(after_name, at)?.checked_mul((1e6 / TICKS_A_SECOND) as u64);
+        // A kernel that does not keep these shows zeros.
+        let scheduled = |at| nth(&scheduler, at).filter(|_| scheduler != "0 0 0\n").map(|nanos| nanos / 1000);
         let started = nth(after_name, 19)?;
         let born = Some(self.now.saturating_sub((self.age(started) * 1e9) as Nanos));
         let row = Row {
@@ -71,7 +72,7 @@ impl<'a> Tasks<'a> {
             ..Row::new(format!("{tid} {started}"))
         };
         let figures = [
-            (CPU, Unit::Time, scheduled(0).or_else(|| Some(ticks(11)? + ticks(12)?))),
+            (CPU, Unit::Time, scheduled(0).or_else(|| ticks(11)?.checked_add(ticks(12)?))),
             ("cpu_user_s", Unit::Time, ticks(11)),
             ("cpu_system_s", Unit::Time, ticks(12)),
             ("cpu_queue_s", Unit::Time, scheduled(1)),

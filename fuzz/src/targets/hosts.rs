@@ -1,26 +1,25 @@
 //! The files of a made-up host, which a traced server can partly choose.
 
-use std::{fs, os::unix::fs::symlink, path::Path};
-
-use tempfile::TempDir;
-use waitscope_doctor::Request;
-use waitscope_host::{Cgroups, Host};
+use waitscope_analysis::checks::Status;
+use waitscope_doctor::fuzzing::examine;
+use waitscope_host::{Cgroups, DeviceNumber};
 use waitscope_symbols::KernelNames;
 
-const PID: u32 = 7;
+use super::made_up::{MadeUp, PID};
 
-fn write(root: &Path, files: &[&str], content: &[u8]) {
-    for path in files.iter().map(|file| root.join(file)) {
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(path, content)).unwrap();
-    }
-}
+/// Those that the sections of a seed of `kernel` may fill.
+const KERNEL_FILES: &str = "proc/meminfo proc/cpuinfo proc/cmdline proc/uptime proc/sys/fs/aio-nr proc/sys/fs/aio-max-nr \
+    proc/self/status proc/self/timens_offsets proc/7/smaps proc/7/status proc/7/task/7/status proc/7/task/7/stat \
+    proc/7/task/7/schedstat proc/7/task/7/io cg/db/cpu.max cg/db/cpu.stat cg/db/memory.max cg/db/memory.events cg/db/io.max \
+    cg/db/pids.max cg/db/pids.current sys/kernel/mm/transparent_hugepage/enabled sys/devices/system/cpu/online \
+    sys/devices/system/cpu/vulnerabilities/meltdown sys/dev/block/8:0/stat sys/dev/block/8:0/inflight";
 
 pub fn procfs(input: &[u8]) -> bool {
-    let root = TempDir::new().unwrap();
+    let made_up = MadeUp::running("postgres");
     let own = ["stat", "status", "schedstat", "maps", "mountinfo", "syscall", "stack", "auxv", "cgroup"];
-    own.iter().for_each(|file| write(&root.path().join(format!("proc/{PID}")), &[file], input));
-    write(root.path(), &["proc/stat", "proc/cpuinfo", "proc/self/mountinfo"], input);
-    let host = Host::under(root.path());
+    own.iter().for_each(|file| made_up.write(&format!("proc/7/{file}"), input));
+    ["proc/stat", "proc/cpuinfo", "proc/self/mountinfo"].iter().for_each(|file| made_up.write(file, input));
+    let host = made_up.host();
     let process = host.process(PID);
     let understood = [
         process.stat().is_ok(),
@@ -44,20 +43,37 @@ pub fn procfs(input: &[u8]) -> bool {
     understood.contains(&true)
 }
 
+/// The kernel's tables, as `doctor`, `snap` and the recorder read them. A line `== FILE` begins each.
+pub fn kernel(input: &[u8]) -> bool {
+    let (made_up, text) = (MadeUp::running("postgres"), String::from_utf8_lossy(input));
+    made_up.write("proc/self/mountinfo", b"1 0 0:2 / /cg rw - cgroup2 cgroup2 rw\n");
+    made_up.write("proc/7/cgroup", b"0::/db\n");
+    made_up.write("sys/dev/block/8:0/queue/iostats", b"1");
+    for (file, content) in text.split("== ").filter_map(|section| section.split_once('\n')) {
+        if KERNEL_FILES.split(' ').any(|known| known == file) {
+            made_up.write(file, content.as_bytes());
+        }
+    }
+    let host = made_up.host();
+    host.shows_kernel_clock();
+    let understood = [
+        examine(&host, None).iter().all(|it| it.status != Status::Unchecked || it.id == "server-tracing"),
+        waitscope_snap::fuzzing::has_task("\n# server_version_num\n\n|18", &host, PID),
+        Cgroups::of(&host).cpu_quota(&host.process(PID)).is_some(),
+        host.activity(DeviceNumber { major: 8, minor: 0 }).is_some(),
+        host.online_cpus().is_ok(),
+    ];
+    !understood.contains(&false)
+}
+
 /// `doctor` reads MariaDB's option files, and Oracle's parameter file and sqlnet.ora, under the server's root.
 pub fn server_settings(input: &[u8]) -> bool {
-    let name = if input.contains(&b'[') { "mariadbd" } else { "ora_pmon_shop" };
-    let folder = TempDir::new().unwrap();
-    let root = folder.path();
-    let stat = format!("{PID} ({name}) S 1 7 7 0 -1 0 0 0 0 0 0 0 0 0 20 0 1 0 100 0 0");
-    write(root, &["proc/7/stat"], stat.as_bytes());
-    write(root, &["proc/7/status"], b"Tgid:\t7\nUid:\t0\t0\nGid:\t0\t0\nGroups:\t\n");
-    write(root, &["proc/7/cmdline"], format!("{name}\0").as_bytes());
-    write(root, &["proc/7/environ", "home/bin/oracle"], b"ORACLE_BASE=/base\0");
-    write(root, &["etc/my.cnf", "home/dbs/initshop.ora", "home/network/admin/sqlnet.ora"], input);
-    symlink(root, root.join("proc/7/root")).unwrap();
-    symlink(root.join("home/bin/oracle"), root.join("proc/7/exe")).unwrap();
-    let request = Request { pid: Some(PID), ..Request::default() };
-    let checks = waitscope_doctor::examine(&Host::under(root), &request).unwrap().checks;
-    checks.iter().any(|it| it.id.starts_with("key") && it.found.contains("/keys/"))
+    let made_up = MadeUp::running(if input.contains(&b'[') { "mariadbd" } else { "ora_pmon_shop" });
+    made_up.write("proc/7/environ", b"ORACLE_BASE=/base\0");
+    let files =
+        ["etc/my.cnf", "home/dbs/initshop.ora", "home/network/admin/sqlnet.ora", "home/install/orabasetab"];
+    files.iter().for_each(|file| made_up.write(file, input));
+    made_up.write("etc/mysql/none", b"");
+    made_up.link("proc/7/exe", "home/bin/oracle");
+    examine(&made_up.host(), None).iter().any(|it| it.id.starts_with("key") && it.found.contains("/keys/"))
 }

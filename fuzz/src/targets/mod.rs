@@ -3,7 +3,11 @@
 mod binaries;
 mod captures;
 mod hosts;
+mod made_up;
+mod memories;
+mod program;
 mod records;
+mod rows;
 mod texts;
 
 use tempfile::NamedTempFile;
@@ -20,17 +24,24 @@ pub const TARGETS: &[(&str, Target)] = &[
     ("clients", texts::client_files),
     ("elf", binaries::elf),
     ("hex", binaries::blocks),
+    ("kernel", hosts::kernel),
+    ("keys", rows::keys),
     ("lab", records::lab),
     ("latencies", records::latencies),
     ("logs", texts::log),
+    ("mariadb", memories::mariadb),
+    ("messages", texts::message),
+    ("oracle", memories::oracle),
     ("packed", records::report),
     ("packets", binaries::packets),
     ("payloads", captures::payloads),
+    ("postgres", memories::postgres),
     ("procfs", hosts::procfs),
     ("replies", binaries::replies),
     ("requests", binaries::requests),
     ("rules", texts::rules),
     ("settings", hosts::server_settings),
+    ("snap", rows::snap),
     ("sql", texts::sql),
     ("stacks", records::stacks),
     ("trace", records::trace),

@@ -23,17 +23,26 @@ fn read(input: &[u8], watch: Watch, sink: &mut Sink) -> bool {
     import.read(file_of(input).path(), sink).is_ok()
 }
 
+/// The report takes longer than the reading, so only inputs of an even length go on to it.
 pub fn report(input: &[u8]) -> bool {
+    if input.len() % 2 == 1 {
+        return read(input, Watch::default(), &mut drop);
+    }
     let mut fold = Fold::new(Filter::default(), true);
     read(input, Watch::default(), &mut |record| fold.add(record)) && fold.finish().is_ok()
 }
 
-/// A trace has three listeners.
+/// A trace has three listeners. Its length chooses one, and most changes alter that.
 pub fn trace(input: &[u8]) -> bool {
-    let mut import = Import::new(OPTIONS);
-    import.tkprof = Some(TkprofSummary::new(true, |_| true));
-    let is_summed = import.read(file_of(input).path(), &mut drop).is_ok();
-    is_summed & read(input, Watch { single_waits: true, ..Watch::default() }, &mut drop) & report(input)
+    match input.len() % 4 {
+        0 => {
+            let mut import = Import::new(OPTIONS);
+            import.tkprof = Some(TkprofSummary::new(true, |_| true));
+            import.read(file_of(input).path(), &mut drop).is_ok()
+        }
+        1 => read(input, Watch { single_waits: true, ..Watch::default() }, &mut drop),
+        _ => report(input),
+    }
 }
 
 pub fn latencies(input: &[u8]) -> bool {

@@ -1,9 +1,11 @@
 //! Statements, logs, a client's files, and the values of flags.
 
+use std::sync::LazyLock;
+
 use waitscope_analysis::{SessionSpec, TimeSpec};
 use waitscope_doctor::Explainer;
 use waitscope_engines::layers::Layers;
-use waitscope_guard::{Rules, decide};
+use waitscope_guard::{Rules, decide, fuzzing};
 use waitscope_net::probe::Target;
 use waitscope_recorder::functions::{Dumped, ForFunctions, Shown};
 use waitscope_sql::Login;
@@ -30,9 +32,26 @@ pub fn rules(input: &[u8]) -> bool {
     let now = jiff::Timestamp::UNIX_EPOCH;
     let Ok(rules) = Rules::parse(&input[..end], String::new(), now) else { return false };
     rules.doubts(now);
+    fuzzing::make_sieve(&rules);
     let sql = input.get(end + 5..).unwrap_or_default();
     let matches = |dialect| decide(rules.in_force(now), dialect, sql, None).matches.len();
     matches(Dialect::Postgres) + matches(Dialect::Oracle) > 0
+}
+
+/// A client's message, as far as the bytes that take its place, or one between the guard's two processes.
+pub fn message(input: &[u8]) -> bool {
+    const FILE: &str = r"rule = [
+        {name = 'a', regex = 'from (?<table>t[0-9é]*)', action = 'rewrite', to = 'from ${table}_new -- moved'},
+        {name = 'b', exact = 'select 1', action = 'rewrite', to = '$0 limit 1'},
+        {name = 'c', statement = '0123456789abcdef', action = 'log'},
+        {name = 'd', contains = 'purge', action = 'block'}]";
+    static RULES: LazyLock<Rules> =
+        LazyLock::new(|| Rules::parse(FILE.as_bytes(), String::new(), jiff::Timestamp::UNIX_EPOCH).unwrap());
+    let is_rewritten = |dialect| {
+        let new = decide(RULES.0.iter(), dialect, input, None).rewritten.and_then(Result::ok);
+        new.and_then(|new| fuzzing::encode(input, &new)).is_some()
+    };
+    is_rewritten(Dialect::Postgres) | is_rewritten(Dialect::Oracle) | fuzzing::hear(input)
 }
 
 pub fn log(mut input: &[u8]) -> bool {

@@ -2,6 +2,7 @@
 
 mod arrows;
 mod bad_input;
+mod client_files;
 mod clients;
 mod contract;
 mod cpu;
@@ -28,6 +29,8 @@ mod long;
 mod manuals;
 mod matrix;
 mod metrics;
+#[path = "../../../../fuzz/src/mutation.rs"]
+mod mutation;
 mod net_model;
 mod net_packets;
 mod net_probe;

@@ -16,6 +16,7 @@ const SWAP: Topic = Topic {
     why: "A page in swap turns a read of memory into a read of a disk.",
 };
 const TRANSPARENT: &str = "sys/kernel/mm/transparent_hugepage/enabled";
+const COMPACTING: &str = "sys/kernel/mm/transparent_hugepage/defrag";
 /// Less is taken for a margin.
 const WASTED_SHARE_OF_MEMORY: f64 = 0.1;
 
@@ -29,23 +30,27 @@ pub fn huge_pages(host: &Host, has_oracle: bool) -> Check {
         ["HugePages_Total", "HugePages_Free", "HugePages_Rsvd", "Hugepagesize"]
             .map(|name| number_in(&table, name).unwrap_or(0));
     let unused = free.saturating_sub(promised);
+    let [bytes, unused_bytes] = [pages, unused].map(|count| count.saturating_mul(page));
     let found = match pages {
         0 => "None are set aside.".to_owned(),
-        _ => format!("{} are set aside, of which {} are unused.", size(pages * page), size(unused * page)),
+        _ => format!("{} are set aside, of which {} are unused.", size(bytes), size(unused_bytes)),
     };
     let mut check =
-        HUGE_PAGES.found(Status::Ok, found).value("bytes", pages * page).value("unused_bytes", unused * page);
-    if (unused * page) as f64 > memory as f64 * WASTED_SHARE_OF_MEMORY {
+        HUGE_PAGES.found(Status::Ok, found).value("bytes", bytes).value("unused_bytes", unused_bytes);
+    if unused_bytes as f64 > memory as f64 * WASTED_SHARE_OF_MEMORY {
         let command = format!("sysctl -w vm.nr_hugepages={}", pages.saturating_sub(unused));
         let text = "Unless a server that is down or about to restart will need them, give them back:";
         check = check.also(Status::Warning, "").fixed_by([fix(text, [&command])]);
     }
-    let setting =
-        host.line(TRANSPARENT).and_then(|it| Some(it.split_once('[')?.1.split_once(']')?.0.to_owned()));
+    let chosen = |file| Some(host.line(file)?.split_once('[')?.1.split_once(']')?.0.to_owned());
+    let setting = chosen(TRANSPARENT);
     match setting.as_deref() {
         Some("always") => {
-            let found =
-                "Transparent huge pages are always on, so a process can stall while memory is compacted.";
+            let price = match chosen(COMPACTING).as_deref() {
+                Some("always") => "a process can stall while memory is compacted",
+                _ => "processes take more memory, and pause while their pages are merged",
+            };
+            let found = format!("Transparent huge pages are always on, so {price}.");
             let command = format!("echo madvise > /{TRANSPARENT}");
             let text =
                 "Leave them to programs that ask, and keep that with transparent_hugepage=madvise at boot:";

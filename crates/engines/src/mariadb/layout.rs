@@ -82,7 +82,10 @@ impl Layout {
 
     /// The session and command of a thread that has a client.
     pub fn connection(&self, memory: &Memory, thread: u32) -> Option<(u64, u8)> {
-        let slot = memory.thread_pointer(thread)?.checked_add_signed(self.current?)?;
+        self.connection_in(memory, memory.thread_pointer(thread)?.checked_add_signed(self.current?)?)
+    }
+
+    pub fn connection_in(&self, memory: &Memory, slot: u64) -> Option<(u64, u8)> {
         let session = memory.pointer(slot).filter(|&it| it < 1 << 62)?;
         let has = |[context, member]: [u16; 2]| {
             let context = memory.pointer(session + u64::from(context))?;

@@ -11,6 +11,8 @@ use crate::Image;
 /// As much as is searched of what a session keeps for its storage engines, and of a transaction.
 const ENGINE_WORDS: usize = 512;
 const TRANSACTION_WORDS: usize = 1024;
+/// Memory that is all pointers would offer half a million.
+const MOST_GUESSES: usize = 50_000;
 
 /// In words.
 #[derive(Clone, Copy)]
@@ -41,15 +43,19 @@ impl Offsets {
     fn find(memory: &Memory, session: u64, engines: usize) -> Option<Self> {
         let is_near = |pointer: u64| pointer.is_multiple_of(8) && (1 << 32..1 << 47).contains(&pointer);
         let pointers = (engines..).zip(memory.words(session + 8 * engines as u64, ENGINE_WORDS));
-        pointers.filter(|&(_, pointer)| is_near(pointer)).find_map(|(transaction_in_session, pointer)| {
+        let guesses = |(transaction_in_session, pointer): (usize, u64)| {
             let words = memory.words(pointer, TRANSACTION_WORDS);
             let session_in_transaction = words.iter().position(|&word| word == session)?;
             // It starts with its neighbours in a list.
-            (2..words.len() - 1)
-                .filter(|&at| is_near(words[at]) && is_near(words[at + 1]))
-                .map(|wanted_lock| Self { transaction_in_session, session_in_transaction, wanted_lock })
-                .find(|offsets| offsets.holder(memory, session).is_some())
-        })
+            let places = (2..words.len() - 1).filter(move |&at| is_near(words[at]) && is_near(words[at + 1]));
+            Some(places.map(move |wanted_lock| Self {
+                transaction_in_session,
+                session_in_transaction,
+                wanted_lock,
+            }))
+        };
+        let all = pointers.filter(|&(_, pointer)| is_near(pointer)).filter_map(guesses).flatten();
+        all.take(MOST_GUESSES).find(|offsets| offsets.holder(memory, session).is_some())
     }
 }
 

@@ -1,5 +1,6 @@
 //! MariaDB with a thread for each connection, from the functions that it exports for its plugins.
 
+pub(crate) mod fuzzing;
 mod layout;
 mod locks;
 mod marks;

@@ -3,7 +3,7 @@
 
 use std::{collections::BTreeMap, fs, os::unix::fs::MetadataExt, path::PathBuf};
 
-use waitscope_host::Process;
+use waitscope_host::{Process, read_text};
 
 use crate::{Image, Query};
 
@@ -68,6 +68,14 @@ impl Columns {
         Self::new(all.into_iter())
     }
 
+    /// As the [`Cache`] has them.
+    pub fn in_text(text: &str) -> Option<Self> {
+        Self::new(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, offset, size] => Self::of_texts(name.to_owned(), offset, size),
+            _ => None,
+        }))
+    }
+
     pub fn by_query(query: Query) -> Result<Option<Self>, String> {
         let rows = query(
             "select t.kqftanam, c.kqfconam, c.kqfcooff, c.kqfcosiz from x$kqfco c, x$kqfta t \
@@ -96,11 +104,7 @@ impl Cache {
     }
 
     pub fn read(&self) -> Option<Columns> {
-        let text = fs::read_to_string(&self.0).ok()?;
-        Columns::new(text.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [name, offset, size] => Columns::of_texts(name.to_owned(), offset, size),
-            _ => None,
-        }))
+        Columns::in_text(&read_text(&self.0).ok()?)
     }
 
     /// A failure only means that they must be found again.

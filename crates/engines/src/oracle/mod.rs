@@ -4,6 +4,7 @@ mod blocks;
 mod columns;
 pub(crate) mod data_block;
 mod events;
+pub(crate) mod fuzzing;
 mod gates;
 mod instance;
 mod processes;
@@ -12,6 +13,8 @@ mod sessions;
 mod texts;
 mod trial;
 mod versions;
+
+use std::sync::LazyLock;
 
 pub(crate) use instance::Oracle;
 use md5::{Digest, Md5};
@@ -40,10 +43,14 @@ const CLASSES: [&str; 13] = [
 
 /// Each class with its events. One that ends in `*` stands for all that start so.
 fn events() -> impl Iterator<Item = (&'static str, &'static str)> {
-    let sections = include_str!("waits.txt").split("\n[").filter_map(|section| section.split_once("]\n"));
-    sections.flat_map(|(class, names)| {
-        names.split([';', '\n']).filter(|it| !it.is_empty()).map(move |it| (class, it.trim()))
-    })
+    static EVENTS: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
+        let sections = include_str!("waits.txt").split("\n[").filter_map(|section| section.split_once("]\n"));
+        let events = sections.flat_map(|(class, names)| {
+            names.split([';', '\n']).filter(|it| !it.is_empty()).map(move |it| (class, it.trim()))
+        });
+        events.collect()
+    });
+    EVENTS.iter().copied()
 }
 
 /// `printed_class` is the one that the source gives, perhaps cut short. It goes before our own table.

@@ -78,9 +78,10 @@ pub fn drive(session: &mut Session, table: &Table, load: &Load) -> Result<Tally,
             return Err(Error::Cannot(format!("the server gave no numbers for: {READ_LATENCIES}")));
         };
         let nanos = microseconds.saturating_mul(1000);
-        tally.counts[usize::from(Bounds::LogLinear.bucket_of(nanos))] += operations;
-        tally.response += nanos.saturating_mul(operations);
-        tally.updates += updates;
+        let count = &mut tally.counts[usize::from(Bounds::LogLinear.bucket_of(nanos))];
+        *count = count.saturating_add(operations);
+        tally.response = tally.response.saturating_add(nanos.saturating_mul(operations));
+        tally.updates = tally.updates.saturating_add(updates);
     }
     Ok(tally)
 }

@@ -77,3 +77,24 @@ pub fn finish(app: &App, run: &Run, ending: &Ending, summarises: impl Fn() -> bo
         Ok(())
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, sample::select, test_runner::RngSeed};
+
+    use super::*;
+
+    const PIECES: &[&str] = &["db1", "é", "%2F", "/", ".", ".wsc", ".trc", ".gz", ".zip"];
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+        #[test]
+        fn a_hosts_entry_is_the_first_part_of_its_files_path(pieces in vec(select(PIECES), 0..6)) {
+            let file = pieces.concat();
+            if let Some((host, entry)) = host_of(&file) {
+                prop_assert_eq!(file.split('/').next(), Some(entry));
+                prop_assert!(entry.starts_with(host));
+            }
+        }
+    }
+}

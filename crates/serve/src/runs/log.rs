@@ -64,3 +64,23 @@ pub fn follow(
         (length > 0 || expects_more).then_some(Ok(piece))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(0), ..ProptestConfig::default() })]
+        #[test]
+        fn any_output_keeps_its_beginning_and_its_end(output in vec(any::<u8>(), 0..300), limit in 2..200usize) {
+            let (file, (first, rest)) = (tempfile::NamedTempFile::new().unwrap(), output.split_at(output.len() / 3));
+            keep(first.chain(rest), file.reopen().unwrap(), limit as u64);
+            let (early, late) = output.split_at(output.len().min(limit - limit / 2));
+            let cut = if late.is_empty() { "" } else { CUT };
+            let kept: Vec<u8> = follow(file.path().into(), 0, || false).flat_map(Result::unwrap).collect();
+            prop_assert_eq!(kept, [early, cut.as_bytes(), &late[late.len().saturating_sub(limit / 2)..]].concat());
+        }
+    }
+}

@@ -105,7 +105,8 @@ impl MariaDb {
                     return Vec::new();
                 }
                 // The goodbye of an earlier connection of ours was a question too.
-                figure.own = own.get(&name).map_or(0, |own| own + u64::from(name == "Questions"));
+                figure.own =
+                    own.get(&name).map_or(0, |own: &u64| own.saturating_add(u64::from(name == "Questions")));
                 // How long after its start the server last ran FLUSH STATUS, which resets only some.
                 let stamp = uptimes.iter().copied().reduce(u64::abs_diff).unwrap_or(0).to_string();
                 vec![Row { epoch: self.started.to_string(), stamp, figures: vec![figure], ..Row::new(name) }]

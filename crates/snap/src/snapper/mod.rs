@@ -1,6 +1,7 @@
 //! One run of `snap`: when to look at the sessions and read the counters, and what to do without a connection.
 
 mod closing;
+pub mod fuzzing;
 mod looking;
 mod mark;
 
@@ -73,19 +74,25 @@ fn greet(login: &Login, connection: Connection, request: &Request) -> Result<(Se
 impl Snapper {
     /// Logs in, and begins the first interval.
     pub fn begin(request: Request) -> Result<Self, Error> {
-        let mut snapper = Self::log_in(request)?;
-        if let Ok(Line { link, engine }) = &mut snapper.line {
-            snapper.roster = Roster::new(&snapper.request, &snapper.server, &engine.sessions(link, true)?)?;
+        Self::log_in(request)?.begun()
+    }
+
+    fn begun(mut self) -> Result<Self, Error> {
+        if let Ok(Line { link, engine }) = &mut self.line {
+            self.roster = Roster::new(&self.request, &self.server, &engine.sessions(link, true)?)?;
         }
-        let now = snapper.clock.now();
-        (snapper.ledger, snapper.seen_until) = (Ledger::new(now), now);
-        snapper.look(now, Depth::Everything)?;
-        Ok(snapper)
+        let now = self.clock.now();
+        (self.ledger, self.seen_until) = (Ledger::new(now), now);
+        self.look(now, Depth::Everything)?;
+        Ok(self)
     }
 
     fn log_in(request: Request) -> Result<Self, Error> {
         let mut login = Login::parse(&request.connect)?;
-        let connection = login.open_asking()?;
+        Self::over(login.open_asking()?, login, request)
+    }
+
+    fn over(connection: Connection, login: Login, request: Request) -> Result<Self, Error> {
         let (server, line) = greet(&login, connection, &request)?;
         request.check(&server)?;
         let (roster, ledger, capture, listing, denied, warnings, notes) = Default::default();

@@ -1,6 +1,7 @@
 //! `waitscope serve` through its API, with real ansible-playbook on this machine. The live tests add Chromium and SSH.
 
 mod accounts;
+mod changes;
 mod client;
 mod network;
 mod results;

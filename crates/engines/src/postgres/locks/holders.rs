@@ -5,7 +5,7 @@ use std::{cell::OnceCell, collections::HashMap};
 use waitscope_model::{Nanos, probe::Plan};
 use waitscope_symbols::Reference;
 
-use super::{Members, table::Proc};
+use super::{MOST_STEPS, Members, table::Proc};
 use crate::{
     Blocker, Image,
     postgres::{activity, versions::Version},
@@ -21,6 +21,8 @@ pub struct Holders<'a> {
     described: HashMap<u64, Option<Blocker>>,
     /// By pid.
     statuses: OnceCell<HashMap<u32, Members>>,
+    /// The addresses of prepared transactions, by id.
+    prepared: OnceCell<HashMap<u32, u64>>,
 }
 
 impl<'a> Holders<'a> {
@@ -32,6 +34,7 @@ impl<'a> Holders<'a> {
             now: activity::now(),
             described: HashMap::new(),
             statuses: OnceCell::new(),
+            prepared: OnceCell::new(),
         }
     }
 
@@ -104,25 +107,35 @@ impl<'a> Holders<'a> {
         }
     }
 
-    /// `TwoPhaseState` has no exported name either. An entry is believed if it has the transaction's id.
+    /// `TwoPhaseState` has no exported name either, so every variable that may be it is read.
+    fn read_prepared(&self) -> Option<HashMap<u32, u64>> {
+        const XID: u64 = 40;
+        let memory = &self.image.memory;
+        let most = (self.image.u32("max_prepared_xacts")? as usize).min(MOST_ENTRIES);
+        let entries = |variable: Reference| {
+            let state = Members(memory.bytes(memory.pointer(variable.address())?, 16 + 8 * most)?);
+            let count = Some(state.u32(8) as usize).filter(|&count| count <= most)?;
+            Some((0..count).map(move |index| state.u64(16 + 8 * index)))
+        };
+        let all = self.image.references("TwoPhaseShmemInit").into_iter().filter_map(entries).flatten();
+        let mut by_id = HashMap::new();
+        for address in all.take(MOST_STEPS) {
+            if let Some(id @ 1..) = memory.u32(address.wrapping_add(XID)) {
+                by_id.entry(id).or_insert(address);
+            }
+        }
+        Some(by_id)
+    }
+
+    /// An entry is believed if it has the transaction's id.
     fn prepared(&self, proc: &Proc) -> Option<Blocker> {
-        const PREPARED_AT: usize = 16;
-        const XID: usize = 40;
+        const PREPARED_AT: u64 = 16;
         const NAME: u64 = 55;
         const NAME_BYTES: usize = 200;
         let memory = &self.image.memory;
-        let most = (self.image.u32("max_prepared_xacts")? as usize).min(MOST_ENTRIES);
-        let search = |variable| {
-            let state = Members(memory.bytes(memory.pointer(variable)?, 16 + 8 * most)?);
-            let count = Some(state.u32(8) as usize).filter(|&count| count <= most)?;
-            (0..count).map(|index| state.u64(16 + 8 * index)).find_map(|address| {
-                let entry = Members(memory.bytes(address, NAME as usize)?);
-                let name = memory.text(address.wrapping_add(NAME), NAME_BYTES)?;
-                (proc.xid != 0 && entry.u32(XID) == proc.xid).then(|| (name, entry.u64(PREPARED_AT)))
-            })
-        };
-        let mut variables = self.image.references("TwoPhaseShmemInit").into_iter().map(Reference::address);
-        let (name, prepared_at) = variables.find_map(search)?;
+        let entry = self.prepared.get_or_init(|| self.read_prepared().unwrap_or_default()).get(&proc.xid)?;
+        let name = memory.text(entry.wrapping_add(NAME), NAME_BYTES)?;
+        let prepared_at = memory.u64(entry.wrapping_add(PREPARED_AT))?;
         let name = String::from_utf8_lossy(&name).into_owned();
         Some(Blocker {
             state: Some("prepared".to_owned()),
