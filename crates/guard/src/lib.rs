@@ -6,6 +6,8 @@
 mod audit;
 mod decision;
 pub mod editor;
+#[doc(hidden)]
+pub mod fuzzing;
 mod rewrite;
 mod rules;
 mod sieve;
@@ -14,7 +16,8 @@ mod watch;
 
 pub use audit::{Entry, Outcome, Session};
 pub use decision::{Decision, Match, decide};
-pub use rules::{Action, Limits, Rule, Rules, RulesError, decoded};
+pub use rules::{Action, Limits, Rule, Rules, RulesError};
 pub use waitscope_capture::guard::LONGEST;
+pub use waitscope_host::decoded;
 pub use waitscope_sqltext::Dialect;
 pub use watch::{Command, Error, Event, Options, Summary, Verdict, run};

@@ -10,6 +10,7 @@ mod platform;
 mod priority;
 mod process;
 mod storage;
+mod text;
 
 pub use cgroup::*;
 pub use files::*;
@@ -19,3 +20,4 @@ pub use memory::*;
 pub use priority::Priority;
 pub use process::*;
 pub use storage::*;
+pub use text::*;

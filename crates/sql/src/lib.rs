@@ -10,11 +10,11 @@ mod patience;
 mod postgresql;
 mod prepared;
 mod relation_names;
-mod settings_file;
 mod url;
 
 pub use error::{Error, ErrorKind};
 pub use login::{Login, PASSWORD_VARIABLE, Product};
+pub use mariadb::option_line::OptionLine;
 pub use postgresql::tls::encrypt_unverified;
 pub use prepared::Prepared;
 pub use relation_names::RelationNames;

@@ -19,7 +19,7 @@ const ARROWS: &[(&str, &[&str])] = &[
     ("import", &["format", "engines", "sqltext"]),
     ("analysis", &[]),
     ("render", &["analysis"]),
-    ("sql", &["engines"]),
+    ("sql", &["engines", "host"]),
     ("snap", &["analysis", "engines", "format", "host", "sql", "sqltext"]),
     ("lab", &["analysis", "format", "host", "sql", "recorder"]),
     ("net", &["analysis", "capture", "engines", "sql", "sqltext", "host"]),

@@ -1,6 +1,11 @@
 //! The key file and its password, by their places, owners and modes.
 
-use std::{io, os::unix::fs::MetadataExt, path::Path, time::Duration};
+use std::{
+    io,
+    os::unix::fs::{FileTypeExt, MetadataExt},
+    path::Path,
+    time::Duration,
+};
 
 use waitscope_analysis::checks::{Check, Status};
 use waitscope_sql::Connection;
@@ -20,17 +25,32 @@ const KEY_FILE: Topic = Topic {
 /// The server's start is known only so well.
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
-pub fn check(server: Option<&Server>, login: Option<&mut Connection>) -> Check {
+pub fn check(server: Option<&Server>, version: Option<&str>, login: Option<&mut Connection>) -> Check {
     let Some(server) = server else {
         return KEY_FILE
             .found(Status::Unchecked, "The server does not run on this host. Run doctor on its own.");
     };
     let (mut settings, files) =
-        match server.files().and_then(|files| Ok((Settings::of(server, &files)?, files))) {
+        match server.files().and_then(|files| Ok((Settings::of(server, version, &files)?, files))) {
             Ok(found) => found,
             Err(error) => return KEY_FILE.unreadable("the server's settings", &error),
         };
     login.into_iter().for_each(|login| settings.ask(login));
+    let faults = std::mem::take(&mut settings.faults);
+    let check = as_set(server, settings, &files);
+    if faults.is_empty() {
+        return check;
+    }
+    let found = format!(
+        "The server does not read all of {}. Its next start may fail, or have no keys.",
+        listed(faults)
+    );
+    let text =
+        "Mend that: the server takes plain UTF-8, with a line feed after every line. Then see what it gets:";
+    check.also(Status::Problem, found).fixed_by([fix(text, ["mariadbd --print-defaults"])])
+}
+
+fn as_set(server: &Server, settings: Settings, files: &Files) -> Check {
     let gaps = format!("Cannot read the settings in {}.", listed(&settings.gaps));
     let check = match &settings.key_file {
         None if settings.gaps.is_empty() => return KEY_FILE.found(Status::Ok, "Its settings name none."),
@@ -39,7 +59,7 @@ pub fn check(server: Option<&Server>, login: Option<&mut Connection>) -> Check {
     };
     // The server works in its data folder.
     let data = server.link("cwd").ok().or(settings.data).unwrap_or_default();
-    let place = Place { server, files: &files, data: &data };
+    let place = Place { server, files, data: &data };
     let check = settings.key_file.iter().fold(check, |check, path| place.secret(check, "The key file", path));
     let check = place.password(check, &settings.password);
     if settings.gaps.is_empty() { check } else { check.also(Status::Unchecked, gaps) }
@@ -61,7 +81,17 @@ impl Place<'_> {
                     format!("{name} is {}, in a folder not known.", path.display()),
                 );
             }
+            // 11.8 reads keys from one, and any version a password.
+            Ok(entry) if entry.metadata.file_type().is_fifo() => {
+                let found =
+                    format!("{name} is the named pipe {}. Check what feeds it.", entry.path.display());
+                return check.also(Status::Unchecked, found);
+            }
             Ok(entry) => entry,
+            Err(_) if path.to_string_lossy().contains(char::REPLACEMENT_CHARACTER) => {
+                return check
+                    .also(Status::Unchecked, format!("{name} is {}, which is not UTF-8.", path.display()));
+            }
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                 let found = format!("{name} is {}, and it takes root to look at it.", path.display());
                 return check.also(Status::Unchecked, found);

@@ -16,6 +16,7 @@ use std::{
     rc::Rc,
 };
 
+use nix::sys::statvfs::{FsFlags, Statvfs, fstatvfs, statvfs};
 use waitscope_host::Account;
 
 const MOST_LINKS: usize = 40;
@@ -126,8 +127,12 @@ impl Files {
         Ok(Entry { path, metadata, barred_by, is_within_reach_of_all, folder, name })
     }
 
-    /// A file of settings.
+    /// A file of settings, with nothing mended that the server would not mend.
     pub fn read(&self, path: impl AsRef<Path>) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&self.bytes(path)?).into_owned())
+    }
+
+    pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         let entry = self.find(path)?;
         let refusal = |reason| Err(io::Error::other(reason));
         if entry.path.extension().is_some_and(|ending| ending == "p12" || ending == "sso") {
@@ -145,7 +150,7 @@ impl Files {
         // The kernel's own files, which can make a reader wait, claim to be empty.
         let mut bytes = Vec::new();
         File::open(through(&handle))?.take(now.len()).read_to_end(&mut bytes)?;
-        Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
+        Ok(bytes)
     }
 
     /// The paths in a folder, in order.
@@ -169,8 +174,13 @@ impl Entry {
 
     /// Whether its file system is mounted so that setuid and setgid do nothing.
     pub fn is_on_nosuid_mount(&self) -> bool {
-        let flags = nix::sys::statvfs::fstatvfs(&*self.folder).map(|about| about.flags());
-        flags.is_ok_and(|flags| flags.contains(nix::sys::statvfs::FsFlags::ST_NOSUID))
+        let flags = fstatvfs(&*self.folder).map(|about| about.flags());
+        flags.is_ok_and(|flags| flags.contains(FsFlags::ST_NOSUID))
+    }
+
+    pub fn may_be_changed_by_all(&self) -> bool {
+        let is_read_only = |about: Statvfs| about.flags().contains(FsFlags::ST_RDONLY);
+        self.mode() & 0o002 != 0 && !statvfs(&self.place()).is_ok_and(is_read_only)
     }
 
     pub fn folder_mode(&self) -> Option<u32> {

@@ -2,6 +2,7 @@
 
 mod file;
 mod template;
+mod texts;
 
 use jiff::Timestamp;
 use regex::Regex;
@@ -10,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use template::Template;
 use waitscope_engines::Sender;
 
-pub use self::file::{RulesError, decoded};
+pub use self::file::RulesError;
 
 #[derive(Clone, Debug, Default)]
 pub struct Rules(pub Vec<Rule>);

@@ -1,6 +1,7 @@
 //! Logging in to MariaDB by its client's rules.
 
 pub mod option_files;
+pub mod option_line;
 
 use std::{
     fmt,

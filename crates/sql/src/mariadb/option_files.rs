@@ -7,7 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, ErrorKind, settings_file, url::Settings};
+use waitscope_host::read_text;
+
+use crate::{Error, ErrorKind, OptionLine, url::Settings};
 
 const GROUPS: [&str; 4] = ["client", "client-server", "client-mariadb", "waitscope"];
 const DEEPEST_INCLUDE: u32 = 10;
@@ -45,17 +47,18 @@ fn include(path: &Path, depth: u32, count: &mut u32, settings: &mut Settings) ->
             "the includes lead to over {MOST_FILES} files, perhaps in a circle"
         )));
     }
-    let content = match settings_file::read(path) {
+    let content = match read_text(path) {
         Err(error) if error.kind() == io::ErrorKind::FileTooLarge => return Err(refusal(&error)),
         content => content.unwrap_or_default(),
     };
     let mut outcome = Ok(());
-    parse(&content, settings, |named, settings| {
+    let parsed = parse(&content, settings, |named, settings| {
         if outcome.is_ok() {
             outcome = named.files().iter().try_for_each(|file| include(file, depth + 1, count, settings));
         }
     });
-    outcome
+    // The line is not quoted, since it may hold a password.
+    outcome.and(parsed.map_err(|line| refusal(&format_args!("line {line} is not NAME or NAME=VALUE"))))
 }
 
 pub enum Included<'a> {
@@ -76,53 +79,30 @@ impl Included<'_> {
     }
 }
 
-pub fn parse(content: &str, settings: &mut Settings, mut include: impl FnMut(Included, &mut Settings)) {
+/// The error is the number of a line that the client would refuse. To pass over it could reach another server.
+pub fn parse(
+    content: &str,
+    settings: &mut Settings,
+    mut include: impl FnMut(Included, &mut Settings),
+) -> Result<(), usize> {
     let mut is_ours = false;
-    for line in content.lines().map(str::trim) {
-        if let Some(folder) = line.strip_prefix("!includedir") {
-            include(Included::Folder(folder.trim()), settings);
-        } else if let Some(file) = line.strip_prefix("!include") {
-            include(Included::File(file.trim()), settings);
-        } else if let Some((group, _)) = line.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-            is_ours = GROUPS.iter().any(|ours| ours.eq_ignore_ascii_case(group.trim()));
-        } else if is_ours && !line.is_empty() && !line.starts_with(['#', ';']) {
-            let line = without_comment(line);
-            let (name, text) = line.split_once('=').unwrap_or((line, ""));
-            set(settings, name.trim(), &value(text.trim()));
-        }
-    }
-}
-
-fn without_comment(line: &str) -> &str {
-    let (mut quote, mut is_escaped) = (None, false);
-    for (at, letter) in line.char_indices() {
-        match letter {
-            '#' if quote.is_none() => return &line[..at],
-            '\'' | '"' if !is_escaped && quote.is_none() => quote = Some(letter),
-            _ if !is_escaped && quote == Some(letter) => quote = None,
+    for (number, line) in (1..).zip(content.lines()) {
+        match OptionLine::of(line.trim()) {
+            Some(OptionLine::Folder(folder)) => include(Included::Folder(folder), settings),
+            Some(OptionLine::File(file)) => include(Included::File(file), settings),
+            Some(OptionLine::Group(group)) => {
+                is_ours = GROUPS.iter().any(|ours| ours.eq_ignore_ascii_case(group.trim()));
+            }
+            Some(OptionLine::Setting(name, value)) if is_ours => {
+                if !OptionLine::is_name(name.trim()) && !name.starts_with("loose") {
+                    return Err(number);
+                }
+                set(settings, name.trim(), &value);
+            }
             _ => {}
         }
-        is_escaped = quote.is_some() && letter == '\\' && !is_escaped;
     }
-    line
-}
-
-fn value(text: &str) -> String {
-    let unquoted = ['"', '\''].into_iter().find_map(|quote| text.strip_prefix(quote)?.strip_suffix(quote));
-    let (mut letters, mut value) = (unquoted.unwrap_or(text).chars(), String::new());
-    while let Some(letter) = letters.next() {
-        match (letter == '\\').then(|| letters.next()).flatten() {
-            None => value.push(letter),
-            Some('n') => value.push('\n'),
-            Some('t') => value.push('\t'),
-            Some('r') => value.push('\r'),
-            Some('b') => value.push('\x08'),
-            Some('s') => value.push(' '),
-            Some(same @ ('"' | '\'' | '\\')) => value.push(same),
-            Some(other) => value.extend([letter, other]),
-        }
-    }
-    value
+    Ok(())
 }
 
 #[cfg(test)]
@@ -135,7 +115,7 @@ mod tests {
         let main = folder.path().join("main");
         let content = format!(
             "!include {}\n[mysqld]\nhost=no\n[Client] # ours\r\nuser = first\n\
-             password = \"a#b\\\"\\s\\q\" # comment\n;socket=no\nloose_skip_ssl\n!includedir {}\nport=7\n",
+             password = \"a#b\\\"\\s\\q\" # comment\n;socket=no\nloose_skip_ssl\n? includedir {}\nport=7\n",
             main.display(),
             folder.path().display()
         );

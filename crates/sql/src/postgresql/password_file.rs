@@ -2,7 +2,7 @@
 
 use std::{fs, os::unix::fs::MetadataExt, path::Path};
 
-use crate::settings_file;
+use waitscope_host::read_text;
 
 /// `wanted` is the host, port, database and user. The error says why the file is not used.
 pub fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>, String> {
@@ -10,8 +10,7 @@ pub fn look_up(path: &Path, wanted: [&str; 4]) -> Result<Option<String>, String>
     if about.mode() & 0o077 != 0 {
         return Err(format!("{0} is ignored, since others have access: chmod 600 {0}", path.display()));
     }
-    let content =
-        settings_file::read(path).map_err(|error| format!("{} is unreadable: {error}", path.display()))?;
+    let content = read_text(path).map_err(|error| format!("{} is unreadable: {error}", path.display()))?;
     Ok(find(&content, wanted))
 }
 

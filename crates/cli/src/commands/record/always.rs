@@ -2,7 +2,7 @@
 
 use std::{
     cell::Cell,
-    io::{self, BufRead, ErrorKind},
+    io::{self, ErrorKind},
     path::{Path, PathBuf},
     thread,
     time::{Duration, Instant},
@@ -10,7 +10,7 @@ use std::{
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
-use waitscope_host::{Host, open_ordinary, read_start};
+use waitscope_host::{Host, decoded, open_ordinary, read_start};
 use waitscope_recorder::{
     Ending, Options, Recording, Summary, check_host,
     rotation::{Retention, Rotation, Store},
@@ -51,15 +51,13 @@ fn hours_or_days(text: &str) -> Result<Duration, &'static str> {
 /// The number on the first line. The server's user could have put anything in its place.
 pub fn pid_in(path: &Path) -> io::Result<u32> {
     let start = open_ordinary(path).and_then(|file| read_start(file, 64));
-    let line = start.and_then(|start| start.as_slice().lines().next().transpose());
+    let number = |start: Vec<u8>| decoded(&start).lines().next()?.trim().parse().ok();
     let no_number = || io::Error::new(ErrorKind::InvalidData, "it does not begin with a number");
-    line.and_then(|line| line.and_then(|line| line.trim().parse().ok()).ok_or_else(no_number)).map_err(
-        |cause| {
-            let remedy = "Name the server's own file, such as postmaster.pid, and run as root";
-            let message = format!("cannot read a pid from {}: {cause}. {remedy}", path.display());
-            io::Error::new(cause.kind(), message)
-        },
-    )
+    start.and_then(|start| number(start).ok_or_else(no_number)).map_err(|cause| {
+        let remedy = "Name the server's own file, such as postmaster.pid, and run as root";
+        let message = format!("cannot read a pid from {}: {cause}. {remedy}", path.display());
+        io::Error::new(cause.kind(), message)
+    })
 }
 
 fn open_store(folder: &Path, retention: Retention) -> Result<Store> {
@@ -148,5 +146,23 @@ impl Watch<'_> {
         }
         ensure!(all.duration > 0 || interrupt.came(), "nothing was recorded, since no server was found");
         Ok(all)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_is_the_first_line_of_a_file_in_any_form() {
+        let pid = |content: &[u8]| {
+            let file = tempfile::NamedTempFile::new().unwrap();
+            std::fs::write(&file, content).unwrap();
+            pid_in(file.path()).ok()
+        };
+        let forms: [&[u8]; 5] =
+            [b"47", b"47\r/data\r", b"\xef\xbb\xbf47\r\n", b"\xff\xfe4\x007\0\n\0", b" 47\n/d\xe9p\xf4t\n"];
+        assert_eq!(forms.map(pid), [Some(47); 5]);
+        assert_eq!([&b""[..], b"\n47", &[&[b' '; 64][..], b"47"].concat()].map(pid), [None; 3]);
     }
 }

@@ -4,6 +4,7 @@ use std::io::{self, BufRead, IsTerminal, Read};
 
 use anyhow::{Result, anyhow, ensure};
 use clap::Args;
+use waitscope_host::decoded;
 use waitscope_serve::{Rescue, Rescued};
 
 use super::DataFolder;
@@ -36,9 +37,8 @@ fn password(name: &str) -> Result<String> {
         return Ok(password);
     }
     let line = io::stdin().lock().take(4096).lines().next().transpose();
-    Ok(line
-        .map_err(|error| anyhow!("cannot read a password from standard input: {error}"))?
-        .unwrap_or_default())
+    let line = line.map_err(|error| anyhow!("cannot read a password from standard input: {error}"))?;
+    Ok(decoded(line.unwrap_or_default().as_bytes()).lines().next().unwrap_or_default().to_owned())
 }
 
 pub fn run(Arguments { name, data, if_none }: Arguments) -> Result<Outcome> {

@@ -12,6 +12,9 @@ use waitscope_snap::Mark;
 
 use crate::{exit::shell_word, output::Output};
 
+/// Far more than the counters of any server.
+const LONGEST: u64 = 1 << 30;
+
 pub struct StateFile {
     path: PathBuf,
     is_usual: bool,
@@ -60,7 +63,7 @@ impl StateFile {
         {
             bail!("{path} is another user's. Run `waitscope snap begin` yourself");
         }
-        let bytes = about.is_file().then(|| fs::read(&self.path)).transpose();
+        let bytes = (about.is_file() && about.len() <= LONGEST).then(|| fs::read(&self.path)).transpose();
         let mark = bytes
             .map_err(|error| anyhow!("cannot read {path}: {error}"))?
             .and_then(|it| Mark::from_bytes(&it));

@@ -3,6 +3,7 @@
 mod explain;
 mod hosts;
 mod keys;
+mod settings;
 
 use std::{
     fs::{self, Permissions},

@@ -93,7 +93,9 @@ fn folder(server: &Server, files: &Files, place: &str, source: &str, is_needed: 
         return check
             .also(Status::Unchecked, "That is in ASM, whose files cannot be seen from here.")
             .fixed_by([listing]);
-    } else if !place.starts_with('/') || place.contains('$') && files.find(place).is_err() {
+    } else if !place.starts_with('/')
+        || place.contains(['$', char::REPLACEMENT_CHARACTER]) && files.find(place).is_err()
+    {
         return check.also(Status::Unchecked, "Only the instance knows what that stands for.");
     }
     let mut found = Vec::new();

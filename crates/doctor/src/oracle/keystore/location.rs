@@ -6,6 +6,7 @@ use std::{
 };
 
 use regex::Captures;
+use waitscope_host::hidden_flaw;
 
 use super::Instance;
 use crate::{
@@ -44,6 +45,14 @@ fn parameter(text: &str, sid: &str, name: &str) -> Option<String> {
     for_sid(&format!(r"{}\.", regex::escape(sid)))
         .or_else(|| for_sid(r"(?:\*\.)?"))
         .filter(|it| !it.is_empty())
+}
+
+/// As a paste from a web page leaves it.
+fn typographic(text: &str) -> Option<&'static str> {
+    let is_odd = |letter| matches!(letter, '\u{a0}' | '\u{2018}'..='\u{201e}' | '\u{ff01}'..='\u{ff5e}');
+    let mut settings = text.lines().filter_map(|line| line.split('#').next());
+    (!text.contains('\0') && settings.any(|it| it.contains(is_odd)))
+        .then_some("has typographic quotes or spaces")
 }
 
 impl<'a> Search<'a> {
@@ -112,13 +121,19 @@ impl<'a> Search<'a> {
     }
 
     fn first_of(&mut self, paths: impl IntoIterator<Item = PathBuf>) -> Option<String> {
-        paths.into_iter().find_map(|path| match self.files.read(&path) {
+        paths.into_iter().find_map(|path| match self.files.bytes(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             Err(error) => {
                 self.gaps.push(format!("{} ({})", path.display(), reason(&error)));
                 Some(String::new())
             }
-            Ok(text) => Some(text),
+            Ok(bytes) => {
+                let text = String::from_utf8_lossy(&bytes).into_owned();
+                // What Oracle makes of these is not published.
+                let flaw = hidden_flaw(&bytes).or_else(|| typographic(&text));
+                self.gaps.extend(flaw.map(|flaw| format!("{} (it {flaw})", path.display())));
+                Some(text)
+            }
         })
     }
 
