@@ -118,7 +118,13 @@ impl<'a> Message<'a> {
             }
             Pattern::Statement(id) => {
                 self.identify();
-                self.ids.iter().filter(|(_, ids)| ids.contains(id)).map(|(piece, _)| piece.clone()).collect()
+                let with_id = self.ids.iter().filter(|(_, ids)| ids.contains(id));
+                let mut found: Vec<_> = with_id.map(|(piece, _)| piece.clone()).collect();
+                // A long first statement is cut where its whole message is, which comes last.
+                if matches!(&found[..], [first, .., last] if first.whole.start == last.whole.start) {
+                    found.pop();
+                }
+                found
             }
         }
     }
@@ -129,13 +135,38 @@ impl<'a> Message<'a> {
         }
         let as_one = self.as_one().filter(|_| self.pieces.len() > 1);
         let mut normalizer = Normalizer::new(self.dialect);
+        let bytes_of = |range: Range<usize>| self.text.bytes(&self.text.string[range]);
         for piece in self.pieces.iter().cloned().chain(as_one) {
-            let bytes = self.text.bytes(&self.text.string[piece.whole.clone()]);
-            let mut ids = vec![normalizer.normalize(&bytes, false).fingerprint];
+            let mut ids = vec![normalizer.normalize(&bytes_of(piece.whole.clone()), false).fingerprint];
+            // The server counts from the message's start, with any space before its first statement.
+            let is_first = piece.whole.start == self.pieces[0].whole.start;
+            let bytes = bytes_of(if is_first { 0..piece.whole.end } else { piece.whole.clone() });
             // The server's setting, and so the cut, is nearly always a power of two.
             let cuts = (0..7).filter_map(|doublings| bytes.get(..((SHORTEST_CUT + 1) << doublings) - 1));
             ids.extend(cuts.map(|start| normalizer.normalize(start, true).fingerprint));
             self.ids.push((piece, ids));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::Rules;
+
+    #[test]
+    fn the_id_of_a_text_that_the_server_cut_matches_it_once() {
+        let columns: String = (0..400).map(|number| format!("c{number}, ")).collect();
+        let long = format!("select {columns} $1 from orders");
+        for sql in [format!("\n                {long}"), format!("{long}; select 1")] {
+            let mut normalizer = Normalizer::new(Dialect::Postgres);
+            let id = normalizer.normalize(&sql.as_bytes()[..SHORTEST_CUT], true).fingerprint;
+            let file = format!("[[rule]]\nname = 'r'\naction = 'log'\nstatement = '{id:016x}'");
+            let rules = Rules::parse(file.as_bytes(), String::new(), Timestamp::MIN).unwrap();
+            let matches = decide(rules.0.iter(), Dialect::Postgres, sql.as_bytes(), None).matches;
+            assert_eq!(Vec::from_iter(matches.iter().map(|it| &it.before)), [&long]);
         }
     }
 }

@@ -79,7 +79,7 @@ impl Desk {
         unless_killed(match happening {
             Happening::Ended => {
                 next_happening(Some(tracee), true);
-                self.seized.remove(&tracee);
+                self.forget(tracee);
                 Ok(())
             }
             Happening::Signal(signal) => {
@@ -99,11 +99,17 @@ impl Desk {
         })
     }
 
+    fn forget(&mut self, tracee: Tracee) {
+        if self.seized.remove(&tracee).is_some_and(|it| it.settled > 0) {
+            self.replies.push(Reply::Ended(tracee.0));
+        }
+    }
+
     fn hold(&mut self, tracee: Tracee, hold: Hold) -> io::Result<()> {
         // Otherwise the same stop would be told again and again. If that was its end instead, it is reaped now.
         if let Some((_, Happening::Ended)) = next_happening(Some(tracee), true) {
             self.settle(tracee, Err(ENDED.into()));
-            self.seized.remove(&tracee);
+            self.forget(tracee);
             return Ok(());
         }
         let seized = self.seized.entry(tracee).or_default();

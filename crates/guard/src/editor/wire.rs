@@ -42,7 +42,7 @@ pub enum Order {
     Edit(Ticket),
 }
 
-/// Each order to seize or to edit gets one.
+/// Each order to seize or to edit gets one of the first two.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Reply {
     Seized {
@@ -51,6 +51,8 @@ pub enum Reply {
     },
     /// Or why not.
     Edited(Ticket, Result<(), String>),
+    /// Of a process that was ever held. Its pid may be another's from now on.
+    Ended(u32),
 }
 
 pub fn put(message: &impl Serialize, text: &[u8], out: &mut Vec<u8>) {

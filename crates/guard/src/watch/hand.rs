@@ -71,7 +71,7 @@ impl Hand {
                 return Err(Error::Editor("it ended, or did not answer".to_owned()));
             }
             nap(&[self.descriptor()]);
-            replies.extend(self.replies());
+            replies.extend(self.replies().into_iter().filter(|it| matches!(it, Reply::Seized { .. })));
         }
         Ok(replies.iter().filter_map(refusal).collect())
     }

@@ -1,7 +1,7 @@
 //! Deciding on each statement that the probes pass on, and following it until its outcome is known.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeMap, HashMap},
     time::Duration,
 };
 
@@ -23,8 +23,6 @@ use crate::{
     text::Text,
 };
 
-const MOST_LISTED_SESSIONS: usize = 1000;
-
 /// Or why there can be none.
 type NewText = Result<Vec<u8>, &'static str>;
 
@@ -35,7 +33,7 @@ pub struct Judge<'a> {
     /// Those that the editor has yet to answer for.
     pending: HashMap<Ticket, Verdict>,
     /// Sessions that may have kept a rewritten text, as the host and as the database number them.
-    pub cached_in: BTreeSet<(u32, Option<u32>)>,
+    pub cached_in: BTreeMap<u32, Option<u32>>,
     /// When the editor began. One before it stopped any earlier statement.
     pub engaged_at: u64,
 }
@@ -44,7 +42,7 @@ impl<'a> Judge<'a> {
     pub fn new(rules: Rules, enforced: bool, tell: &'a mut dyn FnMut(Event)) -> Self {
         let mut summary = Summary { enforced, ..Summary::default() };
         summary.list(&rules);
-        Self { rules, summary, tell, pending: HashMap::new(), cached_in: BTreeSet::new(), engaged_at: 0 }
+        Self { rules, summary, tell, pending: HashMap::new(), cached_in: BTreeMap::new(), engaged_at: 0 }
     }
 
     pub fn is_waiting(&self) -> bool {
@@ -65,6 +63,12 @@ impl<'a> Judge<'a> {
             match reply {
                 Reply::Edited(ticket, result) => {
                     self.conclude(ticket, result.err().map(|it| (Outcome::Unchanged, it)))
+                }
+                // A cache that sessions share outlives them, so one stays to stand for it.
+                Reply::Ended(pid) => {
+                    if post.gateway.main_forks || self.cached_in.len() > 1 {
+                        self.cached_in.remove(&pid);
+                    }
                 }
                 seized => {
                     refusal(&seized).into_iter().for_each(|it| (self.tell)(Event::Warning(unseized(it))))
@@ -156,7 +160,7 @@ impl<'a> Judge<'a> {
         let may_be_rewritten =
             verdict.outcome.0 == Outcome::Rewritten && !matches!(failure, Some((Outcome::Unchanged, _)));
         if may_be_rewritten && verdict.may_be_cached {
-            self.cached_in.insert((verdict.host_pid, verdict.sender.pid));
+            self.cached_in.insert(verdict.host_pid, verdict.sender.pid);
         }
         if let Some((outcome, reason)) = failure {
             verdict.outcome = (outcome, Some(reason));
@@ -182,13 +186,14 @@ impl<'a> Judge<'a> {
         }
     }
 
-    /// Where a session's cache ends with it, those that have ended need no clearing.
-    pub fn forget_ended_sessions(&mut self, post: &Post, is_last: bool) {
-        if post.gateway.main_forks && (is_last || self.cached_in.len() > MOST_LISTED_SESSIONS) {
-            self.cached_in.retain(|&(pid, _)| post.guarded.serves_clients(&post.host.process(pid)));
-        } else if self.cached_in.len() > MOST_LISTED_SESSIONS {
-            self.cached_in = self.cached_in.first().copied().into_iter().collect();
-        }
+    /// How to clear what may still be cached, if anything is.
+    pub fn cache_advice(&mut self, post: &Post) -> Option<String> {
+        // No editor told of those that ended while there was none.
+        self.cached_in.retain(|&pid, _| {
+            !post.gateway.main_forks || post.guarded.serves_clients(&post.host.process(pid))
+        });
+        let pids: Vec<u32> = self.cached_in.values().flatten().copied().collect();
+        (!self.cached_in.is_empty()).then(|| post.guarded.cache_advice(&pids))
     }
 }
 

@@ -132,7 +132,11 @@ impl Watch<'_> {
             target = loop {
                 match ((self.ask)(), successor(host, &target.about)) {
                     (Some(Command::Stop), _) => return Ok(()),
-                    (Some(Command::Replace(rules)), _) => self.replace(rules),
+                    (Some(Command::Replace(rules)), _) => {
+                        self.replace(rules);
+                        let in_force = self.names_in_force().len();
+                        (self.judge.tell)(Event::Replaced(in_force));
+                    }
                     (None, Some(next)) => break next?,
                     (None, None) => std::thread::sleep(REVIEW_EVERY),
                 }
@@ -249,7 +253,6 @@ impl Watch<'_> {
                 self.warn(format!("The rule {name} has expired."));
             }
         }
-        self.judge.forget_ended_sessions(post, false);
         *review = Review { at: Instant::now(), tallies, rules_in_force: in_force };
         Ok(())
     }
@@ -272,9 +275,6 @@ impl Watch<'_> {
         post.hand = None;
         self.judge.give_up(post, "the guard ended");
         self.judge.summary.add(post.probes.tallies(), review.tallies);
-        self.judge.forget_ended_sessions(post, true);
-        let pids: Vec<u32> = self.judge.cached_in.iter().filter_map(|&(_, pid)| pid).collect();
-        self.judge.summary.still_cached =
-            (!self.judge.cached_in.is_empty()).then(|| post.guarded.cache_advice(&pids));
+        self.judge.summary.still_cached = self.judge.cache_advice(post);
     }
 }

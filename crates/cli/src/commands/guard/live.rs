@@ -8,6 +8,7 @@ use std::{
 };
 
 use anyhow::{Result, anyhow};
+use jiff::Timestamp;
 use signal_hook::{consts::SIGHUP, iterator::Signals};
 use waitscope_analysis::units::plural;
 use waitscope_guard::{Command, Event, Options, Rules};
@@ -75,7 +76,7 @@ pub fn run(rules: Rules, arguments: &Arguments) -> Result<Outcome> {
         written
     });
 
-    let (attached, mut count) = (std::cell::OnceCell::new(), rules.0.len());
+    let (attached, mut count) = (std::cell::OnceCell::new(), rules.in_force(Timestamp::now()).count());
     let mut ask = || {
         let is_over = attached
             .get()

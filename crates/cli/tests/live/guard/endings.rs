@@ -16,7 +16,7 @@ use crate::rig::{
     mentions, until,
 };
 
-fn signal(pid: u32, signal: Signal) -> Result<()> {
+pub(super) fn signal(pid: u32, signal: Signal) -> Result<()> {
     Ok(kill(Pid::from_raw(pid.cast_signed()), signal)?)
 }
 

@@ -1,8 +1,9 @@
 //! Rules as they are tried out, taken from a report, changed and outlived.
 
 use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
 
-use super::{BLOCKED, LENGTHENED, ORDERS, SHORTENED, is_blocked, three_rules};
+use super::{BLOCKED, LENGTHENED, ORDERS, SHORTENED, endings::signal, is_blocked, three_rules};
 use crate::rig::{
     Rig,
     clients::{Client, succeed},
@@ -103,5 +104,9 @@ pub fn sighup_reloads_a_bad_file_keeps_the_old_rules_and_rules_expire(rig: &Rig)
     guard.reload(&brief, "1 rule in force")?;
     client.run("select 1 as second")?;
     is_blocked(&mut client, "select 1 as lasting", "lasting")?;
+
+    signal(cluster.pid(), Signal::SIGINT)?;
+    guard.process.until_it_says("The server has ended")?;
+    guard.reload(&(blocking("first") + &blocking("third")), "2 rules in force")?;
     equal("the false stops", guard.stop()?.totals["false_stops"].as_u64(), Some(0))
 }

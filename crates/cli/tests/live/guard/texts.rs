@@ -1,13 +1,16 @@
 //! What the server makes of a new text.
 
+use std::thread;
+
 use anyhow::Result;
+use nix::unistd::gettid;
 use waitscope_lab::Cluster;
 use waitscope_sql::Address;
 
 use super::{BLOCKED, LENGTHENED, ORDERS, SHORTENED, is_blocked, three_rules};
 use crate::rig::{
     Rig, check,
-    clients::{Client, loopback, pgbench, pgbench_script, start_tls, succeed},
+    clients::{Client, joined, loopback, pgbench, pgbench_script, start_tls, succeed},
     equal,
     guard::{Guard, rule},
     mentions,
@@ -186,4 +189,20 @@ pub fn a_prepared_statement_stays_rewritten_and_the_user_is_told(rig: &Rig) -> R
     other.run(end.lines().find(|line| line.contains("pg_terminate_backend")).unwrap_or("no command"))?;
     crate::rig::until("that session has ended", || Ok(late.run("select").is_err()))?;
     early.run("select").map(drop)
+}
+
+/// Short-lived threads use up the host's pids, until they come round to those of the first sessions.
+pub fn long_after_a_session_has_ended_its_pid_is_not_named_for_ending(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let guard =
+        Guard::enforce(cluster.pid(), &rule("r", "rewrite", "regex = 'select 41'\nto = 'select 42'"))?;
+    let prepare = |_| {
+        let mut client = Client::of(&cluster)?;
+        client.run("prepare question as select 41").map(|_| client.pid)
+    };
+    let first = (0..40).map(prepare).collect::<Result<Vec<_>>>()?;
+    while !first.contains(&joined(thread::spawn(|| Ok(gettid().as_raw() as u32)).join())?) {}
+    let later = (0..40).map(|_| Client::of(&cluster)).collect::<Result<Vec<_>>>()?;
+    check(later.iter().any(|it| first.contains(&it.pid)), "other programs took the pids")?;
+    mentions(&guard.stop()?.stderr, &["left no rewritten statement prepared"])
 }
