@@ -9,7 +9,7 @@ use crate::details::Details;
 use crate::profile::{Names, Profile};
 use crate::sums::Sums;
 use crate::timeline::Owner;
-use crate::{Report, Seconds};
+use crate::{Report, RowKind, Seconds};
 
 pub(crate) struct Facts<'a> {
     pub(super) report: &'a Report,
@@ -135,6 +135,11 @@ impl<'a> Facts<'a> {
             layers: Vec::new(),
         };
         Self { layers: layers::notable(&facts), ..facts }
+    }
+
+    /// DB time without the delays that were asked for, which would dilute all else.
+    pub(super) fn awake(&self) -> Seconds {
+        self.report.profile.iter().filter(|row| row.kind != RowKind::Sleep).map(|row| row.seconds).sum()
     }
 
     /// By its position in the report's list.

@@ -20,6 +20,7 @@ mod outliers;
 mod parse;
 mod replay;
 mod round_trips;
+mod sleep;
 mod slice;
 mod stall;
 
@@ -31,7 +32,7 @@ use serde::Serialize;
 use slice::Slice;
 use waitscope_model::SECOND;
 
-use crate::{IndexMap, RowKind, Seconds};
+use crate::{IndexMap, Seconds};
 
 const MOST_FINDINGS: usize = 5;
 
@@ -66,7 +67,7 @@ enum Gravity {
     Ordinary,
     /// A healthy server does not.
     Abnormal,
-    /// It is still going on, or is no DB time at all.
+    /// It is still going on, is no DB time at all, or has been weighed by its own rule.
     Always,
 }
 
@@ -85,7 +86,7 @@ struct Rule {
     describe: fn(&Group, &Facts) -> Draft,
 }
 
-const RULES: [Rule; 19] = [
+const RULES: [Rule; 20] = [
     client::ROW_BY_ROW,
     client::NETWORK,
     client::THINKING,
@@ -104,6 +105,7 @@ const RULES: [Rule; 19] = [
     lock::RULE,
     disk::ORDINARY,
     cpu::RULE,
+    sleep::RULE,
     other::RULE,
 ];
 
@@ -120,26 +122,22 @@ fn groups<'a>(slices: &'a [Slice<'a>], facts: &Facts) -> IndexMap<(usize, String
 }
 
 fn matters(gravity: Gravity, time: Seconds, facts: &Facts) -> bool {
-    let share = time.share_of(facts.report.db_time_s).unwrap_or(0.0);
+    let share = time.share_of(facts.awake());
     let sessions = time.share_of(facts.report.duration_s).unwrap_or(f64::INFINITY);
     let lasts = |seconds: f64| time.0 as f64 >= seconds * SECOND as f64;
     if facts.report.span_s.is_some() && gravity != Gravity::Always {
-        // A trace is made because someone waited, however few sessions it has. A sleep dilutes the rest.
-        let awake =
-            facts.report.profile.iter().filter(|row| row.kind != RowKind::Sleep).map(|row| row.seconds).sum();
+        // A trace is made because someone waited, however few sessions it has.
         let least = if gravity == Gravity::Ordinary { 0.15 } else { 0.05 };
         let is_felt = lasts(0.1)
             || lasts(0.01)
                 && facts.report.span_s.and_then(|span| time.share_of(span))
                     >= Some(if gravity == Gravity::Ordinary { 0.05 } else { 0.001 });
-        return gravity != Gravity::Harmless
-            && is_felt
-            && time.share_of(awake).is_none_or(|share| share >= least);
+        return gravity != Gravity::Harmless && is_felt && share.is_none_or(|share| share >= least);
     }
     match gravity {
         Gravity::Harmless => false,
-        Gravity::Ordinary => share >= 0.15 && sessions >= 0.5,
-        Gravity::Abnormal => share >= 0.05 && (sessions >= 0.1 && lasts(0.25) || lasts(30.0)),
+        Gravity::Ordinary => share >= Some(0.15) && sessions >= 0.5,
+        Gravity::Abnormal => share >= Some(0.05) && (sessions >= 0.1 && lasts(0.25) || lasts(30.0)),
         Gravity::Always => true,
     }
 }

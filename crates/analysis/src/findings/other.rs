@@ -7,10 +7,9 @@ use super::{
 };
 use crate::{RowKind, Seconds, party_name};
 
-/// A delay that was asked for is no fault.
 pub(super) const RULE: Rule = Rule {
     claim: |slice, _| {
-        (slice.is_blocked() && !matches!(slice.row.kind, RowKind::Sleep | RowKind::Idle))
+        (slice.is_blocked() && slice.row.kind != RowKind::Idle)
             .then(|| format!("{} {}", slice.row.class, slice.row.name))
     },
     describe,

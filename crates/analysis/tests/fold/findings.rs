@@ -194,3 +194,20 @@ fn a_small_head_is_named_and_the_backwash_of_a_large_one_is_not() {
     assert_eq!(outline(&report(party(8, "web"), 1))[1], ("lock", 800, Some("session 8 (web)")));
     assert_eq!([1, 2].map(|victim| report(various(), victim).findings.len()), [1, 2]);
 }
+
+#[test]
+fn a_sleep_is_said_when_it_is_most_of_db_time_and_hides_no_other_finding() {
+    const SLEEP: u32 = 4;
+    let report = |slept, locked| {
+        let mut it = server();
+        it.label(SLEEP, "Timeout", "PgSleep", WaitKind::Sleep).cause(1, &[Step::Process(party(7, "batch"))]);
+        it.waits(key(Call, subject(1, 2, SLEEP), Blocked), slept, Some(20)).time(blocked(1, 1, LOCK), locked);
+        it.report()
+    };
+    let lock = ("lock", 600, Some("session 7 (batch)"));
+    assert_eq!(outline(&report(20_000, 600)), [("sleep", 20_000, None), lock]);
+    assert_eq!(outline(&report(900, 600)), [lock]);
+    assert_eq!(outline(&report(50, 1)), []);
+    let alone = report(200, 1).findings.remove(0);
+    assert!(alone.text.contains("SELECT u") && alone.evidence.concat().contains("PgSleep"), "{alone:?}");
+}

@@ -89,6 +89,17 @@ fn think_time_that_swamps_the_rest() {
 }
 
 #[test]
+fn a_sleep_that_the_code_asked_for() {
+    let write = |tracer: &mut Tracer| {
+        tracer.statement(1, "begin dbms_lock.sleep(:1); end;");
+        for _ in 0..3 {
+            tracer.call("EXEC", 1, 9000, 1, |tracer| tracer.wait(1, "PL/SQL lock timer", 3_000_000));
+        }
+    };
+    assert_first(write, "sleep", 9_000_000, "dbms_lock.sleep");
+}
+
+#[test]
 fn without_cpu_the_time_is_unaccounted_and_given_per_block() {
     let report = report(
         "FETCH #1:c=0,e=19848382,p=14178,cr=14181,cu=0,mis=0,r=1,dep=0,og=1,plh=4,tim=1436288197300000\n",

@@ -58,9 +58,11 @@ pub fn kind(class: &str, name: &str) -> WaitKind {
     match (class, name.as_str()) {
         ("IO" | "LWLock", "walwrite") | ("IO", "walsync") | ("IPC", "syncrep") => WaitKind::Commit,
         ("Lock" | "BufferPin", _) | ("IPC", "recoveryconflictsnapshot") => WaitKind::Lock,
-        ("LWLock", _) => WaitKind::Latch,
+        ("LWLock", _) | ("Timeout", "spindelay") => WaitKind::Latch,
         ("Activity", _) | ("Client", "walsenderwaitforwal") => WaitKind::Idle,
         ("Client", _) => WaitKind::Network,
+        // The checkpointer's queue is full.
+        ("Timeout", "registersyncrequest") => WaitKind::Other,
         ("Timeout", _) => WaitKind::Sleep,
         ("IPC", "bufferio") => WaitKind::Read,
         ("IPC", _) => WaitKind::Process,
@@ -83,6 +85,12 @@ mod tests {
             let table = WaitTable::parse(version.waits);
             assert!(table.entries().any(|entry| entry == (CLIENT_READ, "Client", "ClientRead")));
         }
+    }
+
+    #[test]
+    fn a_timeout_that_nobody_asked_for_is_no_sleep() {
+        let kinds = ["PgSleep", "SpinDelay", "RegisterSyncRequest"].map(|name| kind("Timeout", name));
+        assert_eq!(kinds, [WaitKind::Sleep, WaitKind::Latch, WaitKind::Other]);
     }
 
     #[test]
