@@ -4,6 +4,9 @@ use waitscope_model::{Interval, Nanos, Source};
 
 use crate::{Error, IndexMap};
 
+/// In one stretch.
+const MOST_HOLES: usize = 10_000;
+
 /// Nanoseconds since 1970, or on the source's own clock if it has no wall clock.
 pub(crate) type Instant = i128;
 
@@ -77,6 +80,22 @@ pub(crate) struct Stretch {
 struct Extent {
     totals: Option<Range>,
     others: Option<Range>,
+    /// In order of time.
+    holes: Vec<Range>,
+}
+
+impl Extent {
+    fn without_holes(&self, mut rest: Range) -> Vec<Range> {
+        let mut parts = Vec::new();
+        for hole in &self.holes {
+            if hole.overlap(rest) > 0 {
+                parts.push(Range { start: rest.start, end: hole.start.max(rest.start) });
+                rest.start = hole.end.min(rest.end);
+            }
+        }
+        parts.push(rest);
+        parts
+    }
 }
 
 #[derive(Default)]
@@ -86,6 +105,14 @@ impl Coverage {
     pub fn add(&mut self, stretch: Stretch, range: Range, is_total: bool) {
         let extent = self.0.entry(stretch).or_default();
         range.widen(if is_total { &mut extent.totals } else { &mut extent.others });
+    }
+
+    /// For time within a stretch that its recorder left out.
+    pub fn leave_out(&mut self, stretch: Stretch, hole: Range) {
+        let holes = &mut self.0.entry(stretch).or_default().holes;
+        if holes.len() < MOST_HOLES && holes.last().is_none_or(|last| last.end <= hole.start) {
+            holes.push(hole);
+        }
     }
 
     /// Totals set the range where there are any, since a span may begin long before its recording.
@@ -105,7 +132,12 @@ impl Coverage {
     }
 
     pub fn union(&self) -> Vec<Range> {
-        Range::union(self.stretches().map(|(_, range)| range).collect())
+        self.union_of(|_| true)
+    }
+
+    pub fn union_of(&self, is_wanted: impl Fn(Stretch) -> bool) -> Vec<Range> {
+        let wanted = self.stretches().filter(|&(stretch, _)| is_wanted(stretch));
+        Range::union(wanted.flat_map(|(stretch, range)| self.0[&stretch].without_holes(range)).collect())
     }
 
     /// Two stretches that cover some of the same time, and whose sources have the same `identity`.

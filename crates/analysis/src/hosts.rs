@@ -4,7 +4,7 @@ use serde::Serialize;
 use waitscope_model::{Counter, Metric, SECOND};
 
 use crate::catalog::{Catalog, is_trace};
-use crate::coverage::{Coverage, Range};
+use crate::coverage::Coverage;
 use crate::profile::{Cell, CellKey, Profile};
 use crate::{Row, Seconds};
 
@@ -95,8 +95,7 @@ impl Hosts {
         self.of(catalog.hosts.len() - 1, whole);
         let report = |(at, (name, sums)): (usize, (&Option<String>, &HostSums))| {
             let sources = || catalog.sources.values().filter(|it| it.host == at).map(|it| &it.source);
-            let own = coverage.stretches().filter(|(it, _)| catalog.sources[it.source].host == at);
-            let ranges = Range::union(own.map(|(_, range)| range).collect());
+            let ranges = coverage.union_of(|it| catalog.sources[it.source].host == at);
             let duration_s = ranges.iter().map(|range| Seconds(range.duration())).sum();
             // Other sources count only the executions of some statements.
             let counts_all = sources().all(|it| it.knows(waitscope_model::Dimension::Statement));

@@ -5,6 +5,7 @@ mod export;
 mod finish;
 mod focus;
 mod heat;
+mod report;
 mod run;
 mod stacks;
 
@@ -12,14 +13,16 @@ use std::sync::{Arc, OnceLock};
 
 pub use digest::Digest;
 use focus::Sights;
-use waitscope_model::{Breakdown, Dimension, Fact, Interval, Metric, Need, Record, Source, SpanKind, Total};
+use waitscope_model::{
+    Breakdown, Dimension, Fact, Interval, LossKind, Need, Record, Source, SpanKind, Total,
+};
 
 use crate::catalog::{Catalog, describe};
 use crate::coverage::{Coverage, Shift, Stretch};
 use crate::cpu::{self, CpuOptions};
 use crate::diff::Slots;
 use crate::heat::{Heat, HeatOptions};
-use crate::sums::{Place, Sums};
+use crate::sums::Sums;
 use crate::timeline::Builder;
 use crate::warnings::Losses;
 use crate::window::{Epoch, Window};
@@ -228,6 +231,9 @@ impl Fold {
         if let Record::Loss(loss) = record {
             if self.window.range.overlap(range) > 0 {
                 self.sums.passing_losses.add(loss.clone());
+                if loss.kind == LossKind::Suspension {
+                    self.sums.coverage.leave_out(stretch, range);
+                }
             }
             return;
         }
@@ -261,62 +267,10 @@ impl Fold {
 
         self.taken.iter_mut().for_each(|taken| taken.push(record.clone()));
         self.add_heat(record, stretch, range);
-        if self.purpose == Purpose::Stacks {
-            return self.add_to_stacks(record, stretch, range);
-        } else if !self.purpose.ends_in_report() {
-            return self.add_to_digest(record, stretch);
-        }
-
-        if let Some(slots) = &mut self.sums.slots {
-            slots.add(&mut self.catalog, &self.filter, stretch.source, range, record);
-        }
-        let select = |subject| self.catalog.select(stretch.source, subject, &self.filter);
-        let place = |subject| select(subject).map(|who| Place { stretch, range, who });
-        match record {
-            Record::Total(total) => {
-                if let Some(place) = place(total.key.subject) {
-                    self.sums.add_total(&mut self.catalog, place, total);
-                }
-            }
-            Record::Counter(counter) => {
-                if matches!(counter.metric, Metric::ProbeNanos | Metric::RecorderNanos) {
-                    self.sums.add_cost(stretch, range, counter);
-                } else if let Some(place) = place(counter.subject) {
-                    self.sums.add_counter(&self.catalog, place, counter);
-                }
-            }
-            // A recording's waits are counted in its totals, and their lengths are only for heat maps.
-            Record::Histogram(histogram)
-                if histogram.subject.label.is_some()
-                    && self.catalog.sources[stretch.source].source.knows(Dimension::State) => {}
-            Record::Histogram(histogram) => {
-                if let Some(who) = select(histogram.subject) {
-                    self.sums.add_histogram(
-                        &self.catalog,
-                        who,
-                        self.catalog.row_of(stretch.source, histogram.subject),
-                        histogram,
-                    );
-                }
-            }
-            Record::Detail(detail) => {
-                if let Some(place) = place(detail.subject) {
-                    self.sums.add_detail(
-                        place,
-                        self.catalog.row_of(stretch.source, detail.subject),
-                        (**detail).clone(),
-                    );
-                }
-            }
-            Record::Span(span) => {
-                if let Some(place) = place(span.subject) {
-                    self.sums.slow_calls.add_call(&mut self.catalog, place, span);
-                }
-            }
-            Record::Blocking(tree) if tree.waiters.iter().any(|waiter| select(waiter.subject).is_some()) => {
-                self.sums.blocking.add(stretch.source, range.start, (**tree).clone());
-            }
-            _ => {}
+        match self.purpose {
+            Purpose::Report | Purpose::Moment => self.add_to_report(record, stretch, range),
+            Purpose::Digest | Purpose::HeatMap => self.add_to_digest(record, stretch),
+            Purpose::Stacks => self.add_to_stacks(record, stretch, range),
         }
     }
 }

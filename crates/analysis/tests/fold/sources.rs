@@ -59,6 +59,19 @@ fn the_same_part_of_a_recording_twice_is_refused() {
 }
 
 #[test]
+fn a_night_that_the_recorder_left_out_does_not_thin_the_averages() {
+    let mut recording = one_read(live_source(), 1, 0, None);
+    recording.now = Interval::new(START + SECOND, START + 30_000 * SECOND);
+    recording.loss(LossKind::Suspension, 1, Some("It was stopped."));
+    recording.second(30_000).time(key(Call, subject(0, 1, 1), Blocked), 900);
+    for (from, length, sessions) in [("", 2000, 0.5), ("1h", 1000, 0.9)] {
+        let report = fold(&[&recording], between(from, "")).unwrap();
+        assert_eq!(milliseconds(report.duration_s), length);
+        assert_eq!(report.average_active_sessions, Some(sessions));
+    }
+}
+
+#[test]
 fn two_recorders_on_one_instance_get_a_warning() {
     let [first, second] = [1, 2].map(|id| one_read(Source { id, ..live_source() }, 1, 0, None));
     assert!(fold(&[&first, &second], Filter::default()).unwrap().warnings[0].contains("counted twice"));

@@ -1,6 +1,6 @@
 //! What is said when time jumps: the host's clock is set, or the recorder has not run.
 
-use waitscope_model::{ClockAnchor, LossKind, Nanos, SECOND};
+use waitscope_model::{ClockAnchor, Loss, LossKind, Nanos, SECOND};
 
 use super::Recording;
 use crate::{Notice, server};
@@ -23,7 +23,9 @@ impl Recording {
                 server::time_of(gap.start),
                 gap.duration() / SECOND
             );
-            self.note(LossKind::Suspension, gap.start, note, notify);
+            notify(Notice::Warning(note.clone()));
+            // A report takes just this interval off its length.
+            self.notes.push(Loss { interval: gap, kind: LossKind::Suspension, count: 1, note: Some(note) });
         }
         let now = server::clock_anchor();
         if let Some(step) = step(std::mem::replace(&mut self.clock, now), now) {

@@ -117,7 +117,8 @@ pub fn a_stopped_recorder_holds_up_no_client_and_loses_no_time(rig: &Rig) -> Res
 
 pub fn long_suspension_is_left_out_and_stated(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;
-    let (load, recorder) = (Load::start(&cluster, 0.1)?, rig.record(&cluster, &[])?);
+    let (load, began) = (Load::start(&cluster, 0.1)?, Instant::now());
+    let recorder = rig.record(&cluster, &[])?;
     pause(2.2);
     recorder.process.signal(SIGSTOP)?;
     pause(302.0);
@@ -129,7 +130,8 @@ pub fn long_suspension_is_left_out_and_stated(rig: &Rig) -> Result<()> {
     mentions(&whole.all_warnings(), &["stopped or held up"])?;
     mentions(&capture.ended.stderr, &["are left out"])?;
     let life = whole.session(pid).map(|it| it.db_time_s + it.idle_s)?;
-    within(0.0, "the time kept", life, 4.0..=whole.duration_s - 300.0)?;
+    within(0.0, "the report's length", whole.duration_s, 4.0..=seconds_since(began) - 300.0)?;
+    within(0.01, "the time kept", life, 4.0..=whole.duration_s)?;
     let (before, start) = (capture.report(&["--to=2"])?, start_of(&capture.path)?);
     check(!before.all_warnings().contains("held up"), "the time before it has the warning")?;
     work.agrees_with(&before, Interval::new(start, start + 2 * SECOND))
