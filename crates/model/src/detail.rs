@@ -103,45 +103,21 @@ pub struct IoSums {
 
 impl IoSums {
     pub fn add(&mut self, other: &Self) {
-        let Self {
-            waits,
-            wait_nanos,
-            asked,
-            asked_bytes,
-            asynchronous,
-            cached,
-            reaps,
-            requests,
-            request_bytes,
-            request_nanos,
-            most_in_flight,
-        } = self;
-        let sums = [
-            waits,
-            wait_nanos,
-            asked,
-            asked_bytes,
-            asynchronous,
-            cached,
-            reaps,
-            requests,
-            request_bytes,
-            request_nanos,
-        ];
-        let more = [
-            other.waits,
-            other.wait_nanos,
-            other.asked,
-            other.asked_bytes,
-            other.asynchronous,
-            other.cached,
-            other.reaps,
-            other.requests,
-            other.request_bytes,
-            other.request_nanos,
-        ];
-        sums.into_iter().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(more));
-        *most_in_flight = other.most_in_flight.max(*most_in_flight);
+        for (sum, more) in [
+            (&mut self.waits, other.waits),
+            (&mut self.wait_nanos, other.wait_nanos),
+            (&mut self.asked, other.asked),
+            (&mut self.asked_bytes, other.asked_bytes),
+            (&mut self.asynchronous, other.asynchronous),
+            (&mut self.cached, other.cached),
+            (&mut self.reaps, other.reaps),
+            (&mut self.requests, other.requests),
+            (&mut self.request_bytes, other.request_bytes),
+            (&mut self.request_nanos, other.request_nanos),
+        ] {
+            *sum = sum.saturating_add(more);
+        }
+        self.most_in_flight = self.most_in_flight.max(other.most_in_flight);
     }
 }
 

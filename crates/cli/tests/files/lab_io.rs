@@ -186,7 +186,7 @@ fn the_table_has_rates_with_their_intervals_and_fits_the_screen() {
     }
 }
 
-struct Nobody;
+pub struct Nobody;
 
 impl Audience for Nobody {
     fn tell(&self, _: &str) {}

@@ -8,22 +8,11 @@ use waitscope_analysis::lab::{
     LabFile,
     kernel::{KernelReport, Service},
 };
-use waitscope_lab::{experiment::Audience, kernel::Bench};
+use waitscope_lab::kernel::Bench;
 
-use crate::program::Folder;
+use crate::{lab_io::Nobody, program::Folder};
 
 const SHORT: [&str; 5] = ["lab", "kernel", "--duration=10ms", "--repeats=2", "--warm-ups=0"];
-
-struct Nobody;
-
-impl Audience for Nobody {
-    fn tell(&self, _: &str) {}
-    fn warn(&self, _: &str) {}
-    fn progress(&self, _: usize, _: usize, _: &str) {}
-    fn wants_stop(&self) -> bool {
-        false
-    }
-}
 
 fn of_this_thread(file: &str, field: &str) -> u64 {
     let text = fs::read_to_string(format!("/proc/thread-self/{file}")).unwrap();
