@@ -52,15 +52,17 @@ impl Templates {
         }
         // Before a letter, which digits they are can matter, as in 0x1.
         let ends_cleanly = |end| sql.get(end).is_none_or(|next| b" \t\r\n,;)]:=<>+-*/".contains(next));
+        // Enough digits after MariaDB's /*! are a version.
+        let starts_cleanly = |start| !sql[..start].ends_with(b"!");
         let numbers =
             tokens.iter().filter(|token| token.kind == Kind::Number).map(|token| token.start..token.end);
         let template = &mut self.0[slot];
         template.integers.clear();
-        template.integers.extend(
-            numbers.filter(|number| {
-                sql[number.clone()].iter().all(u8::is_ascii_digit) && ends_cleanly(number.end)
-            }),
-        );
+        template.integers.extend(numbers.filter(|number| {
+            sql[number.clone()].iter().all(u8::is_ascii_digit)
+                && starts_cleanly(number.start)
+                && ends_cleanly(number.end)
+        }));
         sql.clone_into(&mut template.sql);
         template.fingerprint = Some(fingerprint);
     }

@@ -2,6 +2,7 @@
 
 mod lexer;
 mod passwords;
+mod quotes;
 
 use crate::token::Token;
 

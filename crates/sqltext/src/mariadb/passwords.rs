@@ -3,17 +3,34 @@
 use crate::misquoted::hide_from;
 use crate::token::{Keyword, Kind, Token};
 
+/// A statement inside a compound one, or inside `SET STATEMENT`, follows one of these.
+const BEFORE_STATEMENT: [&str; 8] = ["begin", "atomic", "then", "else", "do", "loop", "repeat", "for"];
+
+/// Whether it is a `SET` statement's first word, and no part of an `UPDATE` or an `INSERT`.
+fn begins_setting(sql: &[u8], tokens: &[Token], at: usize) -> bool {
+    let precedes_statement = |token: &Token| match token.kind {
+        Kind::Semicolon => true,
+        Kind::Operator => token.text(sql).starts_with(b"/*"),
+        _ => BEFORE_STATEMENT.iter().any(|word| token.is(sql, word)),
+    };
+    tokens[at].is(sql, "set") && tokens[..at].last().is_none_or(precedes_statement)
+}
+
 pub fn hide_unquoted(sql: &[u8], tokens: &mut Vec<Token>) {
     // The words that a password would follow, from here on in the statement.
     let mut signs: &[&str] = &[];
+    let mut is_setting = false;
     for at in 0..tokens.len() {
         let token = tokens[at];
-        let starts_statement = |at: usize| at == 0 || tokens[at - 1].kind == Kind::Semicolon;
+        is_setting |= begins_setting(sql, tokens, at);
         match token.kind {
-            Kind::Semicolon => signs = &[],
+            Kind::Semicolon => (signs, is_setting) = (&[], false),
             Kind::Word(Keyword::Identified) => signs = &["using", "as"],
-            Kind::Word(Keyword::Password) if at > 0 && starts_statement(at - 1) => {
-                signs = if tokens[at - 1].is(sql, "set") { &["="] } else { &[] };
+            Kind::Word(Keyword::Password)
+                if is_setting
+                    && (tokens[at - 1].kind == Kind::Comma || begins_setting(sql, tokens, at - 1)) =>
+            {
+                signs = &["="];
             }
             _ => {
                 let is_replicas =

@@ -21,10 +21,16 @@ const GROUPS: &[(&str, &[&str])] = &[
         "SELECT a = --1", "SELECT a = 0xFF", "SELECT a = 0b01", "SELECT a = 'it''s'", r"SELECT a = 'it\'s'",
         r"SELECT a = 'C:\\'", r"SELECT a = 'C:\'", r#"SELECT a = "say \"it's\"""#, "SELECT a = x'1F'",
         "SELECT a = B'01'", "SELECT a = N'é'", "SELECT a = _utf8mb4'é'", "SELECT a = TRUE", r"SELECT a = \N",
+        "SELECT a = _binary 'x'", "SELECT a = _LATIN1 0xE9", "SELECT a = _binary x'00'", "SELECT a = 1.e+5",
     ]),
     ("SELECT a - ?", &["SELECT a - 1", "SELECT a --1"]),
     ("SELECT `a 'b' `` #`", &["SELECT `a 'b' `` #`"]),
     ("SELECT t.1a FROM 2fa_codes", &["SELECT t.1a FROM 2fa_codes"]),
+    ("SELECT 0box, 0x, 0xg, 1e+a", &["SELECT 0box, 0x, 0xg, 1e+a"]),
+    ("SELECT t.1, t.1e5, t.0x1", &["SELECT t.1, t.1e5, t.0x1"]),
+    ("SELECT _id?", &["SELECT _id'alias'"]),
+    ("FOR i IN ?..? DO", &["FOR i IN 1..10 DO", "FOR i IN 1 .. 9 DO"]),
+    ("SELECT /*!? + */ /*!100000? */", &["SELECT /*!1234 + */ /*!1000007 */", "SELECT /*!5 + */ /*!100000 8 */"]),
     ("SET @a := ?, @@session.sql_mode = ?", &["SET @a := -1, @@session.sql_mode = ''", "set @A:=2,@@SESSION.sql_mode='x'"]),
     ("SET @b := ?, @@session.sql_mode = ?", &["SET @b := 1, @@session.sql_mode = ''"]),
     ("/*!40101 SET NAMES ? */", &["/*!40101 SET NAMES 'utf8' */;", "/*!40101 set names 'latin1'*/"]),
@@ -66,6 +72,10 @@ fn passwords_survive_in_neither_form() {
         "SET PASSWORD = PASSWORD('Z')",
         "SET PASSWORD FOR u@h = OLD_PASSWORD(`Z`)",
         "DO 1; SET PASSWORD = Z",
+        "SET @a = 1, PASSWORD = Z",
+        "BEGIN NOT ATOMIC SET PASSWORD FOR u = `Z`; END",
+        "SET STATEMENT a = 1 FOR SET PASSWORD = PASSWORD(Z)",
+        "/*!50001 SET PASSWORD = Z */",
         "SELECT PASSWORD('Z')",
         "CHANGE MASTER TO MASTER_USER='u', MASTER_PASSWORD='Z'",
         "CHANGE MASTER TO MASTER_PASSWORD=Z",
@@ -89,6 +99,20 @@ fn passwords_survive_in_neither_form() {
 fn what_could_be_read_in_two_ways_is_hidden() {
     assert_eq!(normalize(r"SELECT '\', Z, ' -- '", false).1, "SELECT ? ...");
     assert_eq!(normalize("SELECT /*!999999 it's */ ' Z ', ' ", true).1, "SELECT /*!999999 it");
+    assert_eq!(normalize("SELECT /*!999999 # */ '\nZ' # '", false).1, "SELECT /*!999999 ? ...");
+}
+
+#[test]
+fn a_characters_second_byte_neither_escapes_nor_quotes() {
+    let shown = |sql: &[u8]| normalize(sql, false).1;
+    // The second has a character that is one byte in Shift JIS, and half of one in GBK.
+    assert_eq!(shown(b"SELECT '\x95\\\\' Z \\'x', a"), "SELECT ?, a");
+    assert_eq!(shown(b"SELECT '\xb1\x95\\', 'it\\'s Z', a"), "SELECT ?, ?, a");
+    assert_eq!(shown(b"SELECT '\xb1\\', 'it\\'s Z', a"), "SELECT ?, ?, a");
+    for sql in [&b"SELECT `\x83``, 'Z', `b`"[..], b"SELECT `\x83`a`, 'Z', `b`", b"SELECT \x83`, 'Z', `b`"] {
+        assert!(!shown(sql).contains(MARKS), "{}", shown(sql));
+    }
+    assert_eq!(shown(b"SELECT `caf\xe9`, 'l\\'\xe9t\xe9', `th\xe9`"), "SELECT `café`, ?, `thé`");
 }
 
 fn content() -> impl Strategy<Value = String> {
@@ -144,7 +168,7 @@ proptest! {
     #[test]
     fn any_text_has_one_fingerprint_by_either_way(soup in token_soup()) {
         let mut normalizer = Normalizer::new(Dialect::MariaDb);
-        for number in ["1", "0", "250"] {
+        for number in ["1", "0", "250", "50001"] {
             let sql = format!("{}{}", "from ".repeat(13), soup.replace('~', number));
             prop_assert_eq!(normalizer.fingerprint(sql.as_bytes()), normalize(&sql, false).0, "{}", sql);
             normalize(&sql, true);
