@@ -180,6 +180,79 @@ fn mysqls_long_commands_files_and_cursors_are_one_call_each_and_its_farewell_non
     assert_has(&only_connection(&session.packets), counts);
 }
 
+/// Each command with its reply's packets. The client takes a second before each.
+fn mysql_session(turns: &[(&[u8], &[&[u8]])]) -> Value {
+    let mut session = Session::on(3306);
+    for (command, reply) in turns {
+        session.say(Client, 1_000_000, &packets(0, &[command])).say(Server, 0, &packets(1, reply));
+    }
+    only_connection(&session.packets)
+}
+
+const MYSQL_OK: &[u8] = &[0, 0, 0, 2, 0, 0, 0];
+
+#[test]
+fn mysqls_transaction_ends_with_a_reset_a_new_user_or_a_deadlock() {
+    let begin = (&b"\x03begin"[..], &[&[0, 0, 0, 3, 0, 0, 0][..]][..]);
+    let rollback = (&b"\x03rollback"[..], &[MYSQL_OK][..]);
+    for (command, reply, transactions, open) in [
+        (&b"\x1f"[..], MYSQL_OK, 2, 1.0),
+        (b"\x11ann\0\0", MYSQL_OK, 2, 1.0),
+        (b"\x03delete", b"\xff\xbd\x04#40001Deadlock found", 1, 1.0),
+        (b"\x03delete", b"\xff\xb5\x04#HY000Lock wait timeout", 1, 2.0),
+    ] {
+        let found = mysql_session(&[begin, (command, &[reply]), rollback]);
+        assert_has(&found, json!({"transactions": transactions, "in_transaction_s": open}));
+    }
+}
+
+#[test]
+fn mysqls_cursor_is_a_transaction_however_far_it_is_read() {
+    let (more, row) = (&[0xfe, 0, 0, 0x42, 0][..], &[0; 8][..]);
+    // The second time, the client has the columns already.
+    let found = mysql_session(&[
+        (b"\x17\x01\0\0\0\x01", &[&[1, 1], b"\x03def", more]),
+        (b"\x1c\x01\0\0\0", &[row, more]),
+        (b"\x17\x01\0\0\0\x01", &[&[1, 0], more]),
+        (b"\x1c\x02\0\0\0", &[b"\xff\xdb\x04#HY000Unknown"]),
+        (b"\x1c\x01\0\0\0", &[row, more]),
+    ]);
+    assert_has(&found, json!({"calls": 5, "transactions": 2}));
+}
+
+#[test]
+fn mysqls_pipelined_reply_is_found_after_any_number_of_parameters() {
+    for parameters in [253, 254, 255, 256] {
+        let mut prepared = vec![&b"\x03def"[..]; parameters + 2];
+        (prepared[0], prepared[parameters + 1]) = (&[0; 12], &[0xfe, 0, 0, 2, 0]);
+        let mut session = Session::on(3306);
+        session.play(&[
+            (Client, [packets(0, &[b"\x16insert"]), packets(0, &[b"\xfa\xff\xff\xff\xff"])].concat()),
+            (Server, [packets(1, &prepared), packets(1, &[MYSQL_OK])].concat()),
+        ]);
+        assert_has(&only_connection(&session.packets), json!({"calls": 2, "transactions": 1}));
+    }
+}
+
+#[test]
+fn mysqls_acknowledgements_are_no_calls_and_compressed_long_data_may_be_none() {
+    let mut replica = Session::on(3306);
+    replica.say(Client, 0, &packets(0, &[b"\x12\x04\0\0\0"]));
+    for _ in 0..3 {
+        replica.say(Server, 9, &packets(1, &[&[0; 30]])).say(Client, 9, &packets(0, &[b"\xef\x04\0\0\0"]));
+    }
+    assert_has(&only_connection(&replica.packets), json!({"calls": 1, "calls_are_estimated": false}));
+
+    let packed = [3, 0, 0, 0, 200, 0, 0, 0x78, 0x9c, 1];
+    for (commands, is_estimated) in [(1, false), (2, true)] {
+        let mut session = Session::on(3306);
+        for _ in 0..2 {
+            session.say(Client, 9, &packed.repeat(commands)).say(Server, 9, &[1, 0, 0, 1, 0, 0, 0, 0]);
+        }
+        assert_has(&only_connection(&session.packets), json!({"calls_are_estimated": is_estimated}));
+    }
+}
+
 #[test]
 fn a_sum_of_calls_is_unknown_if_many_turns_have_none() {
     let (mut plain, mut other) = (Session::on(5432), Session::on(22));

@@ -17,8 +17,11 @@ const STATEMENTS: [u8; 4] = [0x03, 0x17, FETCH, 0xfa];
 const FETCH: u8 = 0x1c;
 /// Init DB, ping, statement reset and connection reset, whose reply is one packet.
 const BRIEF: [u8; 4] = [0x02, 0x0e, 0x1a, 0x1f];
-/// Quit, statement send long data, and statement close.
-const UNANSWERED: [u8; 3] = [0x01, 0x18, 0x19];
+/// Change user and connection reset, which roll an open transaction back.
+const RENEWING: [u8; 2] = [0x11, 0x1f];
+/// Quit, statement send long data, statement close, and a semi-synchronous replica's acknowledgement.
+const UNANSWERED: [u8; 4] = [0x01, 0x18, 0x19, 0xef];
+const DEADLOCK: [u8; 2] = 1213u16.to_le_bytes();
 
 /// Capabilities: zlib or zstd, and TLS.
 const COMPRESSES: u32 = 0x20 | 1 << 26;
@@ -48,6 +51,8 @@ enum Reply {
     Result,
     Columns,
     Rows,
+    /// Rows of a cursor, whose statement has ended.
+    Fetched,
     /// The result, once the client has sent a file.
     AfterFile,
     /// Part of a reply that runs no statement.
@@ -63,6 +68,8 @@ pub struct MySql {
     /// By role.
     goes_on: [bool; 2],
     has_stray_packet: bool,
+    /// The last packet began a command that could not be read, or went on with one.
+    follows_packed_command: bool,
 }
 
 fn length_of(bytes: [u8; 3]) -> usize {
@@ -70,7 +77,7 @@ fn length_of(bytes: [u8; 3]) -> usize {
 }
 
 fn is_command(byte: u8) -> bool {
-    matches!(byte, 0x01..=0x20 | 0xfa)
+    matches!(byte, 0x01..=0x20 | 0xef | 0xfa)
 }
 
 /// Of an OK packet, where two numbers of any length come first, or of an EOF packet.
@@ -96,7 +103,7 @@ impl MySql {
         Self { phase: Phase::Compressed, ..Self::default() }
     }
 
-    /// Only short commands are sent as they are. The others all have an answer.
+    /// Only short commands are sent as they are. The others have an answer, except for a parameter's long data.
     fn read_compressed(&mut self, from: Role, bytes: &[u8], counts: &mut Counts) -> Result<usize, Stop> {
         let [a, b, c, number, unpacked @ ..] = first::<COMPRESSED_HEADER>(bytes)?;
         let length = length_of([a, b, c]);
@@ -112,6 +119,12 @@ impl MySql {
             require(matches!(first::<{ COMPRESSED_HEADER + 1 }>(bytes)?, [.., 0x78 | 0x28]))?;
             counts.calls += 1;
         }
+        // Only with long data and with pipelining does the next command come at once.
+        counts.unread_requests += u64::from(begins_command && self.follows_packed_command);
+        self.follows_packed_command = match begins_command {
+            true => length_of(unpacked) != 0,
+            false => from == Role::Client && self.follows_packed_command,
+        };
         // The numbers start again after 256 packets of one command.
         self.goes_on[0] = from == Role::Client && number == u8::MAX;
         Ok(COMPRESSED_HEADER + length)
@@ -143,9 +156,16 @@ impl MySql {
     /// `body` is the start of a packet of this `length`.
     fn answer(&mut self, number: u8, length: usize, body: &[u8], counts: &mut Counts) -> Result<(), Stop> {
         let follows = number == self.next_number;
-        if self.reply == Reply::Nothing || (self.reply == Reply::Other && !follows) {
-            self.reply = match self.unanswered.pop_front() {
-                Some(FETCH) => Reply::Rows,
+        // After 256 packets that describe a prepared statement, the next reply's number follows too.
+        let describes = matches!(body, [0xfe, ..]) || (matches!(body, [0x03, ..]) && length > 2);
+        let is_next = !follows || (number == 1 && !describes && !self.unanswered.is_empty());
+        if self.reply == Reply::Nothing || (self.reply == Reply::Other && is_next) {
+            let command = self.unanswered.pop_front();
+            if command.is_some_and(|command| RENEWING.contains(&command)) {
+                counts.transactions += u64::from(std::mem::take(&mut counts.is_in_transaction));
+            }
+            self.reply = match command {
+                Some(FETCH) => Reply::Fetched,
                 Some(command) if STATEMENTS.contains(&command) => Reply::Result,
                 Some(command) if BRIEF.contains(&command) => Reply::Nothing,
                 _ => Reply::Other,
@@ -155,15 +175,18 @@ impl MySql {
         }
         let mut end = |status: u16| {
             counts.is_in_transaction = status & IN_TRANSACTION != 0;
-            counts.transactions += u64::from(status & (IN_TRANSACTION | MORE_RESULTS | HAS_CURSOR) == 0);
+            counts.transactions += u64::from(status & (IN_TRANSACTION | MORE_RESULTS) == 0);
             if status & MORE_RESULTS == 0 { Reply::Nothing } else { Reply::Result }
         };
         self.reply = match (self.reply, body) {
             // The second is MariaDB's report of progress.
             (Reply::Nothing | Reply::Other, _) | (_, [0xff, 0xff, 0xff, ..]) => self.reply,
-            // An error has no status, and mostly leaves the transaction as it was.
-            (_, [0xff, ..]) => {
+            (Reply::Fetched, [0xfe | 0xff, ..]) if length < FULL => Reply::Nothing,
+            // An error has no status, and mostly leaves the transaction as it was. After a deadlock, the client's
+            // ROLLBACK is what counts.
+            (_, [0xff, code @ ..]) => {
                 counts.transactions += u64::from(!counts.is_in_transaction);
+                counts.is_in_transaction &= !code.starts_with(&DEADLOCK);
                 Reply::Nothing
             }
             (Reply::Result | Reply::AfterFile, [0x00, ..]) => end(status(body)?),
@@ -230,7 +253,7 @@ impl Grammar for MySql {
     }
 
     fn lose_track(&mut self, of: Role) {
-        self.goes_on = [false; 2];
+        (self.goes_on, self.follows_packed_command) = ([false; 2], false);
         self.reply = Reply::Nothing;
         self.unanswered.clear();
         match (of, self.phase) {
