@@ -3,7 +3,7 @@
 use crc32c::crc32c;
 use memchr::memmem;
 
-use crate::blocks::Bytes;
+use crate::blocks::{Bytes, looks_random};
 
 pub const FIL_HEADER: usize = 38;
 pub const SPACE_HEADER: u64 = 8;
@@ -52,6 +52,19 @@ pub fn compressed_length(page: Bytes, size: usize) -> Option<usize> {
     Some(units as usize * 256).filter(|&length| length > 0 && length < size)
 }
 
+/// What the checksum of a `Zip` page covers.
+fn zip_parts(page: &[u8]) -> [&[u8]; 3] {
+    [&page[4..16], &page[24..26], &page[34..]]
+}
+
+/// A `Zip` page's checksum before `crc32`. Unlike zlib's, it starts from 0.
+fn adler32(parts: [&[u8]; 3]) -> u64 {
+    const PRIME: u64 = 65521;
+    let add = |(sum, sums): (u64, u64), &byte: &u8| (sum + u64::from(byte), sums + sum + u64::from(byte));
+    let (sum, sums) = parts.into_iter().flatten().fold((0, 0), add);
+    (sums % PRIME) << 16 | (sum % PRIME)
+}
+
 /// A page, read in one framing.
 #[derive(Clone, Copy)]
 pub struct Frame<'a> {
@@ -73,6 +86,11 @@ impl<'a> Frame<'a> {
 
     pub fn name(self) -> &'static str {
         match self.framing {
+            Framing::Zip
+                if self.sums_up() == Some(true) && self.stored_checksum() != self.computed_checksum() =>
+            {
+                "adler32, ROW_FORMAT=COMPRESSED"
+            }
             Framing::FullCrc32 => "full_crc32",
             Framing::Crc32 => "crc32",
             Framing::Zip => "crc32, ROW_FORMAT=COMPRESSED",
@@ -88,8 +106,25 @@ impl<'a> Frame<'a> {
         }
     }
 
-    fn is_encrypted(self) -> bool {
-        self.key_version() > Some(0)
+    /// Before `full_crc32`, a page begins with the checksum of its clear bytes, and old servers left other things
+    /// in the key version's place.
+    pub fn is_proven_clear(self) -> bool {
+        self.framing != Framing::FullCrc32
+            && self.page.uint(0, 4).is_some_and(|first| self.sums_to(first) == Some(true))
+    }
+
+    pub fn is_encrypted(self) -> bool {
+        self.key_version() > Some(0) && !self.is_proven_clear() || self.is_encrypted_temporary()
+    }
+
+    /// `innodb_encrypt_temporary_tables` sets no key version. It encrypts the trailer with the rest.
+    pub fn is_encrypted_temporary(self) -> bool {
+        self.framing == Framing::FullCrc32
+            && self.key_version() == Some(0)
+            && self.length() == self.size
+            && self.page.uint(self.size - 8, 4).is_some_and(|lsn| Some(lsn) != self.page.uint(20, 4))
+            && self.page.uint(self.size - 4, 4) == self.computed_checksum()
+            && looks_random(self.body().until_gap())
     }
 
     /// Of the bytes that were written.
@@ -120,12 +155,19 @@ impl<'a> Frame<'a> {
         Some(u64::from(match self.framing {
             Framing::FullCrc32 => crc32c(&page[..page.len() - 4]),
             Framing::Crc32 => crc32c(&page[4..26]) ^ crc32c(&page[FIL_HEADER..page.len() - 8]),
-            Framing::Zip => crc32c(&page[4..16]) ^ crc32c(&page[24..26]) ^ crc32c(&page[34..]),
+            Framing::Zip => zip_parts(page).into_iter().fold(0, |sum, part| sum ^ crc32c(part)),
         }))
     }
 
     pub fn sums_up(self) -> Option<bool> {
-        Some(self.computed_checksum()? == self.stored_checksum()?)
+        self.sums_to(self.stored_checksum()?)
+    }
+
+    fn sums_to(self, checksum: u64) -> Option<bool> {
+        let page = self.page.get(0, self.length())?;
+        let is_older =
+            || self.framing == Framing::Zip && checksum != 0 && adler32(zip_parts(page)) == checksum;
+        Some(self.computed_checksum()? == checksum || is_older())
     }
 
     /// The low half of the LSN again, where it can be read.

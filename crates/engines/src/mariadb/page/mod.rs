@@ -130,9 +130,13 @@ impl Tablespace {
             _ if is_old_compressed(kind) => "before full_crc32, a compressed page has no checksum of its own",
             // A crc32 checksum leaves out the trailer.
             Some(true) if !(is_torn && frame.framing == Framing::Crc32) => {
-                return match is_misplaced {
-                    true => Verdict::new(Corrupt, "it has the number of another page"),
-                    false => Verdict::new(Intact, "its checksum matches"),
+                return match last {
+                    _ if is_misplaced => Verdict::new(Corrupt, "it has the number of another page"),
+                    // Those of an encrypted page's clear bytes may be by the older algorithm.
+                    Some(_) if last != first && !frame.is_encrypted() => {
+                        damage(Corrupt, "its trailer does not repeat its checksum, so the server refuses it")
+                    }
+                    _ => Verdict::new(Intact, "its checksum matches"),
                 };
             }
             _ if MYSQLS.contains(&kind) => "MySQL's own compression and encryption are not read",
@@ -167,7 +171,14 @@ fn encryption(frame: Frame, kind: u64) -> Verdict<Encryption> {
             Verdict::new(Encryption::Unknown, "there is no header to say so")
         }
         None => Verdict::new(Encryption::Unknown, "its key version is missing"),
+        _ if frame.is_encrypted_temporary() => Verdict::inferred(
+            Encryption::Encrypted,
+            "it has no key version, but its bytes and its trailer are random, as in an encrypted temporary table",
+        ),
         Some(0) => Verdict::new(Encryption::Clear, "its key version is 0"),
+        _ if frame.is_proven_clear() => {
+            Verdict::new(Encryption::Clear, "it has a key version, but also the checksum of a clear page")
+        }
         _ if is_index(kind) && shows_infimum(frame.page) => Verdict::new(
             Encryption::Clear,
             "it has a key version, but its records are readable, as after decryption",

@@ -87,3 +87,46 @@ fn a_checksum_from_before_crc32_is_not_called_wrong() {
     put(&mut page, SIZE - 8, &[0x9a; 4]);
     assert_eq!(states(&page), [Corrupt]);
 }
+
+/// In `crc32`, with `place` where the key version would be.
+fn older_index(place: u32) -> Vec<u8> {
+    let mut page = index(3, 0);
+    put(&mut page, 26, &place.to_be_bytes());
+    let checksum = crc32c(&page[4..26]) ^ crc32c(&page[38..SIZE - 8]);
+    put(&mut page, 0, &checksum.to_be_bytes());
+    put(&mut page, SIZE - 8, &[checksum, 0x5_4321].map(u32::to_be_bytes).concat());
+    page
+}
+
+#[test]
+fn what_an_old_server_left_in_the_key_versions_place_is_no_key_and_no_damage() {
+    let check = checks(&older_index(7)).remove(0);
+    assert_eq!((check.encryption.state, check.integrity.state), (Encryption::Clear, Intact));
+}
+
+#[test]
+fn a_crc32_page_needs_its_checksum_at_both_ends() {
+    assert_eq!(states(&older_index(0)), [Intact]);
+    assert_eq!(states(&changed(older_index(0), SIZE - 8)), [Corrupt]);
+}
+
+#[test]
+fn a_compressed_row_page_may_have_an_adler_checksum() {
+    let mut page = index(3, 0)[..4096].to_vec();
+    // By zlib's adler32, from 0.
+    put(&mut page, 0, &0x20ac_0bf4u32.to_be_bytes());
+    assert_eq!(states(&page), [Intact]);
+    assert_ne!(states(&changed(page, 2000)), [Intact]);
+}
+
+#[test]
+fn an_encrypted_temporary_page_has_no_key_version() {
+    let mut page = index(3, 1);
+    page[3] = 0;
+    let check = checks(&sealed(page)).remove(0);
+    assert_eq!((check.encryption.state, check.integrity.state), (Encryption::Encrypted, Intact));
+    // A clear page may be full of random data.
+    let mut blob = index(3, 0);
+    put(&mut blob, 26, &noise(SIZE - 34, 1));
+    assert_eq!(checks(&sealed(blob))[0].encryption.state, Encryption::Clear);
+}
