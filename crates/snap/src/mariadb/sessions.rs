@@ -22,19 +22,26 @@ const LONGEST_TEXT: usize = 4096;
 const BETWEEN_LOCK_READINGS: Duration = Duration::from_millis(150);
 /// InnoDB is asked only if some statement is this old, since it pauses its lock system to answer.
 const SUSPECT_AGE: Nanos = 10 * MILLISECOND;
-const LOCK_WAITS: &str = "w.trx_mysql_thread_id, GROUP_CONCAT(DISTINCT b.trx_mysql_thread_id) \
+/// Every transaction that has only read has the id 0, even if it holds shared locks. One of those is named only if no
+/// other has locks.
+const LOCK_WAITS: &str = "w.trx_mysql_thread_id, \
+    IF(COUNT(DISTINCT IF(b.trx_id = 0, b.trx_mysql_thread_id, NULL)) > 1, \
+    GROUP_CONCAT(DISTINCT IF(b.trx_id = 0, NULL, b.trx_mysql_thread_id)), GROUP_CONCAT(DISTINCT b.trx_mysql_thread_id)) \
     FROM information_schema.INNODB_TRX w \
-    LEFT JOIN information_schema.INNODB_LOCK_WAITS l ON l.requesting_trx_id = w.trx_id \
-    LEFT JOIN information_schema.INNODB_TRX b ON b.trx_id = l.blocking_trx_id \
+    LEFT JOIN information_schema.INNODB_LOCK_WAITS l ON l.requested_lock_id = w.trx_requested_lock_id \
+    LEFT JOIN information_schema.INNODB_TRX b ON b.trx_id = l.blocking_trx_id AND b.trx_lock_structs > 0 \
+    AND b.trx_mysql_thread_id <> w.trx_mysql_thread_id \
     WHERE w.trx_state = 'LOCK WAIT' GROUP BY w.trx_mysql_thread_id";
 /// In the states of a thread of the server's own that has nothing to do.
-const RESTING: [&str; 8] = [
+const RESTING: [&str; 10] = [
     "Waiting for master to send",
     "Waiting for work",
     "Waiting on empty queue",
     "Waiting for next activation",
     "Waiting for requests",
     "for more updates",
+    "Waiting for INSERT",
+    "until MASTER_DELAY",
     "wsrep a",
     "InnoDB",
 ];
@@ -52,6 +59,8 @@ fn wait_in(state: &str) -> Wait {
     let (class, kind) = match state {
         "User sleep" => ("Sleep", WaitKind::Sleep),
         "Commit" | "Commit implicit" | "Writing to binlog" => ("Commit", WaitKind::Commit),
+        "Waiting for query cache lock" => ("Latch", WaitKind::Latch),
+        "Waiting due to global read lock" => ("Lock", WaitKind::Lock),
         "Writing to net" | "Reading from net" | "Sending to client" => ("Network", WaitKind::Network),
         _ if has(&["semi-sync ACK", "prior transaction"]) => ("Commit", WaitKind::Commit),
         _ if has(&["metadata lock", "table level lock", "User lock", "backup lock", "table flush"]) => {
@@ -133,7 +142,7 @@ impl MariaDb {
         let is_idle = command == "Sleep" || is_hidden && state.is_empty() && text.is_none();
         let is_system = session.attributes.get(&User).is_some_and(|user| user == "system user");
         let is_client = !is_system
-            && !["Daemon", "Binlog Dump"].contains(&&command[..])
+            && !["Daemon", "Binlog Dump", "Delayed insert"].contains(&&command[..])
             && !command.starts_with("Slave_");
         session.work = match is_client {
             true => (!is_idle).then_some(Work::Call),
@@ -145,5 +154,16 @@ impl MariaDb {
         session.sql = text.map(|text| Sql::Text { is_cut: text.chars().count() >= LONGEST_TEXT, text });
         session.call = cells.number().zip(cells.number()).filter(|_| is_client && !is_idle);
         session
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_states_that_wait_for_a_lock_are_called_so() {
+        let states = ["Waiting due to global read lock", "Waiting for query cache lock", "System lock"];
+        assert_eq!(states.map(|it| wait_in(it).kind), [WaitKind::Lock, WaitKind::Latch, WaitKind::Other]);
     }
 }

@@ -6,6 +6,7 @@ use std::{
 };
 
 use anyhow::{Context, Result};
+use serde_json::json;
 use waitscope_lab::{Link, MariaDb, MariaDbSession};
 use waitscope_sql::Login;
 
@@ -213,6 +214,31 @@ pub fn mariadb_names_an_ipv6_client_and_a_late_kill_is_no_work(_: &Rig) -> Resul
     let groups = snap.0["samples"]["groupings"][0]["groups"].as_array().context("a list")?;
     let clients: Vec<_> = groups.iter().map(|it| it["client"].as_str().unwrap_or_default()).collect();
     equal("the active clients", clients, [link.client.ipv6.to_string()])
+}
+
+pub fn mariadb_blames_no_bystander_for_a_shared_lock_and_a_resting_thread_is_no_work(_: &Rig) -> Result<()> {
+    let server = MariaDb::start(&[])?;
+    let [mut holder, mut bystander, mut waiter] = [server.connect()?, server.connect()?, server.connect()?];
+    holder.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1), (2)")?;
+    // This leaves a thread that waits for more rows.
+    holder.run("CREATE TABLE notes (n int) ENGINE=MyISAM; INSERT DELAYED INTO notes VALUES (1)")?;
+    holder.run("BEGIN; SELECT * FROM t WHERE id = 1 LOCK IN SHARE MODE")?;
+    bystander.run("BEGIN; SELECT * FROM t")?;
+    waiter.send("DELETE FROM t WHERE id = 1");
+    let waits = "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'";
+    let resting = "SELECT count(*) FROM information_schema.processlist WHERE state = 'Waiting for INSERT'";
+    until("both wait", || Ok(holder.rows(waits)?[0][1] == "1" && holder.rows(resting)?[0][0] == "1"))?;
+    let user = User::new(url(&server, "root"))?;
+    let active = || -> Result<Vec<_>> {
+        // InnoDB is not asked about a younger statement, and renews its tables only after a rest.
+        pause(0.11);
+        let snap = user.snap(&["--duration=100ms", "--gather=samples", "--group-by=wait,blocker"])?;
+        let groups = snap.0["samples"]["groupings"][0]["groups"].as_array().context("a list")?;
+        Ok(groups.iter().map(|it| json!([it["wait"], it["blocker"]])).collect())
+    };
+    equal("who is active", active()?, [json!(["row lock", holder.id.to_string()])])?;
+    bystander.run("SELECT * FROM t WHERE id = 2 LOCK IN SHARE MODE")?;
+    equal("who is active once either could hold it", active()?, [json!(["row lock", null])])
 }
 
 pub fn mariadb_is_asked_ever_more_rarely_once_it_refuses_the_login(_: &Rig) -> Result<()> {
