@@ -88,7 +88,7 @@ impl Plan {
         if let Some(mut session) = self.open(None, None, &mut checks) {
             checks.extend(match product {
                 Product::Oracle => oracle::key_checks(None, Some(&mut session)),
-                Product::MariaDb => mariadb::checks(None, Some(&mut session)),
+                Product::MariaDb => mariadb::checks(None, None, Some(&mut session)),
                 Product::Postgres => Vec::new(),
             });
         }

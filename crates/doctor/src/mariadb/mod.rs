@@ -9,8 +9,12 @@ use waitscope_sql::Connection;
 
 use crate::{check::fix, server::Server};
 
-pub fn checks(server: Option<&Server>, mut login: Option<&mut Connection>) -> Vec<Check> {
-    vec![key_file::check(server, login.as_deref_mut()), keys::check(server, login)]
+pub fn checks(
+    server: Option<&Server>,
+    version: Option<&str>,
+    mut login: Option<&mut Connection>,
+) -> Vec<Check> {
+    vec![key_file::check(server, version, login.as_deref_mut()), keys::check(server, login)]
 }
 
 /// The way to get a key back, and what giving it up would cost.

@@ -122,3 +122,15 @@ fn mariadbs_key_file_is_found_through_its_option_files_and_no_password_is_shown(
     host.finds("key-file", Problem, &["command line"]);
     assert!(!format!("{:?}", host.checkup()).contains("hunter"));
 }
+
+#[test]
+fn mariadbs_keys_may_come_through_a_pipe_that_an_optional_folder_names() {
+    let host = MadeUp::running("mariadbd", &["mariadbd"]);
+    host.write(&[
+        ("proc/7/environ", "MARIADB_GROUP_SUFFIX=.two\0"),
+        ("etc/my.cnf", "? includedir /etc/my.d\n"),
+        ("etc/my.d/keys.cnf", "[mariadb.two]\nfile_key_management_filename=/keys\n"),
+    ]);
+    mkfifo(&host.path("keys"), Mode::S_IRWXU).unwrap();
+    host.finds("key-file", Unchecked, &["the named pipe /keys"]);
+}
