@@ -222,7 +222,8 @@ pub fn mariadbs_connections_on_one_thread_are_kept_apart(rig: &Rig) -> Result<()
     let mut expected = Vec::new();
     for (host, delay) in [(link.server.ipv4.to_string(), DELAY), (link.server.ipv6.to_string(), DELAY / 5)] {
         link.set_round_trip(delay);
-        let flags = ["--protocol=tcp", "--user=remote", &format!("--host={host}")];
+        // 11.8 offers TLS unasked, whose own bytes Bytes_received leaves out.
+        let flags = ["--protocol=tcp", "--skip-ssl", "--user=remote", &format!("--host={host}")];
         let mut session = link.client.run(|| server.connect_with(&flags))??;
         let status = "SHOW SESSION STATUS WHERE variable_name IN ('Bytes_received', 'Questions')";
         session.run(&"BEGIN; SELECT 1; SELECT 2; COMMIT;".repeat(10))?;

@@ -122,6 +122,8 @@ impl MariaDb {
     pub fn connect_with(&self, flags: &[&str]) -> Result<MariaDbSession, Error> {
         let mut client = self.command(&find("mariadb")?);
         client.args(["--no-defaults", "--user=root", "--database=test"]);
+        // 11.8's client would refuse a certificate that was made for this server.
+        client.arg("--skip-ssl-verify-server-cert");
         // The client takes a port as a wish for TCP.
         match flags.contains(&"--protocol=tcp") {
             true => client.args(["--host=127.0.0.1", &format!("--port={}", self.port)]),

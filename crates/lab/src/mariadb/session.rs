@@ -31,7 +31,10 @@ impl MariaDbSession {
             Ok(Self { id: 0, client, requests, replies: BufReader::new(replies) })
         };
         let mut session = spawn().map_err(system("run mariadb"))?;
-        session.id = session.value("SELECT CONNECTION_ID()")?.and_then(|id| id.parse().ok()).unwrap_or(0);
+        // The client's warnings come first.
+        let lines = session.rows("SELECT CONNECTION_ID()")?.concat();
+        let id = lines.last().and_then(|id| id.parse().ok());
+        session.id = id.ok_or_else(|| Error::Program { program: "mariadb", output: lines.join("\n") })?;
         Ok(session)
     }
 
