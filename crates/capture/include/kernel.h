@@ -58,6 +58,7 @@ typedef _Bool bool;
 #define S_IFDIR 0040000
 #define S_IFIFO 0010000
 #define S_IFSOCK 0140000
+#define O_APPEND 02000
 #define REQ_OP_WRITE 1
 #define AF_UNIX 1
 #define AF_INET 2
@@ -237,6 +238,7 @@ struct file {
     struct path f_path;
     void *private_data;
     s64 f_pos;
+    unsigned int f_flags;
 };
 
 struct in6_addr {

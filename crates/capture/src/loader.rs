@@ -194,3 +194,22 @@ pub(crate) fn sum_of_cpus(counts: &Map, index: u32) -> u64 {
 pub(crate) fn find_map<'a>(object: &'a Object, name: &str) -> Map<'a> {
     object.maps().find(|map| is_named(map.name(), name)).expect("the probes have that map")
 }
+
+#[cfg(test)]
+mod tests {
+    use libbpf_rs::libbpf_sys::BPF_F_NO_PREALLOC;
+
+    use super::*;
+
+    #[test]
+    fn no_map_of_the_fallback_allocates_in_a_probe() {
+        let all =
+            [code!("tasks"), code!("tasks.marked"), code!("events"), code!("disks"), code!("functions")];
+        for [_, fallback] in all {
+            let open = ObjectBuilder::default().open_memory(fallback).unwrap();
+            for map in open.maps() {
+                assert_eq!(map.map_flags() & BPF_F_NO_PREALLOC, 0, "{:?}", map.name());
+            }
+        }
+    }
+}

@@ -156,9 +156,10 @@ impl DiskWatch {
             let sums = (is_last || now >= due).then(|| self.probes.take_sums());
             singly.into_iter().try_for_each(&mut receive)?;
             if let Some(sums) = sums {
+                let mut disks = FxHashMap::default();
                 receive(DiskNews::Sums(
                     Interval::new(summed, now),
-                    sums.into_iter().map(|it| self.name(it)).collect(),
+                    sums.into_iter().map(|it| self.name(it, &mut disks)).collect(),
                 ))?;
                 summed = now;
                 while due <= now {
@@ -174,8 +175,9 @@ impl DiskWatch {
     fn name(
         &self,
         RequestSums { device, operation, size_power, bytes, nanos, latency, untimed }: RequestSums,
+        disks: &mut FxHashMap<DeviceNumber, Disk>,
     ) -> DeviceSums {
-        let Disk { name, model, .. } = self.host.disk(device);
+        let Disk { name, model, .. } = disks.entry(device).or_insert_with(|| self.host.disk(device)).clone();
         DeviceSums {
             device: name.into(),
             model: model.map(Arc::from),

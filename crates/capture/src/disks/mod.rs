@@ -199,7 +199,8 @@ impl DiskProbes {
         }
     }
 
-    /// Of the requests that ended since this was last asked. It follows [`drain`](Self::drain).
+    /// Of the requests that ended since this was last asked, with perhaps several of a kind. It follows
+    /// [`drain`](Self::drain).
     pub fn take_sums(&mut self) -> Vec<RequestSums> {
         self.generation = self.generation.wrapping_add(1);
         self.loaded.set_controls(&self.generation.to_ne_bytes());
@@ -208,7 +209,10 @@ impl DiskProbes {
         let map = self.loaded.map("sums");
         let keys: Vec<_> = map.keys().filter_map(|key| types::sums_key::take(&mut &key[..])).collect();
         let sums = |key: types::sums_key| {
-            let per_cpu = map.lookup_percpu(key.bytes(), MapFlags::ANY).ok()??;
+            let per_cpu = match self.loaded.is_fallback {
+                true => vec![map.lookup(key.bytes(), MapFlags::ANY).ok()??],
+                false => map.lookup_percpu(key.bytes(), MapFlags::ANY).ok()??,
+            };
             map.delete(key.bytes()).ok()?;
             let (device, operation) = (DeviceNumber::packed(key.device), operation(key.operation));
             let mut all = RequestSums {

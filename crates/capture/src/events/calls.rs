@@ -7,6 +7,9 @@ use waitscope_model::{Operation, SystemCall};
 
 use super::types::{self, care, limit};
 
+/// Set in a file's position, if it was opened for appending.
+const APPENDS: u64 = 1 << 63;
+
 /// Where a call's arguments hold its size and its offset.
 #[derive(Clone, Copy, PartialEq)]
 enum Shape {
@@ -71,9 +74,7 @@ static SHAPES: LazyLock<[Shape; limit::CALLS.0 as usize]> =
 pub(super) fn cares() -> [u8; limit::CALLS.0 as usize] {
     SHAPES.map(|shape| {
         let cared = match shape {
-            Shape::Positioned(_) | Shape::Vectors(_, true) | Shape::Flush | Shape::OnFile | Shape::Socket => {
-                care::CARE_FILE
-            }
+            Shape::Positioned(_) | Shape::Flush | Shape::OnFile | Shape::Socket => care::CARE_FILE,
             Shape::Streamed(_) | Shape::Vectors(..) => care::CARE_POSITION,
             Shape::Open => care::CARE_OPEN,
             Shape::Map => care::CARE_MAP,
@@ -95,12 +96,14 @@ pub(super) fn describe(raw: &types::event) -> SystemCall {
     let mut call = SystemCall { name, result: raw.result, ..SystemCall::default() };
     let [_, second, third, fourth, extra] = raw.values;
     let done = Some(raw.result).filter(|&it| it >= 0);
+    let position =
+        |operation| (operation == Operation::Read || extra & APPENDS == 0).then_some(extra & !APPENDS);
     (call.operation, call.offset, call.bytes) = match shape {
         Shape::Positioned(operation) => (Some(operation), Some(fourth), Some(third as i64)),
-        Shape::Streamed(operation) => (Some(operation), Some(extra), Some(third as i64)),
-        Shape::Vectors(operation, has_offset) => {
-            (Some(operation), Some(if has_offset { fourth } else { extra }), done)
-        }
+        Shape::Streamed(operation) => (Some(operation), position(operation), Some(third as i64)),
+        // An offset of -1 asks for the file's own position.
+        Shape::Vectors(operation, true) if fourth != u64::MAX => (Some(operation), Some(fourth), done),
+        Shape::Vectors(operation, _) => (Some(operation), position(operation), done),
         Shape::Flush => (Some(Operation::Flush), None, None),
         Shape::Mapping | Shape::Map => (None, None, Some(second as i64)),
         Shape::Break => (None, None, Some(raw.result.wrapping_sub(extra as i64))),
@@ -126,8 +129,8 @@ pub(super) fn describe(raw: &types::event) -> SystemCall {
 /// `None` for one that is no file I/O.
 pub(super) fn async_operation(opcode: u32, is_ring: bool) -> Option<Operation> {
     match (is_ring, opcode) {
-        (false, 0 | 7) | (true, 1 | 4 | 22) => Some(Operation::Read),
-        (false, 1 | 8) | (true, 2 | 5 | 23) => Some(Operation::Write),
+        (false, 0 | 7) | (true, 1 | 4 | 22 | 60) => Some(Operation::Read),
+        (false, 1 | 8) | (true, 2 | 5 | 23 | 61) => Some(Operation::Write),
         (false, 2 | 3) | (true, 3) => Some(Operation::Flush),
         _ => None,
     }

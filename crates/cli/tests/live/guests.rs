@@ -44,7 +44,9 @@ pub fn recordings_hold_the_right_data(guest: Guest) -> Result<()> {
     check(!chosen.is_empty(), format_args!("no test's name has {words}"))?;
     let (program, names) = (env::current_exe()?, chosen.join(" "));
     let each = format!(r#"CI=true '{}' --color never --exact "$name" || true"#, program.display());
-    let printed = guest.run(&format!("for name in {names}; do {each}; done"))?;
+    let warnings = r#"echo "warned: $(($(cat /proc/sys/kernel/tainted) >> 9 & 1))""#;
+    let printed = guest.run(&format!("for name in {names}; do {each}; done; {warnings}"))?;
+    check(printed.contains("warned: 0"), format_args!("the kernel printed a warning: {printed}"))?;
     equal(&printed, printed.matches("ok. 1 passed").count(), chosen.len())
 }
 

@@ -155,6 +155,20 @@ pub fn vectors_flushes_and_the_page_cache(_: &Rig) -> Result<()> {
     lines.one(json!({ "name": "pread64", "file": file, "served": "device" })).map(drop)
 }
 
+pub fn an_offset_that_no_call_names_is_the_files_own_or_unknown(_: &Rig) -> Result<()> {
+    let devices = Devices::new(0)?;
+    let file = devices.folder.path().join("a log").to_string_lossy().into_owned();
+    let lines = devices.trace(&["positions", &file], &[])?;
+    lines.one(json!({ "name": "write", "file": file, "offset": null, "result": 7 }))?;
+    lines.one(json!({ "name": "preadv2", "file": file, "offset": 100, "result": 30 }))?;
+    let orders = lines.each(json!({ "layer": "async", "operation": "read", "bytes": 30, "result": 30 }));
+    let offsets: Vec<_> = orders.iter().map(|it| it["offset"].clone()).collect();
+    // Older kernels refuse the second, which the program shows by this call.
+    let was_refused = !lines.each(json!({ "name": "getppid" })).is_empty();
+    let expected = if was_refused { vec![130] } else { vec![130, 500] };
+    equal("the offsets in the ring", offsets, expected)
+}
+
 pub fn memory_semaphores_sockets_and_clock_reads(_: &Rig) -> Result<()> {
     let lines = Devices::new(0)?.trace(&["without-files"], &["--clock"])?;
     let expected = [

@@ -30,6 +30,7 @@ struct sums_key {
     u32 device;
     u32 operation;
     u32 size_power;
+    u32 cpu; // only in the fallback
 };
 
 struct sums {
@@ -42,10 +43,17 @@ struct sums {
 
 const struct sums no_sums = {};
 
+// Kernels such as 5.10 and RHEL 8's warn of a raw tracepoint whose map allocates, and panic if they are set
+// to. So the fallback's is made in advance. It has the CPU in its key, so that idle CPUs take no room.
 struct {
+#ifdef FALLBACK
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 8192);
+#else
     __uint(type, BPF_MAP_TYPE_PERCPU_HASH);
     __uint(map_flags, BPF_F_NO_PREALLOC);
     __uint(max_entries, 16384);
+#endif
     __type(key, struct sums_key);
     __type(value, struct sums);
 } sums SEC(".maps");
@@ -150,7 +158,10 @@ ON("block_rq_complete", on_completion)
     ended->at = bpf_ktime_get_ns();
     u64 length = ended->at > ended->flight.issued ? ended->at - ended->flight.issued : 0;
     struct sums_key key = {generation, ended->flight.device, ended->flight.operation,
-                           power_of(ended->flight.bytes)};
+                           power_of(ended->flight.bytes), 0};
+#ifdef FALLBACK
+    key.cpu = bpf_get_smp_processor_id();
+#endif
     struct sums *own = bpf_map_lookup_elem(&sums, &key);
     if (!own) {
         bpf_map_update_elem(&sums, &key, &no_sums, BPF_NOEXIST);

@@ -59,7 +59,8 @@ struct user_aio_ring {
     u32 head;
 };
 
-enum { IOCB_CMD_PREADV = 7, IOCB_CMD_PWRITEV = 8, RING_READV = 1, RING_WRITEV = 2, RING_FSYNC = 3 };
+enum { IOCB_CMD_PREADV = 7, IOCB_CMD_PWRITEV = 8 };
+enum { RING_READV = 1, RING_WRITEV = 2, RING_READV_FIXED = 60, RING_WRITEV_FIXED = 61 };
 
 VERIFIED_ONCE u64 vector_bytes(u64 vectors, u64 count)
 {
@@ -148,18 +149,24 @@ static __always_inline void note_ring_submission(context_t context, struct threa
     struct io_rw *command = (struct io_rw *)address;
     u8 opcode = BPF_CORE_READ(request, opcode);
     u64 bytes = BPF_CORE_READ(command, len), ids = bpf_get_current_pid_tgid();
-    if (opcode == RING_READV || opcode == RING_WRITEV)
+    if (opcode == RING_READV || opcode == RING_WRITEV || opcode == RING_READV_FIXED ||
+        opcode == RING_WRITEV_FIXED)
         bytes = vector_bytes(BPF_CORE_READ(command, addr), bytes);
     u32 flags = 0;
     bpf_core_read(&flags, sizeof(flags), &request->flags);
-    u64 file = flags & fixed_file ? 0 : identify_file(context, (u64)file_at(BPF_CORE_READ(request, cqe.fd)));
+    struct file *opened = flags & fixed_file ? NULL : file_at(BPF_CORE_READ(request, cqe.fd));
+    u64 file = opened ? identify_file(context, (u64)opened) : 0;
+    // An offset of -1 asks for the file's own position.
+    s64 offset = BPF_CORE_READ(command, kiocb.ki_pos);
+    if (offset == -1 && opened)
+        offset = BPF_CORE_READ(opened, f_pos);
     struct framed framed;
     struct event *event = begin_event(&framed, thread, KIND_SUBMISSION);
     event->file = file;
     event->number = opcode;
     event->flags = FLAG_RING;
     event->values[0] = address;
-    event->values[1] = BPF_CORE_READ(command, kiocb.ki_pos);
+    event->values[1] = offset;
     event->values[2] = bytes;
     tell(context, &framed, thread, 0);
     bpf_map_update_elem(&known, &address, &ids, BPF_ANY);

@@ -32,6 +32,12 @@ static __always_inline u32 care_of(u64 number)
     return number < CALLS ? settings.cares[at_most(number, CALLS - 1)] : CARE_NONE;
 }
 
+// The top bit is set if writes go to the file's end instead.
+static __always_inline u64 position_of(struct file *file)
+{
+    return MEMBER_AT(file, f_pos) | (u64)(MEMBER_AT(file, f_flags) & O_APPEND) / O_APPEND << 63;
+}
+
 // It runs before on_enter, so that its own time is no part of the call's.
 ON("sys_enter", on_stack)
 {
@@ -59,7 +65,7 @@ ON("sys_enter", on_enter)
     if (care == CARE_FILE || care == CARE_POSITION) {
         struct file *file = file_at(call->values[0]);
         call->file = identify_file(CONTEXT(args), (u64)file);
-        call->values[4] = care == CARE_POSITION ? MEMBER_AT(file, f_pos) : 0;
+        call->values[4] = care == CARE_POSITION ? position_of(file) : 0;
     } else if (care == CARE_MAP) {
         const u64 anonymous = 0x20;
         call->file =

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/aio_abi.h>
 #include <linux/futex.h>
+#include <linux/io_uring.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -100,6 +101,42 @@ static void vectors_and_flushes(const char *path)
     must(pread(file, buffer, 4 * KIB, 8 * KIB), "pread");
 }
 
+// One request through a ring of its own, with the start of the buffer registered. Gives its result.
+static int through_ring(struct io_uring_sqe request)
+{
+    struct io_uring_params about = {0};
+    int ring = must(syscall(SYS_io_uring_setup, 1, &about), "io_uring_setup"),
+        rights = PROT_READ | PROT_WRITE;
+    char *queue =
+        mmap(NULL, about.sq_off.array + sizeof(unsigned), rights, MAP_SHARED, ring, IORING_OFF_SQ_RING);
+    struct io_uring_sqe *entry = mmap(NULL, sizeof(*entry), rights, MAP_SHARED, ring, IORING_OFF_SQES);
+    must(syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &(struct iovec){buffer, 4 * KIB}, 1),
+         "io_uring_register");
+    *entry = request;
+    *(unsigned *)(queue + about.sq_off.tail) = 1;
+    must(syscall(SYS_io_uring_enter, ring, 1, 1, IORING_ENTER_GETEVENTS, NULL, 0), "io_uring_enter");
+    return ((struct io_uring_cqe *)(queue + about.cq_off.cqes))->res;
+}
+
+// None of these names its offset, but the last.
+static void own_positions(const char *path)
+{
+    const int read_vectors_fixed = 60;
+    int file = must(open(path, O_RDWR | O_CREAT | O_APPEND, 0600), path);
+    struct iovec halves[2] = {{buffer, 10}, {buffer + 10, 20}};
+    must(ftruncate(file, KIB), "ftruncate");
+    must(write(file, buffer, 7), "write");
+    must(lseek(file, 100, SEEK_SET), "lseek");
+    must(syscall(SYS_preadv2, file, halves, 2, -1L, 0, 0), "preadv2");
+    struct io_uring_sqe request = {
+        .opcode = IORING_OP_READV, .fd = file, .off = -1, .addr = (long)halves, .len = 2};
+    must(through_ring(request), "the ring's read");
+    request.opcode = read_vectors_fixed;
+    request.off = 500;
+    if (through_ring(request) == -EINVAL)
+        syscall(SYS_getppid);
+}
+
 static void without_files(void)
 {
     int word = 0, pair[2], semaphore = must(semget(IPC_PRIVATE, 1, 0600), "semget");
@@ -162,6 +199,8 @@ int main(int count, char **words)
         reap(2, 600);
     } else if (!strcmp(name, "vectors")) {
         vectors_and_flushes(words[2]);
+    } else if (!strcmp(name, "positions")) {
+        own_positions(words[2]);
     } else if (!strcmp(name, "without-files")) {
         without_files();
     } else if (!strcmp(name, "storm")) {
