@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    path::{Path, PathBuf},
+    path::{Component, Path, PathBuf},
 };
 
 use crate::{DeviceNumber, Host, Mount, Process};
@@ -45,7 +45,8 @@ impl Cgroups {
         older.or_else(|| Some((self.mounts.iter().find(|mount| mount.file_system == "cgroup2")?, false)))
     }
 
-    /// The process's cgroup and those above it: each one's name and folder.
+    /// The process's cgroup and those above it: each one's name and folder. `None` if it lies outside the mount, as
+    /// it may from within a container.
     pub fn lineage(&self, process: &Process, controller: &str) -> Option<Vec<(String, PathBuf)>> {
         let (mount, is_older) = self.hierarchy(controller)?;
         let memberships = process.cgroups()?;
@@ -54,6 +55,10 @@ impl Cgroups {
             let wanted = if is_older { controller } else { "" };
             controllers.split(',').any(|it| it == wanted).then_some(path)
         })?;
+        let within = Path::new(own).strip_prefix(&mount.root).ok()?;
+        if within.components().any(|part| part == Component::ParentDir) {
+            return None;
+        }
         let top = self.host.path(mount.path.trim_start_matches('/'));
         let with_folder = |name: &Path| {
             Some((name.to_string_lossy().into_owned(), top.join(name.strip_prefix(&mount.root).ok()?)))
@@ -82,7 +87,12 @@ impl Cgroups {
     /// Those of the process's own cgroup first.
     pub fn io_limits(&self, process: &Process) -> Vec<IoLimit> {
         let mut limits = Vec::new();
-        for (cgroup, folder) in self.lineage(process, "blkio").unwrap_or_default() {
+        let mut lineage = self.lineage(process, "blkio").unwrap_or_default();
+        // In version 1, they do not bind the cgroups below.
+        if self.hierarchy("blkio").is_some_and(|(_, is_older)| is_older) {
+            lineage.truncate(1);
+        }
+        for (cgroup, folder) in lineage {
             let read = |file| fs::read_to_string(folder.join(file)).unwrap_or_default();
             let newer = read("io.max");
             for (file, key, on_reads, unit) in IO_LIMITS {
@@ -139,7 +149,20 @@ mod tests {
             ("c/free/cpu.cfs_quota_us", "-1\n"),
             ("c/free/cpu.cfs_period_us", "100000\n"),
             ("b/slow/blkio.throttle.write_iops_device", "7:1 20\n"),
+            ("b/blkio.throttle.read_iops_device", "7:1 5\n"),
         ]);
         assert_eq!((quota, io), (None, vec!["/slow 7:1 20 writes a second".to_owned()]));
+    }
+
+    #[test]
+    fn the_limit_of_our_own_container_is_not_that_of_a_process_outside() {
+        let quota = |root: &str, path: &str| {
+            let mounts = format!("1 0 0:2 {root} /cg rw - cgroup2 cgroup2 rw\n");
+            let files =
+                [("proc/self/mountinfo", &mounts[..]), ("proc/7/cgroup", "0::/../pg\n"), (path, "1 2\n")];
+            limits_with(&files).0
+        };
+        assert_eq!(quota("/", "cg/cpu.max"), None);
+        assert_eq!(quota("/..", "cg/pg/cpu.max").unwrap(), "/../pg");
     }
 }

@@ -64,10 +64,11 @@ impl Process {
             .ok_or_else(|| io::Error::other(format!("the stat file of process {} is malformed", self.pid)))
     }
 
+    /// A kernel that does not keep them shows zeros.
     pub fn scheduler_totals(&self) -> Option<SchedulerTotals> {
         let line = fs::read_to_string(self.folder.join("schedstat")).ok()?;
         let mut numbers = line.split_whitespace().map(|number| number.parse().ok());
-        Some(SchedulerTotals { cpu: numbers.next()??, queued: numbers.next()?? })
+        Some(SchedulerTotals { cpu: numbers.next()??, queued: numbers.next()?? }).filter(|it| it.cpu > 0)
     }
 
     /// The program that is running, even if its file was replaced or is in another mount namespace.
@@ -210,7 +211,8 @@ impl Process {
         let about = fs::read_to_string(self.folder.join(format!("fdinfo/{descriptor}"))).ok()?;
         let id: u32 = about.lines().find_map(|line| line.strip_prefix("mnt_id:"))?.trim().parse().ok()?;
         let mount = self.mounts().into_iter().find(|mount| mount.id == id)?;
-        Some((mount.device, path.into_os_string().into_encoded_bytes()))
+        let path = path.as_os_str().as_encoded_bytes();
+        Some((mount.device, path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec()))
     }
 
     pub(crate) fn cgroups(&self) -> Option<String> {
@@ -265,5 +267,26 @@ mod tests {
         run_as(owner);
         assert!(process.read_own_file("pipe", 4).is_err());
         assert_eq!(process.read_own_file("plain", 4).unwrap(), b"abcd");
+    }
+
+    #[test]
+    fn a_removed_file_keeps_its_name() {
+        let (folder, own) = (tempfile::tempdir().unwrap(), Host::local().process(std::process::id()));
+        let path = folder.path().join("16384");
+        let file = File::create(&path).unwrap();
+        fs::remove_file(&path).unwrap();
+        let (_, found) = own.open_file(std::os::fd::AsRawFd::as_raw_fd(&file) as u64).unwrap();
+        assert!(found.ends_with(b"/16384"), "{}", found.escape_ascii());
+    }
+
+    #[test]
+    fn totals_that_the_kernel_does_not_keep_are_unknown() {
+        let root = tempfile::tempdir().unwrap();
+        let totals = |line| {
+            fs::write(root.path().join("schedstat"), line).unwrap();
+            Process::at(7, root.path().into()).scheduler_totals()
+        };
+        assert_eq!(totals("0 0 0\n"), None);
+        assert_eq!(totals("9 0 1\n"), Some(SchedulerTotals { cpu: 9, queued: 0 }));
     }
 }

@@ -22,7 +22,7 @@ const CPU: Topic = Topic {
 const MEMORY: Topic = Topic {
     id: "cgroup-memory",
     title: "Memory limit",
-    why: "It counts cached files too. Beyond it, the kernel kills a process.",
+    why: "It counts cached files too. Beyond it, the kernel slows or kills a process.",
 };
 const IO: Topic =
     Topic { id: "cgroup-io", title: "I/O limit", why: "It looks like a slow disk to the database." };
@@ -61,9 +61,7 @@ pub(super) fn checks(server: &Server, cache: Option<Cache>) -> Vec<Check> {
     let cgroups = Cgroups::of(&server.host);
     let with = |topic: &Topic, controller, check: &dyn Fn(Lineage) -> Option<Check>| {
         let lineage = cgroups.lineage(&server.main, controller);
-        // A path with .. in it lies outside our own cgroup namespace.
-        match lineage.filter(|all| all.first().is_some_and(|(name, at)| !name.contains("/..") && at.is_dir()))
-        {
+        match lineage.filter(|all| all.first().is_some_and(|(_, at)| at.is_dir())) {
             Some(lineage) => {
                 check(lineage).unwrap_or_else(|| topic.found(Status::Ok, "Its cgroups set none."))
             }
@@ -123,6 +121,9 @@ fn memory(lineage: Lineage, cache: Option<Cache>) -> Option<Check> {
     let kills = number_in(&limit.read("memory.events"), "oom_kill").or(number_in(&own, "oom_kill"));
     let found = format!("{}, in cgroup {}.", size(bytes), limit.cgroup);
     let mut check = MEMORY.found(Status::Note, found).value("limit_bytes", bytes).value("kills", kills);
+    if limit.file == "memory.high" {
+        check = check.also(Status::Note, "It is memory.high, which slows processes down and kills none.");
+    }
     if let Some(wanted) = cache.map(|it| it.in_small_pages).filter(|&wanted| wanted > bytes) {
         let found =
             format!("The server's {} of shared memory will not fit once it is all in use.", size(wanted));

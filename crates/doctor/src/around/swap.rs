@@ -3,13 +3,14 @@
 use std::io;
 
 use waitscope_analysis::{
-    checks::{Check, Status},
+    checks::{Check, Fix, Status},
     units::count,
 };
+use waitscope_host::Cgroups;
 
 use super::{Cache, of_each_process};
 use crate::{
-    check::{Filling, Topic, fix, number_in, size},
+    check::{Filling, Topic, fix, number_in, quoted, size},
     server::Server,
 };
 
@@ -45,9 +46,15 @@ pub(super) fn check(server: &Server, cache: &io::Result<Cache>) -> Check {
     match shared + largest {
         0 => check.also(Status::Ok, "None."),
         1..MUCH => check,
-        _ => check.also(Status::Warning, "").fixed_by([fix(
-            "Make the caches fit in memory, and have the kernel drop cached files first:",
-            ["sysctl -w vm.swappiness=1"],
-        )]),
+        _ => check.also(Status::Warning, "").fixed_by([remedy(server)]),
     }
+}
+
+fn remedy(server: &Server) -> Fix {
+    let text = "Make the caches fit in memory, and have the kernel drop cached files first:";
+    let mut remedy = fix(text, ["sysctl -w vm.swappiness=1"]);
+    // A cgroup of version 1 has a setting of its own, which that does not change.
+    let own = Cgroups::of(&server.host).folder(&server.main, "memory").map(|it| it.join("memory.swappiness"));
+    remedy.commands.extend(own.filter(|it| it.exists()).map(|it| format!("echo 1 > {}", quoted(it))));
+    remedy
 }

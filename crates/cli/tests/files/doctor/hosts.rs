@@ -112,6 +112,25 @@ fn limits_are_found_in_both_versions_of_cgroups() {
 }
 
 #[test]
+fn what_is_said_of_memory_follows_the_kernels_settings() {
+    let (host, folder) = (postgres(), "sys/kernel/mm/transparent_hugepage");
+    let (enabled, defrag) = (format!("{folder}/enabled"), format!("{folder}/defrag"));
+    host.write(&[(&enabled, "[always] madvise never\n"), (&defrag, "always defer [madvise] never\n")]);
+    host.finds("huge-page-pool", Note, &["their pages are merged"]);
+    host.write(&[(&defrag, "[always] defer madvise never\n"), ("cg/pod/memory.high", "1073741824\n")]);
+    host.finds("huge-page-pool", Note, &["stall while memory is compacted"]);
+    host.finds("cgroup-memory", Note, &["1.00 GiB", "kills none"]);
+
+    host.write(&[
+        ("proc/7/smaps", &mapping("rw-s", 1 << 20, 4, 1 << 19)),
+        ("proc/self/mountinfo", "1 0 0:2 / /c rw - cgroup cgroup rw,memory\n"),
+        ("proc/7/cgroup", "1:memory:/db\n"),
+        ("c/db/memory.swappiness", "60\n"),
+    ]);
+    host.finds("swap", Warning, &["vm.swappiness=1", "echo 1 >", "c/db/memory.swappiness"]);
+}
+
+#[test]
 fn problems_come_first_and_a_servers_text_stays_text() {
     let host = MadeUp::running("oracle", &["ora_pmon_A\x1b[2J"]);
     host.write(&[("home/bin/oracle", "")]);
