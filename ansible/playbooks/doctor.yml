@@ -3,5 +3,6 @@
   hosts: all
   become: true
   gather_facts: false
+  strategy: linear
   roles:
     - doctor

@@ -24,7 +24,7 @@ use crate::{
 /// ssh takes the first value of an option, and these come before any of the inventory's extra ones.
 const SSH_OPTIONS: &str = "-C -o ControlMaster=auto -o ControlPersist=60s -o StrictHostKeyChecking=yes \
     -o BatchMode=yes -o ServerAliveInterval=30";
-const USUAL_COLLECTIONS: &str = "~/.ansible/collections:/usr/share/ansible/collections";
+const SYSTEM_COLLECTIONS: &str = "/usr/share/ansible/collections";
 /// Hosts should record at the same time, and Ansible's own default takes five at once.
 const FORKS: &str = "50";
 
@@ -53,6 +53,8 @@ fn command(app: &App, run: &Run) -> Answer<Command> {
     match built_in::find(&run.playbook) {
         Some(ours) => {
             fs::write(app.data.run(run.id).join("playbook.yml"), ours.caller())?;
+            // A name in the limit that fits no host would only be a warning, and `found_no_hosts` needs this one.
+            command.envs([("ANSIBLE_HOST_PATTERN_MISMATCH", "error"), ("ANSIBLE_LOCALHOST_WARNING", "true")]);
             command.arg("playbook.yml").current_dir(app.data.run(run.id))
         }
         // There Ansible finds the site's ansible.cfg.
@@ -60,8 +62,9 @@ fn command(app: &App, run: &Run) -> Answer<Command> {
     };
     let inherited = |name, otherwise: &str| env::var(name).unwrap_or_else(|_| otherwise.to_owned());
     let ours = app.data.root.join(COLLECTIONS);
-    let collections =
-        format!("{}:{}", ours.display(), inherited("ANSIBLE_COLLECTIONS_PATH", USUAL_COLLECTIONS));
+    let usual = format!("{}/collections:{SYSTEM_COLLECTIONS}", inherited("ANSIBLE_HOME", "~/.ansible"));
+    let theirs = inherited("ANSIBLE_COLLECTIONS_PATH", &inherited("ANSIBLE_COLLECTIONS_PATHS", &usual));
+    let collections = format!("{}:{theirs}", ours.display());
     command.env_remove("SSH_AUTH_SOCK").env_remove("ANSIBLE_FORCE_COLOR").envs([
         ("ANSIBLE_COLLECTIONS_PATH", &*collections),
         ("ANSIBLE_SSH_ARGS", &ssh_options),

@@ -116,7 +116,30 @@ fn a_run_on_no_hosts_is_no_success() {
     let server = Server::start(&[]);
     let admin = server.admin();
     server.put("inventories/none.ini", "[databases]\n");
+    std::fs::write(server.folder.path(".ansible.cfg"), "[defaults]\nlocalhost_warning = false\n").unwrap();
     let template = json!({ "name": "none", "playbook": "waitscope.fleet.doctor", "inventory": "none.ini" });
     let ended = admin.ended(admin.start(admin.post("/api/templates", template).id()));
     assert!(ended["status"] == "failed" && ended["message"].to_string().contains("no hosts"), "{ended}");
+
+    server.put("inventories/one.ini", "one ansible_connection=local\n");
+    let template = json!({
+        "name": "one", "playbook": "waitscope.fleet.fetch", "inventory": "one.ini", "allow_limit": true,
+    });
+    let wanted = json!({ "template": admin.post("/api/templates", template).id(), "limit": ["one", "tow"] });
+    let run = admin.post("/api/runs", wanted).id();
+    assert_eq!(admin.ended(run)["status"], "failed");
+    assert!(admin.log(run).contains("tow") && !admin.log(run).contains("PLAY"), "{}", admin.log(run));
+}
+
+#[test]
+fn a_sites_playbook_finds_the_collections_in_ansibles_home() {
+    if !has_ansible() {
+        return;
+    }
+    let server = Server::start(&[]);
+    let admin = server.admin();
+    server.put("../ansible/collections/ansible_collections/our/own/roles/greet/tasks/main.yml", "- debug:\n");
+    let template = server.template(&admin, "greet", &["one"], "- import_role: {name: our.own.greet}");
+    let run = admin.start(template);
+    assert_eq!(admin.ended(run)["status"], "succeeded", "{}", admin.log(run));
 }

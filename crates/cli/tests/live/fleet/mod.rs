@@ -75,8 +75,9 @@ pub fn an_installed_collection_records_at_once_with_one_fork_and_a_dead_host(rig
         &["waitscope.fleet"],
     )?;
 
-    let variables = json!({"waitscope_duration": 3, "waitscope_results": "a $(folder); 'here'"});
+    let variables = json!({"waitscope_duration": 3, "waitscope_results": "$WHICH $(folder); 'here'"});
     let mut play = fleet.playbook("waitscope.fleet.record", &fleet.inventory_with_dead_host, &variables);
+    play.envs([("WHICH", "a"), ("ANSIBLE_STRATEGY", "free")]);
     let run = Running::start(play.arg("--forks=1"))?.wait()?;
     ended(&run, 4, &["db1: ok: ", "db2: ok: ", "db3: unreachable: "])?;
     nothing_is_left(&fleet)?;
@@ -118,8 +119,12 @@ pub fn a_failing_host_is_named_and_the_other_outlasts_its_patience(rig: &Rig) ->
 
     let variables =
         json!({"waitscope_duration": 25, "waitscope_patience": 16, "waitscope_show_report": true});
-    let run = fleet.play("record", variables.clone(), &[])?;
+    let mut play =
+        fleet.playbook(&format!("{COLLECTION}/playbooks/record.yml"), &fleet.inventory, &variables);
+    let run = Running::start(play.env("ANSIBLE_SHOW_CUSTOM_STATS", "true"))?.wait()?;
     ended(&run, 2, &["db1: ok: ", "Where DB time went", "db2: failed: no probes: {{ 6 * 7 }}"])?;
+    let for_awx = run.stdout.split_once("CUSTOM STATS").context("no outcomes were handed on")?.1;
+    mentions(for_awx, &["db1.wsc", "no probes: {{ 6 * 7 }}"])?;
     let capture = fleet.path("waitscope-results/db1.wsc");
     equal("the seconds recorded", report(&capture)?["duration_s"].as_f64().map(f64::round), Some(25.0))?;
     nothing_is_left(&fleet)?;
