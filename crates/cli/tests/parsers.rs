@@ -15,8 +15,8 @@ use targets::TARGETS;
 
 /// Of each target, shared among its seeds.
 const CHANGES: usize = 80;
-/// It compiles a dozen patterns for each of Oracle's files.
-const SLOW: (&str, usize) = ("settings", 16);
+/// It compiles a dozen patterns for each input.
+const SLOW: (&str, usize) = ("settings", 8);
 
 fn listed(folder: &str) -> BTreeSet<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../fuzz/seeds").join(folder);

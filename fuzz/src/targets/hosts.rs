@@ -66,14 +66,24 @@ pub fn kernel(input: &[u8]) -> bool {
     !understood.contains(&false)
 }
 
-/// `doctor` reads MariaDB's option files, and Oracle's parameter file and sqlnet.ora, under the server's root.
-pub fn server_settings(input: &[u8]) -> bool {
-    let made_up = MadeUp::running(if input.contains(&b'[') { "mariadbd" } else { "ora_pmon_shop" });
-    made_up.write("proc/7/environ", b"ORACLE_BASE=/base\0");
-    let files =
-        ["etc/my.cnf", "home/dbs/initshop.ora", "home/network/admin/sqlnet.ora", "home/install/orabasetab"];
-    files.iter().for_each(|file| made_up.write(file, input));
-    made_up.write("etc/mysql/none", b"");
-    made_up.link("proc/7/exe", "home/bin/oracle");
+fn finds_keys(made_up: &MadeUp) -> bool {
     examine(&made_up.host(), None).iter().any(|it| it.id.starts_with("key") && it.found.contains("/keys/"))
+}
+
+/// As `doctor` reads them.
+pub fn mariadb_options(input: &[u8]) -> bool {
+    let made_up = MadeUp::running("mariadbd");
+    made_up.write("etc/my.cnf", input);
+    made_up.write("etc/mysql/more.cnf", b"[server]\n");
+    finds_keys(&made_up)
+}
+
+pub fn oracle_settings(input: &[u8]) -> bool {
+    let made_up = MadeUp::running("ora_pmon_shop");
+    made_up.write("proc/7/environ", b"ORACLE_BASE=/base\0");
+    for file in ["dbs/initshop.ora", "network/admin/sqlnet.ora", "install/orabasetab"] {
+        made_up.write(&format!("home/{file}"), input);
+    }
+    made_up.link("proc/7/exe", "home/bin/oracle");
+    finds_keys(&made_up)
 }
