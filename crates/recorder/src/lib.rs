@@ -105,11 +105,15 @@ pub enum Error {
     /// A filter that nothing on this host could match, with the valid choices.
     #[error("{0}")]
     Filter(String),
-    #[error(
-        "cannot write the capture: {cause}. Its first {seconds} s can still be reported. \
-         Make room, or record to another file system"
-    )]
+    #[error("cannot write the capture: {cause}. {}. Make room, or record to another file system", kept(*.seconds))]
     Write { cause: io::Error, seconds: u64 },
+}
+
+fn kept(seconds: u64) -> String {
+    match seconds {
+        0 => "Nothing was recorded".to_owned(),
+        _ => format!("Its first {seconds} s can still be reported"),
+    }
 }
 
 impl Error {

@@ -76,6 +76,18 @@ pub fn a_full_disk_leaves_a_capture(rig: &Rig) -> Result<()> {
     check(report.profile.seconds("PgSleep") > 0.0 && !report.warnings.is_empty(), format_args!("{report:?}"))
 }
 
+pub fn a_disk_that_is_full_from_the_start_leaves_no_file(rig: &Rig) -> Result<()> {
+    let (cluster, folder) = (rig.cluster(&[])?, tempfile::tempdir()?);
+    let mut command = waitscope_with_own_mounts(
+        r#"mkdir small; mount -t tmpfs -o size=1M none small; fallocate -l 1M small/database
+           "$@" || code=$?; ls small; exit $code"#,
+    );
+    command.args(["record", "--duration=50", "-o", "small/full.wsc", &format!("--pid={}", cluster.pid())]);
+    let ended = Running::start(command.current_dir(&folder))?.wait()?;
+    mentions(&ended.stderr, &["Nothing was recorded", "Make room"])?;
+    equal("the exit code and the files", (ended.code, ended.stdout.trim()), (Some(1), "database"))
+}
+
 pub fn too_high_a_cost_sheds_and_then_stops(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&[])?;
     let mut client = Client::of(&cluster)?;

@@ -202,13 +202,19 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
     } else {
         let pid = pid_file.as_deref().map(always::pid_in).transpose()?.or(pid);
         let recording = Recording::prepare(Host::local(), &Options { pid, ..options })?;
-        let writer = Writer::new(output.open()? as _).map_err(|cause| Error::Write { cause, seconds: 0 })?;
-        let outlets = Outlets {
-            files: Files::One(writer.into()),
-            publisher: publisher.as_mut(),
-            shed: &Cell::new(None),
+        let file = output.open()?;
+        let record = || -> Result<_> {
+            let writer = Writer::new(file as _).map_err(|cause| Error::Write { cause, seconds: 0 })?;
+            let files = Files::One(writer.into());
+            let outlets = Outlets { files, publisher: publisher.as_mut(), shed: &Cell::new(None) };
+            live::record(recording, duration, outlets, &|| interrupt.came())
         };
-        live::record(recording, duration, outlets, &|| interrupt.came())?
+        record().inspect_err(|error| {
+            // It has no second to report, and would be in the way of the next try.
+            if matches!(error.downcast_ref(), Some(Error::Write { seconds: 0, .. })) {
+                output.remove();
+            }
+        })?
     };
 
     summary.warnings.iter().for_each(|warning| say(format_args!("warning: {warning}")));
