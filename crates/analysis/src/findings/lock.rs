@@ -113,6 +113,15 @@ fn describe_last_holder(group: &Group, facts: &Facts) -> Option<String> {
         .then(|| format!("In the rest of that statement's waits, {} was in the way.", party_name(party)))
 }
 
+/// Earlier rules take the time in which the head was held up itself, which its waiters spent waiting all the same.
+fn describe_whole(head: &Party, group: &Group, facts: &Facts) -> Option<String> {
+    let whole = *facts.heads.get(&head_id(head))?;
+    ((whole - group.time().0) * 50 > whole).then(|| {
+        let whole = time(crate::Seconds(whole));
+        format!("In all, the waits for it took {whole}: the rest is blamed on what held it up in turn.")
+    })
+}
+
 /// Those who time out and try again are briefly in each other's way, behind the same head.
 fn is_backwash(group: &Group, facts: &Facts) -> bool {
     let victim = group.largest(|slice| slice.statement);
@@ -182,6 +191,7 @@ fn describe(group: &Group, facts: &Facts) -> Draft {
     let stalls_replay = replay.share_of(facts.report.duration_s) >= Some(0.1) || replay.0 >= SECOND.into();
     let did_more = group.by(act).get(1).is_some_and(|(_, second)| second.0 * 10 >= group.time().0);
     let evidence = [
+        head.and_then(|head| describe_whole(head, group, facts)),
         tree.map(describe_tree),
         describe_last_holder(group, facts).filter(|_| is_unknown),
         tree.and_then(describe_middle),

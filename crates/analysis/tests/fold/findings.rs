@@ -53,6 +53,7 @@ fn lock_waits_go_to_whatever_held_up_their_holder() {
             ("lock", 1000, Some("session 7 (batch)"))
         ]
     );
+    assert!(it.report().findings[2].evidence[0].starts_with("In all, the waits for it took 8.00 s"));
 }
 
 #[test]

@@ -41,7 +41,12 @@ pub fn name_what_was_planted(rig: &Rig, names: &str) -> Result<()> {
         check(position.is_some(), format_args!("no {} leads {found:#?}", fault.kind))?;
         let finding = &first[position.unwrap_or(0)];
         mentions(&finding.text, &fault.mentions.iter().map(String::as_str).collect::<Vec<_>>())?;
-        within(10.0, &finding.text, finding.seconds, *seconds..=*seconds)?;
+        // While a lock's holder queues behind another program, the waits for it are that program's fault.
+        let others = match fault.kind {
+            "lock" => report.profile.under(&["relation", "session", "run queue", "program"]),
+            _ => 0.0,
+        };
+        within(10.0, &finding.text, finding.seconds + others, *seconds..=*seconds)?;
         // Two that are within the tolerance of each other may come in either order.
         if expected.iter().all(|(other, time)| other.kind == fault.kind || (time / seconds).ln().abs() > 0.2)
         {
