@@ -148,6 +148,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     attach::after_an_upgrade_but_never_to_an_unknown_version,
     failures::kill_9_leaves_a_capture_and_no_probe,
     failures::a_full_disk_leaves_a_capture,
+    failures::a_disk_that_is_full_from_the_start_leaves_no_file,
     trust::kill_9_at_any_instant_costs_the_last_second_and_harms_no_client,
     trust::long_run_of_kills,
     trust::a_stopped_recorder_holds_up_no_client_and_loses_no_time,
@@ -159,6 +160,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     trust::a_killed_postmaster_leaves_a_gap_that_is_stated_only_where_it_is,
     trust::another_users_server_is_not_taken_for_the_one_that_stopped,
     trust::five_hundred_connections_a_second_are_each_a_session,
+    trust::five_hundred_connections_a_second_to_mariadb_are_each_a_session,
     trust::a_containers_pid_is_a_new_session_each_time,
     trust::a_hosts_pid_is_a_new_process_each_time_or_is_counted_as_lost,
     trust::long_way_round_the_hosts_pids_gives_new_sessions,
@@ -368,7 +370,7 @@ const NEED_QUIET: &[&str] = &[
     "oracle_waits::a_replay",
     "oracle_causes::log_file_sync",
     "net_model::",
-    "trust::five_hundred",
+    "trust::five_hundred_connections_a_second_are",
     "round_trips::network_and",
 ];
 

@@ -2,12 +2,13 @@
 
 use std::{fs, os::unix::net::UnixStream, process::Command, thread, time::Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use nix::{
     sys::signal::Signal::{SIGCONT, SIGSTOP},
     unistd::gettid,
 };
-use waitscope_lab::{Cluster, Setup};
+use waitscope_lab::{Cluster, MariaDb, Setup};
+use waitscope_sql::Login;
 
 use super::load::Load;
 use crate::rig::{
@@ -21,27 +22,51 @@ use crate::rig::{
     within,
 };
 
-pub fn five_hundred_connections_a_second_are_each_a_session(rig: &Rig) -> Result<()> {
-    const RATE: u64 = 500;
+/// Visits 500 times a second for two seconds, or as often as the machine can, and gives each visit's session.
+fn crowd(visit: impl Fn(u64) -> Result<u32> + Sync) -> Result<Vec<u32>> {
+    const RATE: f64 = 500.0;
     const LANES: u64 = 8;
+    let began = Instant::now();
+    let lanes = together(0..LANES, |lane| {
+        let numbers = (lane..).step_by(LANES as usize).take_while(|_| seconds_since(began) < 2.0);
+        let in_turn = |number: u64| {
+            pause((number as f64 / RATE - seconds_since(began)).max(0.0));
+            visit(number)
+        };
+        numbers.map(in_turn).collect::<Result<Vec<_>>>()
+    });
+    let visits = lanes?.concat();
+    print!("({:.0} a second) ", visits.len() as f64 / seconds_since(began));
+    Ok(visits)
+}
+
+/// Its threads start far sooner than PostgreSQL's processes, so a small machine reaches the rate too.
+pub fn five_hundred_connections_a_second_to_mariadb_are_each_a_session(rig: &Rig) -> Result<()> {
+    let server = MariaDb::start(&[])?;
+    let (recorder, login) = (rig.record_pid(server.pid(), &[])?, Login::to_own_mariadb(&server.socket())?);
+    let visits = crowd(|number| {
+        let row = login.open()?.rows(&format!("SELECT {number} AS visit, CONNECTION_ID()"))?.concat();
+        let [Some(answer), Some(id)] = &row[..] else { bail!("the answer is {row:?}") };
+        equal("the answer", answer.parse::<u64>()?, number)?;
+        Ok(id.parse()?)
+    })?;
+    let report = recorder.report()?;
+    equal("the sessions", report.sessions.len(), visits.len())?;
+    equal("executions", report.statement("AS visit")?.executions, Some(visits.len() as u64))?;
+    visits.into_iter().try_for_each(|id| equal("the user", report.session(id)?.user.as_deref(), Some("root")))
+}
+
+pub fn five_hundred_connections_a_second_are_each_a_session(rig: &Rig) -> Result<()> {
     // A small server and a bare client leave the CPUs to the logins.
     let cluster = rig.cluster(&["shared_buffers=4MB", "max_connections=40"])?;
     let (recorder, load) = (rig.record(&cluster, &[])?, Load::start(&cluster, 0.05)?);
-    let began = Instant::now();
-    let visits = together(0..LANES, |lane| {
-        let numbers = (lane..).step_by(LANES as usize).take_while(|_| seconds_since(began) < 2.0);
-        let visit = |number: u64| {
-            pause((number as f64 / RATE as f64 - seconds_since(began)).max(0.0));
-            let socket = UnixStream::connect(cluster.folder().join(".s.PGSQL.5432"))?;
-            let mut client = Wire::log_in_over(socket, "visitor")?;
-            client.call(&query(&format!("SELECT {number} AS visit")))?;
-            equal("the answer", client.value.parse::<u64>()?, number)?;
-            Ok(client.pid)
-        };
-        numbers.map(visit).collect::<Result<Vec<_>>>()
-    })?
-    .concat();
-    print!("({:.0} a second) ", visits.len() as f64 / seconds_since(began));
+    let visits = crowd(|number| {
+        let socket = UnixStream::connect(cluster.folder().join(".s.PGSQL.5432"))?;
+        let mut client = Wire::log_in_over(socket, "visitor")?;
+        client.call(&query(&format!("SELECT {number} AS visit")))?;
+        equal("the answer", client.value.parse::<u64>()?, number)?;
+        Ok(client.pid)
+    })?;
     let (steady, work) = (load.pids.len(), load.end()?);
 
     let report = work.agrees_with_file(&recorder.stop()?.path)?;
