@@ -57,7 +57,9 @@ pub fn text(file: &LabFile, report: &EncryptionReport, color: bool, out: &mut dy
     engines.iter().try_for_each(|costs| on_disk(screen, &costs[0].engine, report))?;
     screen.heading("Does it hold here?")?;
     report.claims.iter().try_for_each(|it| claim(screen, it))?;
-    screen.paragraph(2, FAINT, "Brackets hold 95% confidence intervals.")?;
+    if report.costs.iter().any(|cost| cost.elapsed_s.low.is_some()) {
+        screen.paragraph(2, FAINT, "Brackets hold 95% confidence intervals.")?;
+    }
     for proof in report.proofs.iter().filter(|proof| proof.finding == Finding::Failed) {
         let (engine, scheme) = (&proof.engine, proof.scheme.name());
         screen.blank()?;
