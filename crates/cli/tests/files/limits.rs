@@ -148,6 +148,22 @@ fn a_wide_page_or_a_repeated_heading_is_not_gone_through_for_each_row() {
 }
 
 #[test]
+fn a_list_of_events_is_cut_and_db_time_stays_whole() {
+    let (text, next) = (String::from_utf8_lossy(AWR), "latch: redo allocation ret         400");
+    let row = |number| format!("event {number:<20}         400    25        0  750.00us      0.0     .0\n");
+    let long = text.replacen(next, &((0..10_000).map(row).collect::<String>() + next), 1);
+    let [long, usual] = [long.as_bytes(), AWR].map(|it| capped("report in --format=json", it).json());
+    assert_eq!(long["db_time_s"], usual["db_time_s"]);
+    assert!((2900..3100).contains(&long["profile"].as_array().unwrap().len()));
+}
+
+#[test]
+fn a_pipe_that_is_copied_has_a_size() {
+    let rules = b"[[rule]]\nname = 'r'\naction = 'log'\ncontains = 'orders'\n";
+    capped("guard --rules in --check - </dev/zero", rules).assert_refused(1, &["over 1 GB"]);
+}
+
+#[test]
 fn a_deep_stack_keeps_its_innermost_frames() {
     let folded = format!("db;main 1\ndb;{}leaf 2\n", "a;".repeat(100_000));
     let run = capped("cpu in --format=folded", folded.as_bytes());

@@ -16,6 +16,7 @@ const BUFFER: usize = 256 << 10;
 /// A damaged length may ask for gigabytes.
 const LONGEST_RECORD: usize = 16 << 20;
 const MOST_INTERFACES: usize = 1 << 16;
+const OBSOLETE_PACKET: u32 = 2;
 const PACKET_FLAGS: OptionCode = OptionCode(2);
 
 #[derive(Clone, Copy)]
@@ -41,7 +42,7 @@ pub struct Ending {
     /// The offset of the first record that could not be read.
     pub broken_at: Option<u64>,
     pub dropped: Option<u64>,
-    /// Frames that have no time, or whose link type is not read.
+    /// Frames that have no time, or whose block or link type is not read.
     pub skipped: u64,
     unknown_link: Option<u16>,
 }
@@ -183,6 +184,10 @@ impl Parser {
                 return Ok((rest, self.frame(interface.link, time, packet.origlen, data, place)));
             }
             Block::SimplePacket(_) => self.ending.skipped += 1,
+            // The parser gives this number as little-endian, whatever the file is.
+            Block::Unknown(it) if [it.block_type, it.block_type.swap_bytes()].contains(&OBSOLETE_PACKET) => {
+                self.ending.skipped += 1
+            }
             _ => {}
         }
         Ok((rest, None))

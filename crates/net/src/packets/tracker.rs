@@ -89,8 +89,9 @@ impl Tracker {
         }
         if ending.skipped > 0 {
             let some = plural(ending.skipped as usize, "packet");
-            self.warnings
-                .push(format!("Left out of {name}: {some} with no time, or of an unknown link type."));
+            self.warnings.push(format!(
+                "Left out of {name}: {some} with no time, in an obsolete block, or of an unknown link type."
+            ));
         }
         Ok(())
     }

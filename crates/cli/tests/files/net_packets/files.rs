@@ -172,6 +172,16 @@ fn a_pcapng_files_drops_are_shown() {
 }
 
 #[test]
+fn packets_in_simple_and_obsolete_blocks_are_said_to_be_left_out() {
+    for is_big_endian in [false, true] {
+        let layout = Layout { is_pcapng: true, is_big_endian, ..PLAIN };
+        let unread = [layout.block(3, &[4], b"data"), layout.block(2, &[0, 0, 0, 4, 4], b"data")];
+        let run = run([layout.file(&mixed(40_000)), unread.concat()].concat(), &[]);
+        assert!(run.code == Some(0) && run.stderr.contains("2 packets"), "{run:?}");
+    }
+}
+
+#[test]
 fn a_port_that_is_used_again_is_a_new_connection_and_too_many_are_folded() {
     let (mut session, script) = (Session::on(5432), scripts::postgres());
     (0..3).for_each(|_| _ = session.open(20, 300).play(&script.speeches).close());

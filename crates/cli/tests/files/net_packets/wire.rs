@@ -202,7 +202,7 @@ impl Layout {
         u32::from(high) << 16 | u32::from(low)
     }
 
-    fn block(self, kind: u32, fields: &[u32], data: &[u8]) -> Vec<u8> {
+    pub fn block(self, kind: u32, fields: &[u32], data: &[u8]) -> Vec<u8> {
         let padding = vec![0; data.len().wrapping_neg() % 4];
         let length = (12 + 4 * fields.len() + data.len() + padding.len()) as u32;
         [&self.words(&[kind, length])[..], &self.words(fields), data, &padding, &self.words(&[length])]
