@@ -12,6 +12,15 @@ static __always_inline u64 at_most(u64 value, u64 limit)
     return value;
 }
 
+// The address of an element. Linux 5.4 forgets the bound of an index that is put aside on the stack, so the
+// compiler must put aside the address.
+#define ELEMENT(array, index)                                                                                \
+    ({                                                                                                       \
+        typeof(&(array)[0]) element = &(array)[index];                                                       \
+        barrier_var(element);                                                                                \
+        element;                                                                                             \
+    })
+
 // Both give 0 where the read fails.
 static __always_inline u64 user_u64(u64 address)
 {

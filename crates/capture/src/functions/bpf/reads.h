@@ -57,10 +57,10 @@ static __noinline int tell_reads(context_t context, struct thread *thread, u64 d
     struct frame *frame = frame_at(thread, depth);
     struct function *function = bpf_map_lookup_elem(&functions, &frame->function);
     for (u32 at = 0; function && at < READS; at++) {
-        struct read *read = &function->reads[at_most(at, READS - 1)];
+        struct read *read = ELEMENT(function->reads, at_most(at, READS - 1));
         if (!(read->moments & moment))
             continue;
-        struct range range = locate(thread, read), *kept = &frame->dumps[at_most(at, DUMPS - 1)];
+        struct range range = locate(thread, read), *kept = ELEMENT(frame->dumps, at_most(at, DUMPS - 1));
         // By the return, the arguments' registers hold other things.
         if (read->moments == (ON_ENTRY | ON_RETURN) && moment == ON_RETURN)
             range = *kept;

@@ -77,12 +77,13 @@ static __always_inline void begin_off_cpu(struct visit *visit, struct task_struc
     bool explains = blocks && !controls.statements_shed;
     if (explains && is_lock_wait(visit->plan, wait))
         visit->contents = ENTERS_LOCK_WAIT;
-    u64 slot = note_progress(visit, wait);
-    task->slot = slot;
+    task->slot = note_progress(visit, wait);
     if (explains)
         open_sleep(visit, current, wait);
+    // It is read back, or an old verifier would go through open_sleep once for each slot.
+    u64 slot = *(volatile typeof(task->slot) *)&task->slot;
     if (blocks && slot < WAIT_SLOTS && !(explains && task->sleep.resumes))
-        task->waits[slot].blocks++;
+        task->waits[at_most(slot, WAIT_SLOTS - 1)].blocks++;
 }
 
 static __always_inline void take_sample(struct visit *visit, struct task_struct *current)

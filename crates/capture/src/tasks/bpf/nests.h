@@ -28,7 +28,7 @@ struct frame {
 // Gives 0 if none of the frames from `top` on is a statement.
 VERIFIED_ONCE u64 identify_nest(context_t context, u32 hook, u32 plan_index, u64 top)
 {
-    struct plan *plan = &controls.plans[plan_index & (PLANS - 1)];
+    struct plan *plan = ELEMENT(controls.plans, plan_index & (PLANS - 1));
     struct scratch *scratch = scratch_of(hook);
     struct frame frame = {.next = top};
     if (!scratch)

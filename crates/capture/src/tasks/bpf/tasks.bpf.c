@@ -45,7 +45,7 @@ static __always_inline bool begin_visit(struct visit *visit, context_t context, 
     *visit = (struct visit){
         .context = context,
         .task = task,
-        .plan = &controls.plans[task->plan & (PLANS - 1)],
+        .plan = ELEMENT(controls.plans, task->plan & (PLANS - 1)),
         .scratch = scratch_of(hook),
         .pid = pid,
     };
