@@ -29,7 +29,8 @@ pub enum Error {
     NoRingBuffers,
     #[error(
         "the kernel refused to {step}: {cause}. Check that neither kernel lockdown, SELinux nor seccomp \
-         forbids BPF; WAITSCOPE_DEBUG=1 prints the kernel's whole answer"
+         forbids BPF. If none does, the fault is waitscope's: report the kernel's whole answer, which \
+         WAITSCOPE_DEBUG=1 prints"
     )]
     Refused { step: &'static str, cause: String },
 }

@@ -54,10 +54,13 @@ static __always_inline u64 index_within(u64 index, const u64 size)
     return index % size;
 }
 
+// Older verifiers, RHEL 8's among them, let a read of varying size fill only memory that has been written.
+#define BUFFER(name, size) u8 name[size] __attribute__((aligned(8))) = {}
+
 // The text ends at a NUL, or after `most` bytes.
 __noinline u64 scan_piece(u64 text, u64 most, u64 progress)
 {
-    u8 bytes[PIECE + 1];
+    BUFFER(bytes, PIECE + 1);
     u32 which = progress / SECOND_TABLE & 1;
     u64 read = progress >> 32;
     struct words *table = bpf_map_lookup_elem(&words, &which);
@@ -92,7 +95,7 @@ static __always_inline u64 scan(u64 text, u64 most, u64 progress)
 // A shape is 60 bits of an FNV-1a hash, and then the automaton's state.
 __noinline u64 shape_piece(u64 text, u64 count, u64 shape)
 {
-    u8 bytes[PIECE];
+    BUFFER(bytes, PIECE);
     u32 zero = 0;
     struct shapes *table = bpf_map_lookup_elem(&shapes, &zero);
     // A text that cannot be read gets a shape that nothing has had.
