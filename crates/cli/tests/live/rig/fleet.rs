@@ -122,6 +122,8 @@ impl Member {
         let mounts = File::open(format!("/proc/{}/ns/mnt", sshd.pid()))?;
         let member = Self { name, scene, sshd, mounts };
         run(&format!("ip address add 203.0.113.{}/30 dev {name}", 4 * number + 1))?;
+        // Chromium drops its requests at any change of the network, and a link-local address would come late.
+        run(&format!("ip link set {name} addrgenmode none"))?;
         run(&format!("ip link set {name} up"))?;
         until("sshd listens", || Ok(TcpStream::connect((address(number), 22)).is_ok()))?;
         Ok(member)

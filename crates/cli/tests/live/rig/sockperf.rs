@@ -50,7 +50,12 @@ impl Sockperf {
     pub fn round_trip_s(self) -> Result<f64> {
         let printed = self.client.wait()?.stdout;
         let median = printed.lines().find_map(|line| line.split_once("percentile 50.000 ="));
-        let (_, microseconds) = median.with_context(|| format!("sockperf gave no median: {printed}"))?;
-        Ok(microseconds.trim().parse::<f64>()? / 1e6)
+        if let Some((_, microseconds)) = median {
+            return Ok(microseconds.trim().parse::<f64>()? / 1e6);
+        }
+        // Now and then it discards all its times, though every message was answered. Its totals give the mean.
+        let total = |name| printed.split_once(name)?.1.split_whitespace().next()?.parse::<f64>().ok();
+        let mean = total("RunTime=").zip(total("ReceivedMessages=")).map(|(time, count)| time / count);
+        mean.filter(|it| it.is_finite()).with_context(|| format!("sockperf measured nothing: {printed}"))
     }
 }
