@@ -51,11 +51,12 @@ pub struct Figures {
     pub bytes: u64,
     pub per_second: f64,
     pub bytes_per_second: f64,
-    pub min_s: Seconds,
-    pub mean_s: Seconds,
-    pub p50_s: Seconds,
-    pub p99_s: Seconds,
-    pub max_s: Seconds,
+    /// The latencies are unknown if none was timed.
+    pub min_s: Option<Seconds>,
+    pub mean_s: Option<Seconds>,
+    pub p50_s: Option<Seconds>,
+    pub p99_s: Option<Seconds>,
+    pub max_s: Option<Seconds>,
     pub histogram: Vec<Bucket>,
 }
 
@@ -123,20 +124,20 @@ impl Sum {
     }
 
     fn figures(&self, length: Seconds) -> Option<Figures> {
-        let (count, (least, most)) = (self.latency.count(), self.latency.extremes?);
+        let (count, (least, most)) = (self.latency.count(), self.latency.extremes.unzip());
         let seconds = |nanos: Nanos| Seconds(nanos.into());
         let rate = |sum: u64| sum as f64 / length.as_f64().max(1e-9);
-        Some(Figures {
+        (count + self.untimed > 0).then(|| Figures {
             count: count + self.untimed,
             untimed: self.untimed,
             bytes: self.bytes,
             per_second: rate(count + self.untimed),
             bytes_per_second: rate(self.bytes),
-            min_s: seconds(least),
-            mean_s: seconds(self.nanos.checked_div(count)?),
-            p50_s: seconds(self.latency.quantile(0.5)?),
-            p99_s: seconds(self.latency.quantile(0.99)?),
-            max_s: seconds(most),
+            min_s: least.map(seconds),
+            mean_s: self.nanos.checked_div(count).map(seconds),
+            p50_s: self.latency.quantile(0.5).map(seconds),
+            p99_s: self.latency.quantile(0.99).map(seconds),
+            max_s: most.map(seconds),
             histogram: histogram(&self.latency),
         })
     }
@@ -245,5 +246,31 @@ impl Disks {
     pub fn finish(self, lost_events: u64) -> DiskLine {
         let whole = self.period(self.covered.unwrap_or(Interval::new(self.start, self.start)), &self.whole);
         DiskLine::Summary(Summary { whole, out_of_line: outliers::find(&self.whole), lost_events })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interval_with_only_an_untimed_request_still_counts_it() {
+        let sums = DeviceSums {
+            device: "sda".into(),
+            model: None,
+            operation: Operation::Write,
+            size_power: 12,
+            bytes: 4096,
+            nanos: 0,
+            latency: Distribution::default(),
+            untimed: 1,
+        };
+        let mut disks = Disks::new(0, ClockAnchor { monotonic: 0, unix_nanos: 0, utc_offset_seconds: 0 });
+        let lines = disks.add(Interval::new(0, 1000), &[sums]);
+        let [DiskLine::Interval(period)] = &lines[..] else { panic!("{lines:?}") };
+        for it in [&period.devices[0].all, &period.devices[0].operations[0].figures] {
+            assert_eq!((it.count, it.bytes), (1, 4096));
+            assert_eq!([it.min_s, it.mean_s, it.p50_s, it.p99_s, it.max_s], [None; 5]);
+        }
     }
 }

@@ -35,11 +35,13 @@ fn row(cells: [&str; 11]) -> String {
     format!(
         "{time:<8} {device:<8} {operation:<7} {count:>9} {rate:>7} {throughput:>9} {min:>8} {mean:>8} {p50:>8} {p99:>8} {max:>8}"
     )
+    .trim_end()
+    .to_owned()
 }
 
 fn figures(time: &str, device: &str, operation: &str, it: &Figures) -> String {
-    let [min, mean, p50, p99, max] =
-        [it.min_s, it.mean_s, it.p50_s, it.p99_s, it.max_s].map(|it| seconds(it.as_f64()));
+    let [min, mean, p50, p99, max] = [it.min_s, it.mean_s, it.p50_s, it.p99_s, it.max_s]
+        .map(|it| it.map(|it| seconds(it.as_f64())).unwrap_or_default());
     let rate = if it.per_second < 999.5 { three_digits(it.per_second) } else { count(it.per_second.round()) };
     row([
         time,
