@@ -23,15 +23,16 @@ lint_and_test_files() {
     cargo clippy --locked --quiet --workspace --test live -- -D warnings
 }
 
-# beside BACKGROUND FOREGROUND runs two functions, and fails if either does. The first one's output comes last.
+# beside BACKGROUND FOREGROUND runs two functions, and fails if either does. The first one's output comes last,
+# and is left out if only the second fails.
 beside() {
     held_output=$(mktemp)
     "$1" >"$held_output" 2>&1 &
-    local job=$!
-    # A failure ends this script, which should leave nothing running.
-    trap 'wait; show_held_output' EXIT
+    held_job=$!
+    # A failure ends this script, which should leave nothing running, and its output should end with the cause.
+    trap 'if wait "$held_job"; then rm "$held_output"; else show_held_output; fi' EXIT
     "$2"
-    wait "$job"
+    wait "$held_job"
     trap - EXIT
     show_held_output
 }
