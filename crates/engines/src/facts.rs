@@ -53,12 +53,24 @@ pub struct Identity {
     pub client: Option<String>,
     /// It applies another server's log.
     pub replays: bool,
+    /// It is newly born, and has yet to learn what it is for.
+    pub is_starting: bool,
 }
 
 impl Identity {
     pub fn new(duty: Duty, role: impl Into<String>, pid: Option<u32>) -> Self {
         let (serial, user, database, client) = Default::default();
-        Self { duty, role: role.into(), pid, serial, user, database, client, replays: false }
+        Self {
+            duty,
+            role: role.into(),
+            pid,
+            serial,
+            user,
+            database,
+            client,
+            replays: false,
+            is_starting: false,
+        }
     }
 }
 

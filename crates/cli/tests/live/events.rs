@@ -1,6 +1,6 @@
 //! `trace` and the `io` and `full` levels on PostgreSQL.
 
-use std::fs;
+use std::{fs, process::Command};
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -8,11 +8,11 @@ use waitscope_lab::{Cgroup, Cluster, Disk};
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, pgbench, succeed},
+    clients::{Client, pgbench, succeed, until_asleep},
     equal,
     events::{Lines, Watcher, counted_during, end, is, number, requests, sum},
     mentions,
-    recorder::{Capture, Recorder, waitscope},
+    recorder::{Capture, Recorder, Running, waitscope},
     until, within,
 };
 
@@ -341,13 +341,19 @@ pub fn a_full_capture_agrees_in_every_view(rig: &Rig) -> Result<()> {
     equal("disk's requests", [sum(devices(), "count"), sum(devices(), "bytes")], expected)
 }
 
+/// One in which a parallel worker runs every statement that it can.
+fn cluster_of_workers(rig: &Rig) -> Result<Cluster> {
+    let name = if rig.installation.major >= 16 { "debug_parallel_query" } else { "force_parallel_mode" };
+    rig.cluster(&[&format!("{name}=on")])
+}
+
 pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Result<()> {
-    let cluster = rig.cluster(&[if rig.installation.major >= 16 {
-        "debug_parallel_query=on"
-    } else {
-        "force_parallel_mode=on"
-    }])?;
+    let cluster = cluster_of_workers(rig)?;
     let (mut wanted, mut other) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    other.run(
+        "CREATE TABLE gate (); CREATE FUNCTION passes() RETURNS bool PARALLEL SAFE LANGUAGE plpgsql \
+         AS 'BEGIN PERFORM FROM gate; RETURN true; END'",
+    )?;
     let session = format!("--session={}", wanted.pid);
     let watcher = Watcher::trace(
         cluster.pid(),
@@ -355,7 +361,15 @@ pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Resul
     )?;
     other.run("SELECT pg_sleep(0.15)")?;
     wanted.run("SELECT count(*) FROM generate_series(1, 2000000)")?;
-    let took = wanted.run("SELECT pg_sleep(0.2)")?;
+    // A leader wakes its worker when it reads that one's greeting. If it were late, it would cut the sleep in two.
+    other.run("BEGIN; LOCK gate")?;
+    let (leader, pending) = (wanted.pid, wanted.begin("SELECT pg_sleep(0.2) WHERE passes()"));
+    until("the worker is at the gate", || {
+        other.value("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted").map(|it: char| it == 't')
+    })?;
+    until_asleep(leader)?;
+    other.run("COMMIT")?;
+    let (wanted, took) = pending.end()?;
     wanted.until_asleep()?;
     let lines = watcher.stop()?;
     let sleep = lines.one(json!({ "layer": "wait", "wait": "PgSleep" }))?;
@@ -367,7 +381,7 @@ pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Resul
     let is_chosen = |line: &Value| {
         line["session"] != other.pid
             && number(line, "seconds") >= 0.1
-            && (line["layer"] == "wait" || line["text"] == "SELECT pg_sleep(?)")
+            && (line["layer"] == "wait" || line["text"] == "SELECT pg_sleep(?) WHERE passes()")
     };
     check(lines.all.iter().all(is_chosen), format_args!("too much is shown: {:?}", lines.all))?;
 
@@ -375,6 +389,23 @@ pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Resul
         waitscope().args(["trace", &format!("--pid={}", cluster.pid()), "--session=9999999"]).output()?;
     equal("the exit code", refused.status.code(), Some(2))?;
     mentions(&String::from_utf8_lossy(&refused.stderr), &["Choose from", &other.pid.to_string()])
+}
+
+pub fn a_sessions_worker_is_followed_however_slowly_it_starts(rig: &Rig) -> Result<()> {
+    let cluster = cluster_of_workers(rig)?;
+    let mut client = Client::of(&cluster)?;
+    let watcher = Watcher::trace(client.pid, &[])?;
+    // That is a new process's first system call, when it has no role yet.
+    let stall = ["--trace=set_robust_list", "--inject=set_robust_list:delay_exit=2500ms"];
+    let mut strace =
+        Running::start(Command::new("strace").args(stall).args(["-f", "-p", &cluster.pid().to_string()]))?;
+    strace.until_it_says("attached")?;
+    let took = client.run("SELECT pg_sleep(0.2)")?;
+    client.until_asleep()?;
+    let lines = watcher.stop()?;
+    let sleeps = lines.each(json!({ "layer": "wait", "wait": "PgSleep", "unfinished": false }));
+    check(took > 2.5 && sleeps.iter().all(|it| it["session"] != client.pid), "no worker was stalled")?;
+    within(0.0, "the sleep", sleeps.iter().map(|it| number(it, "seconds")).sum(), 0.1..=took - 2.5)
 }
 
 pub fn a_wait_is_shown_while_it_hangs(rig: &Rig) -> Result<()> {

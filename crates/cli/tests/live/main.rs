@@ -189,6 +189,7 @@ const ON_ONE_VERSION: &[(&str, Test)] = tests![
     events::the_io_level_goes_on_through_a_restart_and_gives_way_to_the_cost_limit,
     events::a_full_capture_agrees_in_every_view,
     events::filters_choose_sessions_statements_layers_and_lengths,
+    events::a_sessions_worker_is_followed_however_slowly_it_starts,
     events::a_wait_is_shown_while_it_hangs,
     patterns::an_asynchronous_read_of_two_requests,
     patterns::nine_in_flight_are_reaped_in_three_ways,

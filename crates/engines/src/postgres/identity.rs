@@ -38,7 +38,8 @@ pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
     let number = |field: FieldValue| Some(u32::from_ne_bytes(*field?.first_chunk()?));
     let string = |field: FieldValue| field.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
 
-    let role = match number(role).and_then(|role| version.roles.get(role as usize).copied()) {
+    let own_role = number(role).and_then(|role| version.roles.get(role as usize).copied());
+    let role = match own_role {
         None => "unknown process".to_owned(),
         Some(STARTING) if address.is_some() => CLIENT.to_owned(),
         Some(STARTING) if pid == postmaster => "postmaster".to_owned(),
@@ -59,6 +60,7 @@ pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
         database: string(database),
         client,
         replays,
+        is_starting: own_role == Some(STARTING) && address.is_none(),
         ..Identity::new(duty, role, number(pid))
     }
 }

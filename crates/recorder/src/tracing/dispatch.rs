@@ -174,6 +174,7 @@ impl Threads {
             .lanes
             .entry(tid)
             .or_insert_with(|| Lane::new(self.names.sessions.open(tid), monotonic_now()));
+        lane.is_starting = identity.is_starting;
         self.names.sessions.describe(&mut lane.connection, identity, leader.as_ref(), lane.heard.end);
         let session = &lane.connection.session;
         let is_own = session.application.as_deref() == Some(OWN_APPLICATION);

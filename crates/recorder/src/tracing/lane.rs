@@ -26,6 +26,8 @@ pub struct Lane {
     /// When it was first and last heard of.
     pub heard: Interval,
     pub is_wanted: bool,
+    /// Whether it will be wanted is not yet known.
+    pub is_starting: bool,
     pub has_logged_in: bool,
     has_ended: bool,
     /// The probes follow it no more, though its end has not been read.
@@ -54,6 +56,7 @@ impl Lane {
             connection,
             heard: Interval::new(now, now),
             is_wanted: false,
+            is_starting: false,
             has_logged_in: false,
             has_ended: false,
             is_gone: false,

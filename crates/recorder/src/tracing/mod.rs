@@ -32,6 +32,9 @@ use waitscope_sqltext::Dialect;
 
 use crate::{Error, causes::Relations, stacks::Unwinder};
 
+/// On a stalled host, a wanted session's worker can take long to learn whose it is.
+const LONGEST_START: Nanos = 300 * SECOND;
+
 pub struct Tracer {
     pub probes: EventProbes,
     threads: Threads,
@@ -197,9 +200,9 @@ impl Tracer {
         let Threads { scope, lanes, parting, names, blocks, .. } = &mut self.threads;
         self.swept = now;
         blocks.sweep(now);
-        // A new process soon knows whose it is.
         let is_stranger = |tid: &u32, lane: &mut Lane| {
-            !lane.is_wanted && *tid != scope.main_pid && lane.heard.start + SECOND < now
+            let patience = if lane.is_starting { LONGEST_START } else { SECOND };
+            !lane.is_wanted && *tid != scope.main_pid && lane.heard.start + patience < now
         };
         for (tid, lane) in lanes.extract_if(is_stranger) {
             self.probes.unfollow(tid);
