@@ -158,6 +158,34 @@ fn a_list_of_events_is_cut_and_db_time_stays_whole() {
 }
 
 #[test]
+fn a_waits_buckets_are_cut_and_its_count_stays_whole() {
+    let table = |first: usize| {
+        let bounds: String = (first..first + 10).map(|it| format!(" <{it}ms")).collect();
+        let (rule, shares) = (" ------".repeat(12), "    5.0".repeat(10));
+        format!(
+            "\nWait Event Histogram DB/Inst: SHOP/shop1\n\n{:<25} to 32m{bounds}   >=1s\n{}{rule}\n\
+             {:<25}      1{shares}   50.0\n",
+            "Event",
+            "-".repeat(25),
+            "log file sync"
+        )
+    };
+    let (more, next) = ((100..600).step_by(10).map(table).collect::<String>(), "SQL ordered by Elapsed");
+    let long = String::from_utf8_lossy(AWR).replacen(next, &(more + next), 1);
+    let waits = &capped("report in --format=json", long.as_bytes()).json()["waits"][1];
+    let last = waits["histogram"].as_array().unwrap().last().unwrap();
+    // The report's own table has seven bounds.
+    assert_eq!((waits["count"].as_u64(), last["from_s"].as_f64()), (Some(200_000), Some(0.292)), "{waits}");
+}
+
+#[test]
+fn a_perf_report_is_measured_before_it_is_parsed() {
+    let report = include_bytes!("../../../../fuzz/seeds/stacks/report.txt");
+    capped("cpu in", &report.repeat(260 * MIB / report.len()))
+        .assert_refused(1, &["over 256 MiB", "perf script"]);
+}
+
+#[test]
 fn a_pipe_that_is_copied_has_a_size() {
     let rules = b"[[rule]]\nname = 'r'\naction = 'log'\ncontains = 'orders'\n";
     capped("guard --rules in --check - </dev/zero", rules).assert_refused(1, &["over 1 GB"]);

@@ -119,3 +119,19 @@ impl Cache {
             .or_else(|_| fs::remove_file(&draft));
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cache_of_over_a_mebibyte_is_not_used() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let offset = |length: usize| {
+            let line = "X$KSUSE.KSUSENUM 88 2";
+            fs::write(&file, line.to_owned() + &"\n".repeat(length - line.len())).unwrap();
+            Some(Cache(file.path().into()).read()?.of_session("KSUSENUM")?.offset)
+        };
+        assert_eq!([1 << 20, (1 << 20) + 1].map(offset), [Some(88), None]);
+    }
+}

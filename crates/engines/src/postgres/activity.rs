@@ -47,3 +47,17 @@ pub fn read(process: &Process, plan: &Plan) -> Option<Activity> {
         && state & (block.blind_states | block.starting_states) == 0;
     is_sound.then_some(Activity { text, text_is_cut, age: began?, ended, wait })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_cut_whatever_room_the_server_claims() {
+        let memory = waitscope_host::Host::local().process(std::process::id()).memory().unwrap();
+        let endless = vec![b'x'; 1 << 20];
+        let block = StatusBlock { text_capacity: u32::MAX, ..StatusBlock::default() };
+        let (read, is_cut) = text(&memory, endless.as_ptr().expose_provenance() as u64, &block).unwrap();
+        assert_eq!((read.len(), is_cut), (16_383, true));
+    }
+}

@@ -93,3 +93,21 @@ fn answer(mut client: TcpStream, published: &Published) -> io::Result<()> {
     );
     client.write_all((head + &body).as_bytes())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_request_without_an_end_is_read_only_so_far() {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let mut client = TcpStream::connect(listener.local_addr().unwrap()).unwrap();
+        let (mut server, _) = listener.accept().unwrap();
+        let request = [&b"GET /metrics HTTP/1.1\r\n"[..], &[b'x'; 32 << 10]].concat();
+        client.write_all(&request).unwrap();
+        drop(client);
+        assert_eq!(request_line(&mut server).unwrap(), "GET /metrics HTTP/1.1");
+        let read = request.len() - server.read_to_end(&mut Vec::new()).unwrap();
+        assert!((8 << 10..9 << 10).contains(&read), "{read}");
+    }
+}

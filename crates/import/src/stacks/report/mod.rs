@@ -6,6 +6,8 @@ mod stacks;
 mod style;
 mod table;
 
+use std::io::Read;
+
 use table::{Column, Entry};
 
 use super::output::Output;
@@ -13,7 +15,8 @@ use super::{choose_event, each_line, lines_of, no_such_event};
 use crate::Cause;
 use crate::formats::{Input, Job};
 
-const MOST_BYTES: usize = 256 << 20;
+/// One less than a power of two, so that its buffer does not double once more.
+const MOST_BYTES: usize = (256 << 20) - 1;
 const TOO_LONG: &str = "it is a perf report of over 256 MiB. Give the output of `perf script` in its place";
 
 /// One event's rows.
@@ -89,11 +92,14 @@ pub fn recognises(head: &[u8]) -> bool {
 }
 
 pub fn read(input: Input, job: &mut Job) -> Result<(), Cause> {
-    let (mut reports, mut bytes) = (Reports::default(), 0);
-    each_line(input, |line, _| {
-        bytes += line.len() + 1;
+    // Its entries take ten times its size, so it is measured before any is made.
+    let (mut reports, mut bytes) = (Reports::default(), Vec::new());
+    if input.whole.take(MOST_BYTES as u64).read_to_end(&mut bytes)? == MOST_BYTES {
+        return Err(Cause::Stacks(TOO_LONG));
+    }
+    each_line(Input { whole: &mut &bytes[..], ..input }, |line, _| {
         reports.take(line);
-        if bytes > MOST_BYTES { Err(Cause::Stacks(TOO_LONG)) } else { Ok(()) }
+        Ok(())
     })?;
     let Reports { mut all, lost, unread, .. } = reports;
     all.retain(|report| !report.entries.is_empty());
