@@ -154,12 +154,13 @@ fn broken_answers_are_reasons_and_never_times() {
 }
 
 #[test]
-fn the_listener_is_on_loopback_unless_told_and_ends_by_itself_with_a_client_still_there() {
-    let listener = Background::start("--listen=0 --duration=700ms");
+fn the_listener_is_on_loopback_unless_told_and_ends_by_itself_or_with_a_client_still_there() {
+    assert_eq!(Background::start("--listen=0 --duration=100ms").result()["connections"], 0);
+    let listener = Background::start("--listen=0");
     assert_eq!(listener.address().ip().to_string(), "127.0.0.1");
     let (mut client, greeting) = listener.connect();
     client.write_all(b"E\0\0\0\x01").unwrap();
-    assert_eq!((&greeting[..], &listener.result()["connections"]), (GREETING, &1.into()));
+    assert_eq!((&greeting[..], &listener.interrupt()["connections"]), (GREETING, &1.into()));
 }
 
 #[test]
@@ -203,8 +204,11 @@ fn the_listener_sends_no_more_than_it_gets_and_has_room_for_few() {
 #[test]
 fn ctrl_c_gives_the_result_so_far() {
     let listener = Background::start("--listen=0");
-    let result = Background::start(&format!("{} --duration=1h", listener.address()));
-    thread::sleep(Duration::from_millis(500));
+    let (address, heard) = stand_in(b"", tns_listener);
+    let result =
+        Background::start(&format!("{address} --duration=1h --echo-port={}", listener.address().port()));
+    // Two find the protocol out, and the fourth shows that the third was timed.
+    heard.iter().nth(3).unwrap();
     let result = result.interrupt();
     assert_eq!((&result["schema"], &result["throughput"]), (&1.into(), &Value::Null));
 }

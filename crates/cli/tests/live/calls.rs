@@ -93,6 +93,7 @@ pub fn slow_ones_have_a_profile_and_a_timeline(rig: &Rig) -> Result<()> {
     holder.run("SELECT pg_advisory_unlock(1)")?;
     let (client, took) = slow.end()?;
     let _running = client.begin("SELECT pg_sleep(100) AS endless");
+    holder.until_waiting(pid, "Timeout")?;
     pause(1.2);
     let report = recorder.report()?;
 

@@ -12,7 +12,7 @@ use waitscope_lab::{Cgroup, Cluster, Disk};
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, pgbench, pgbench_script},
+    clients::{Client, pause_beside, pgbench, pgbench_script},
     equal, mentions, pause,
     perf::Perf,
     recorder::{Running, waitscope},
@@ -53,7 +53,7 @@ pub fn a_chain_that_ended_is_blamed_on_its_head(rig: &Rig) -> Result<()> {
     let last = last.begin("UPDATE t SET n = 0 WHERE n = 2");
     observer.until_waiting(pids[2], "Lock")?;
     // Longer than the deadlock timeout, whose check splits a sleep in two.
-    pause(1.3);
+    let asleep = pause_beside(&pids[1..], 1.3)?;
     let slept = head.run("SELECT pg_sleep(0.5)")?;
     head.run("COMMIT")?;
     let (_, waited) = middle.end().and(last.end())?;
@@ -62,7 +62,7 @@ pub fn a_chain_that_ended_is_blamed_on_its_head(rig: &Rig) -> Result<()> {
     let profile = &report.statement("UPDATE t")?.profile;
     let [head, middle] = [pids[0], pids[1]].map(|pid| format!("session {pid}"));
     let idle = profile.under(&[&middle, &head, "idle in transaction after SELECT * FROM t"]);
-    within(2.0, "the time that the head was idle", idle, 1.3..=waited - 0.5)?;
+    within(2.0, "the time that the head was idle", idle, asleep..=waited - 0.5)?;
     within(
         2.0,
         "the time that it slept",
@@ -131,11 +131,14 @@ pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {
     ])?;
     let mut client = Client::of(&cluster)?;
     client.run(
-        "CREATE TABLE t WITH (parallel_workers = 2) AS SELECT generate_series(1, 3) AS n;
+        "CREATE TABLE t WITH (parallel_workers = 1) AS SELECT generate_series(1, 3) AS n;
          CREATE FUNCTION nap(int) RETURNS bool PARALLEL SAFE COST 1e6 LANGUAGE sql AS 'SELECT pg_sleep(0.8) IS NULL'",
     )?;
+    let mut keeper = Client::of(&cluster)?;
+    keeper.build_gate()?;
     let recorder = rig.record(&cluster, &[])?;
-    let took = client.run("SELECT n FROM t WHERE nap(n)")?;
+    let (client, took) =
+        keeper.let_through(client, "SELECT n FROM t WHERE CASE WHEN passes() THEN nap(n) END")?;
     let report = recorder.report()?;
     let behind_worker = report.session(client.pid)?.profile.under(&["parallel worker", "timer"]);
     within(2.0, "the leader's wait for its worker's sleep", behind_worker, 2.4..=took)

@@ -124,6 +124,7 @@ pub fn a_flood_of_waits_has_the_probes_taken_off_and_the_rest_goes_on(_: &Rig) -
     let mut later = instance.connect()?;
     let began = Instant::now();
     later.run(&[Step::Wait(Wait::of("buffer busy waits", 0.2))])?;
+    later.until_idle()?;
     let busy = seconds_since(began);
     pause(0.2);
     let report = recorder.report()?;

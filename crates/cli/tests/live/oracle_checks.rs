@@ -21,6 +21,7 @@ fn shown(instance: &Instance, recorder: Recorder) -> Result<((bool, bool), Repor
     let mut session = instance.connect()?;
     // In 12.1 only a hard parse shows a text.
     session.execute(&format!("select c{} from dual", session.sid), &[Step::Wait(Wait::of(EVENT, 0.1))])?;
+    session.until_idle()?;
     let busy = seconds_since(began);
     pause(0.1);
     let report = recorder.report()?;

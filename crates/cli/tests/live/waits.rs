@@ -7,7 +7,7 @@ use waitscope_host::Host;
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, until_asleep},
+    clients::{Client, pause_beside, until_asleep},
     equal, pause,
     report::Rows,
     seconds_since, within,
@@ -27,20 +27,20 @@ pub fn a_sleep_and_a_row_lock_are_timed_within_2_percent(rig: &Rig) -> Result<()
     let waiter = waiter.begin("UPDATE stock SET count = 2");
     observer.until_waiting(pid, "Lock")?;
     let seen_waiting = Instant::now();
-    pause(1.0);
+    let asleep = pause_beside(&[pid], 1.0)?;
     let held = seconds_since(seen_waiting);
     holder.run("COMMIT")?;
     let (slept, waited) = (sleeper.end()?.1, waiter.end()?.1);
     let report = recorder.report()?;
 
-    for (text, class, event, reference) in [
-        ("pg_sleep", "Timeout", "PgSleep", 1.0..=slept),
-        ("UPDATE stock", "Lock", "transactionid", held..=waited),
+    for (text, class, event, reference, blocked) in [
+        ("pg_sleep", "Timeout", "PgSleep", 1.0..=slept, 1.0..=slept),
+        ("UPDATE stock", "Lock", "transactionid", held..=waited, asleep..=waited),
     ] {
         let statement = report.statement(text)?;
         let row = statement.profile.row(event)?;
         within(2.0, event, row.seconds, reference.clone())?;
-        within(2.0, "its blocked part", row.parts.seconds("blocked"), reference.clone())?;
+        within(2.0, "its blocked part", row.parts.seconds("blocked"), blocked)?;
         within(2.0, "the same in the whole profile", report.profile.seconds(event), reference.clone())?;
         equal("the class", row.class.as_deref(), Some(class))?;
         check(row.count == Some(1), format!("one wait was counted as {:?}", row.count))?;

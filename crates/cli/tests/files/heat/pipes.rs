@@ -3,11 +3,15 @@
 use std::{
     fs::File,
     io::{self, BufRead, BufReader, Write},
-    process::Stdio,
+    os::fd::AsFd,
 };
 
 use anyhow::Result;
-use nix::{sys::stat::Mode, unistd::mkfifo};
+use nix::{
+    poll::{PollFd, PollFlags, poll},
+    sys::stat::Mode,
+    unistd::mkfifo,
+};
 
 use super::{ours::reads, printers::*, *};
 use crate::{
@@ -62,9 +66,12 @@ fn records_are_written_as_they_come_and_a_closed_reader_ends_it() -> Result<()> 
     let (input, mut writer) = io::pipe()?;
     let folder = Folder::new();
     let mut command = folder.command(PROGRAM, &["heatmap", "--format=latencymap"]);
-    let mut child = command.stdin(input).stdout(Stdio::piped()).spawn()?;
+    let (reader, output) = io::pipe()?;
+    let mut child = command.stdin(input).stdout(output.try_clone()?).spawn()?;
     writer.write_all(bcc(&INTERVALS).as_bytes())?;
-    assert!(BufReader::new(child.stdout.take().unwrap()).lines().any(|line| line.unwrap() == "256,70"));
+    assert!(BufReader::new(reader).lines().any(|line| line.unwrap() == "256,70"));
+    // Another test's child may hold the reading end until it has started.
+    assert_eq!(poll(&mut [PollFd::new(output.as_fd(), PollFlags::empty())], 60_000u16)?, 1);
     writer.write_all(bcc(&[(8, [1; 4]), (10, [1; 4])]).as_bytes())?;
     assert_eq!(child.wait()?.code(), Some(0));
     Ok(())

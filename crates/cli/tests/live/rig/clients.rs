@@ -14,7 +14,10 @@ use waitscope_host::Host;
 use waitscope_lab::Cluster;
 use waitscope_sql::{Address, Connection};
 
-use super::{seconds_since, until};
+use super::{pause, seconds_since, until};
+
+/// Unlike `pg_stat_activity`, this is read anew within a transaction.
+pub const AWAITED_LOCKS: &str = "SELECT 1 FROM pg_locks WHERE NOT granted";
 
 pub struct Client {
     pub connection: Connection,
@@ -71,6 +74,24 @@ impl Client {
         until(&sql, || Ok(self.connection.value(&sql)?.is_some()))
     }
 
+    /// Makes the function `passes()`, for [`Self::let_through`].
+    pub fn build_gate(&mut self) -> Result<f64> {
+        self.run(
+            "CREATE TABLE gate (); CREATE FUNCTION passes() RETURNS bool PARALLEL SAFE LANGUAGE plpgsql \
+             AS 'BEGIN PERFORM FROM gate; RETURN true; END'",
+        )
+    }
+
+    /// Holds the leader's worker in `passes()` until the leader sleeps. A late one would wake it from a later sleep.
+    pub fn let_through(&mut self, leader: Self, sql: &str) -> Result<(Self, f64)> {
+        self.run("BEGIN; LOCK gate")?;
+        let (pid, pending) = (leader.pid, leader.begin(sql));
+        until(AWAITED_LOCKS, || Ok(self.connection.value(AWAITED_LOCKS)?.is_some()))?;
+        until_asleep(pid)?;
+        self.run("COMMIT")?;
+        pending.end()
+    }
+
     /// A backend has a little left to do after its reply.
     pub fn until_asleep(&self) -> Result<()> {
         until_asleep(self.pid)
@@ -100,6 +121,17 @@ pub fn together<I: Send, T: Send>(
 
 pub fn until_asleep(pid: u32) -> Result<()> {
     until("the backend sleeps", || Ok(fs::read_to_string(format!("/proc/{pid}/stat"))?.contains(") S ")))
+}
+
+/// Pauses, and gives the part of that in which the processes were neither on a CPU nor queued for one.
+pub fn pause_beside(pids: &[u32], seconds: f64) -> Result<f64> {
+    let awake = || {
+        let each = pids.iter().map(|&pid| Host::local().process(pid).scheduler_totals());
+        each.map(|it| Some((it?.cpu + it?.queued) as f64 / 1e9)).sum::<Option<f64>>().context("one has ended")
+    };
+    let before = awake()?;
+    pause(seconds);
+    Ok(seconds - (awake()? - before))
 }
 
 pub fn succeed(command: &mut Command) -> Result<String> {

@@ -16,6 +16,7 @@ use crate::rig::{Rig, check, equal, mentions, pause, seconds_since, until, withi
 /// The default sizes take long to set up.
 const SCHEMA: [&str; 3] =
     ["performance-schema", "performance-schema-max-thread-instances=100", "max-connections=20"];
+const ROW_LOCK_WAITS: &str = "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'";
 
 fn url(server: &MariaDb, user: &str) -> String {
     format!("mariadb://{user}@?socket={}&no-defaults", server.socket().display())
@@ -96,6 +97,7 @@ pub fn mariadb_deltas_equal_a_known_workload(_: &Rig) -> Result<()> {
         user.during(&["--sample-every=20ms", "--group-by=wait,blocker,session", "-o", "s.wsc"], || {
             let began = Instant::now();
             other.send("UPDATE stock SET amount = LENGTH('opensesame') WHERE id = 1001");
+            until("it waits", || Ok(chosen.rows(ROW_LOCK_WAITS)?[0][1] == "1"))?;
             chosen.run("DO SLEEP(1); COMMIT")?;
             other.finish()?;
             waited = seconds_since(began);
@@ -225,9 +227,10 @@ pub fn mariadb_blames_no_bystander_for_a_shared_lock_and_a_resting_thread_is_no_
     holder.run("BEGIN; SELECT * FROM t WHERE id = 1 LOCK IN SHARE MODE")?;
     bystander.run("BEGIN; SELECT * FROM t")?;
     waiter.send("DELETE FROM t WHERE id = 1");
-    let waits = "SHOW GLOBAL STATUS LIKE 'Innodb_row_lock_current_waits'";
     let resting = "SELECT count(*) FROM information_schema.processlist WHERE state = 'Waiting for INSERT'";
-    until("both wait", || Ok(holder.rows(waits)?[0][1] == "1" && holder.rows(resting)?[0][0] == "1"))?;
+    until("both wait", || {
+        Ok(holder.rows(ROW_LOCK_WAITS)?[0][1] == "1" && holder.rows(resting)?[0][0] == "1")
+    })?;
     let user = User::new(url(&server, "root"))?;
     let active = || -> Result<Vec<_>> {
         // InnoDB is not asked about a younger statement, and renews its tables only after a rest.

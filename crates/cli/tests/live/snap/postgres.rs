@@ -3,6 +3,7 @@
 use std::{fs, os::unix::net::UnixStream, process::Command, thread, time::Instant};
 
 use anyhow::{Context, Result};
+use nix::sys::signal::Signal;
 use serde_json::Value;
 use waitscope_host::Host;
 use waitscope_lab::Cluster;
@@ -12,7 +13,9 @@ use super::{Snap, User, delta, having, holds, named, number, numbers, text};
 use crate::{
     executions::sleep_by_function_call,
     rig::{
-        Rig, check, equal, mentions, pause,
+        Rig, check,
+        clients::AWAITED_LOCKS,
+        equal, mentions, pause,
         recorder::Running,
         seconds_since, until,
         wire::{Wire, query},
@@ -149,6 +152,7 @@ pub fn postgres_samples_find_a_lock_and_make_a_capture_for_every_view(rig: &Rig)
                 let began = Instant::now();
                 waiter.run("UPDATE stock SET amount = 2 WHERE id = -1").map(|()| seconds_since(began))
             });
+            until(AWAITED_LOCKS, || Ok(holder.value(AWAITED_LOCKS)?.is_some()))?;
             holder.run("CREATE ROLE ann PASSWORD 'opensesame'; SELECT pg_sleep(1.2); COMMIT")?;
             waited = waiting.join().expect("it does not panic")?;
             Ok(())
@@ -205,27 +209,20 @@ pub fn postgres_intervals_repeat_and_a_command_keeps_its_outcome(rig: &Rig) -> R
     let (cluster, user) = shop(rig)?;
     let mut session = cluster.connect("steady")?;
     let snap = |flags: &[&str]| user.run(&[&["snap", "--connect", &user.connect], flags].concat());
-    let (mut sent, mut ended) = (0.0, None);
-    thread::scope(|scope| {
-        let arguments =
-            ["snap", "--connect", &user.connect, "--format=jsonl", "--interval=200ms", "--count=4"];
-        let mut running = Running::start(&mut user.command(&arguments))?;
-        running.until_it_says("attached to")?;
-        let (waiting, began) = (scope.spawn(|| running.wait()), Instant::now());
-        while seconds_since(began) < 0.3 {
-            session.run("SELECT amount FROM stock LIMIT 1")?;
-            sent += 1.0;
-        }
-        ended = Some(waiting.join().expect("it does not panic")?);
-        anyhow::Ok(())
-    })?;
-    let lines = ended
-        .context("it ran")?
-        .stdout
-        .lines()
-        .map(serde_json::from_str)
-        .collect::<Result<Vec<Value>, _>>()?;
-    check((2..=4).contains(&lines.len()), format_args!("there are {} intervals", lines.len()))?;
+    let counted = snap(&["--format=jsonl", "--interval=200ms", "--count=4"])?.stdout.lines().count();
+    check((2..=4).contains(&counted), format_args!("there are {counted} intervals"))?;
+
+    let arguments = ["snap", "--connect", &user.connect, "--interval=200ms", "-o", "intervals.jsonl"];
+    let mut running = Running::start(&mut user.command(&arguments))?;
+    running.until_it_says("attached to")?;
+    let written = || fs::read_to_string(user.path("intervals.jsonl"));
+    let mut sent = 0.0;
+    let mut send = || session.run("SELECT amount FROM stock LIMIT 1").map(|()| sent += 1.0);
+    until("an interval has the statement", || Ok(send().map(|()| written())??.contains("SELECT amount")))?;
+    send()?;
+    running.signal(Signal::SIGINT)?;
+    running.wait()?;
+    let lines = written()?.lines().map(serde_json::from_str).collect::<Result<Vec<Value>, _>>()?;
     check(
         lines.windows(2).all(|pair| pair[0]["to"] == pair[1]["from"]),
         "time is missing between intervals",
