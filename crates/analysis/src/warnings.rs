@@ -25,7 +25,7 @@ impl Losses {
         use LossKind::*;
         let passes = match loss.kind {
             TaskTableFull => false,
-            UncountedExecutions | SlowCallsDropped | Restart | Suspension => true,
+            UncountedExecutions | UnknownProcesses | SlowCallsDropped | Restart | Suspension => true,
             other => other.counts_events(),
         };
         passes && loss.interval.duration() > 0

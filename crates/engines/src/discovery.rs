@@ -138,8 +138,11 @@ pub fn successor(host: &Host, before: &About) -> Option<Result<Target, Error>> {
     discover(host).into_iter().find(|found| follows(&found.about)).map(|found| Target::new(found, None))
 }
 
+/// The oldest first, so that a leader comes before its workers also when pids have come round.
 pub fn children(host: &Host, parent: u32) -> Vec<Process> {
-    with_stats(host).filter(|(_, stat)| stat.parent == parent).map(|(process, _)| process).collect()
+    let mut all: Vec<_> = with_stats(host).filter(|(_, stat)| stat.parent == parent).collect();
+    all.sort_by_key(|(process, stat)| (stat.started, process.pid));
+    all.into_iter().map(|(process, _)| process).collect()
 }
 
 /// The threads of each, its main one first.
@@ -169,4 +172,29 @@ fn discover(host: &Host) -> Vec<Found> {
     let mut found: Vec<Found> = eldest.filter_map(|(&pid, _)| open(host, pid)).collect();
     found.sort_by_key(|found| found.about.main_pid);
     found
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+
+    #[test]
+    fn a_leader_comes_before_its_worker_whatever_their_pids() {
+        let root = tempfile::tempdir().unwrap();
+        for (pid, parent, started) in [(300, 1, 5), (301, 300, 900), (32_000, 300, 10), (302, 1, 7)] {
+            let folder = root.path().join(format!("proc/{pid}"));
+            fs::create_dir_all(&folder).unwrap();
+            fs::write(
+                folder.join("stat"),
+                format!("{pid} (postgres) S {parent} {}{started} 0", "0 ".repeat(17)),
+            )
+            .unwrap();
+        }
+        assert_eq!(
+            Vec::from_iter(children(&Host::under(root.path()), 300).iter().map(|it| it.pid)),
+            [32_000, 301]
+        );
+    }
 }

@@ -33,6 +33,7 @@ pub enum LossKind {
     /// The recorder itself did not run.
     Suspension,
     ClockStep,
+    UnknownProcesses,
 }
 
 impl LossKind {
@@ -98,6 +99,10 @@ impl LossKind {
             Self::SamplesDropped => (
                 "Samples of stacks that came faster than they could be read",
                 "Times of functions are too low, and their shares may be off. A lower --frequency takes fewer.",
+            ),
+            Self::UnknownProcesses => (
+                "Processes that began and ended while the recorder's buffer was full, and made no call",
+                "Their time is background time of an \"unknown process\", so DB time lacks any parallel workers among them.",
             ),
             Self::CostLimit
             | Self::Restart

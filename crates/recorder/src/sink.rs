@@ -46,6 +46,7 @@ impl<S: Sink> Sink for OnlyStacks<S> {
                 loss.kind,
                 LossKind::ProbeMissed
                     | LossKind::WaitTableFull
+                    | LossKind::UnknownProcesses
                     | LossKind::SlowCallsDropped
                     | LossKind::UncountedExecutions
             ),

@@ -47,7 +47,7 @@ pub struct Flight {
     pub bytes: u32,
     pub issued: Nanos,
     pub owner: Option<(u32, ProgramName)>,
-    /// The device's own statistics count it while it is under way.
+    /// The device's own statistics count it while it is under way. Since Linux 5.19 they count no flush.
     pub is_accounted: bool,
 }
 
@@ -84,7 +84,8 @@ impl From<&types::flight> for Flight {
             bytes: raw.bytes,
             issued: raw.issued,
             owner: (raw.pid != 0).then_some((raw.pid, name)),
-            is_accounted: raw.made != 0 && operation(raw.operation) != Operation::Other,
+            is_accounted: raw.made != 0
+                && !matches!(operation(raw.operation), Operation::Flush | Operation::Other),
         }
     }
 }

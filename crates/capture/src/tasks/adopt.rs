@@ -124,6 +124,15 @@ impl Inspection {
         self.position == other.position
     }
 
+    /// Whether the probes have yet to announce its statement.
+    pub fn is_news_to(&self, task: &types::task_state) -> bool {
+        let stamp = self.position.statement_stamp;
+        match self.marked {
+            Some(_) => stamp == task.marked.statement && stamp != task.marked.announced,
+            None => stamp != task.announced_stamp,
+        }
+    }
+
     pub fn task_state(&self, plan: &Plan, birth: Nanos) -> types::task_state {
         let Position { asleep, wait, activity, statement_stamp, call_stamp } = self.position;
         let in_call = activity == Activity::ACTIVITY_IN_CALL;

@@ -217,6 +217,27 @@ impl Probes {
         }
     }
 
+    /// The statement of the snapshot's call, from memory, if a full ring kept it from being announced.
+    pub fn untold_statement(
+        &self,
+        process: &Process,
+        snapshot: &Snapshot,
+        position: Position,
+        receive: impl FnOnce(&StatementView),
+    ) {
+        let plan = &self.plans[self.latest_plan];
+        let Some(seen) = Inspection::of(process, plan, &|| position) else { return };
+        // Read after the memory, it shows that the call is still the same.
+        let is_untold = self.task(process.pid).is_some_and(|task| {
+            (task.birth, task.sums.sequence, task.sums.carried_calls)
+                == (snapshot.task.birth, snapshot.sequence, snapshot.carried_calls)
+                && seen.is_news_to(&task)
+        });
+        if let Some(statement) = seen.report(plan, snapshot.task).statement.filter(|_| is_untold) {
+            receive(&statement);
+        }
+    }
+
     /// The wait word of the sleep that a task is in, unless that is between calls.
     pub fn open_wait(&self, pid: u32) -> Option<u32> {
         self.task(pid)

@@ -135,6 +135,26 @@ pub fn a_stall_is_shown_while_it_lasts_and_timed_within_10_percent(_: &Rig) -> R
     within(10.0, "the stall", number(lines.one(request(false))?, "seconds"), stalled..=took)
 }
 
+pub fn a_flush_that_hangs_is_stuck_and_counted_once(_: &Rig) -> Result<()> {
+    let under = Disk::stacked("/var/tmp".as_ref())?;
+    let lower = Loop::on_new(&under.path().join("image"), 16 << 20, true)?;
+    // Its writes end in the lower one's page cache, and its flush must wait for them.
+    let device = [Loop::on(lower.path(), false)?];
+    let (watcher, file) =
+        (Watcher::start(&["disk", &only(&device)])?, File::options().write(true).open(device[0].path())?);
+    let frozen = under.freeze()?;
+    let writer = thread::spawn(move || {
+        file.write_all_at(&[1; 8192], 0)?;
+        Ok(file.sync_data()?)
+    });
+    until("it is shown as stuck", || watcher.has_said(r#""stuck":true"#))?;
+    drop(frozen);
+    joined(writer.join())?;
+    let lines = watcher.stop()?;
+    check(!lines.each(json!({ "stuck": true, "operation": "flush" })).is_empty(), "no flush was stuck")?;
+    equal("the flushes", sum([operation(&lines, "flush")?], "count"), 1)
+}
+
 pub fn a_slow_request_has_its_statement(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&["fsync=on"])?;
     let mut client = Client::of(&cluster)?;

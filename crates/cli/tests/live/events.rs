@@ -1,6 +1,6 @@
 //! `trace` and the `io` and `full` levels on PostgreSQL.
 
-use std::{fs, process::Command};
+use std::fs;
 
 use anyhow::{Context, Result};
 use serde_json::{Value, json};
@@ -8,11 +8,11 @@ use waitscope_lab::{Cgroup, Cluster, Disk};
 
 use crate::rig::{
     Rig, check,
-    clients::{Client, pgbench, succeed, until_asleep},
+    clients::{Client, pgbench, succeed},
     equal,
     events::{Lines, Watcher, counted_during, end, is, number, requests, sum},
     mentions,
-    recorder::{Capture, Recorder, Running, waitscope},
+    recorder::{Capture, Recorder, waitscope},
     until, within,
 };
 
@@ -341,19 +341,10 @@ pub fn a_full_capture_agrees_in_every_view(rig: &Rig) -> Result<()> {
     equal("disk's requests", [sum(devices(), "count"), sum(devices(), "bytes")], expected)
 }
 
-/// One in which a parallel worker runs every statement that it can.
-fn cluster_of_workers(rig: &Rig) -> Result<Cluster> {
-    let name = if rig.installation.major >= 16 { "debug_parallel_query" } else { "force_parallel_mode" };
-    rig.cluster(&[&format!("{name}=on")])
-}
-
 pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Result<()> {
-    let cluster = cluster_of_workers(rig)?;
+    let cluster = rig.cluster_of_workers()?;
     let (mut wanted, mut other) = (Client::of(&cluster)?, Client::of(&cluster)?);
-    other.run(
-        "CREATE TABLE gate (); CREATE FUNCTION passes() RETURNS bool PARALLEL SAFE LANGUAGE plpgsql \
-         AS 'BEGIN PERFORM FROM gate; RETURN true; END'",
-    )?;
+    other.build_gate()?;
     let session = format!("--session={}", wanted.pid);
     let watcher = Watcher::trace(
         cluster.pid(),
@@ -361,15 +352,7 @@ pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Resul
     )?;
     other.run("SELECT pg_sleep(0.15)")?;
     wanted.run("SELECT count(*) FROM generate_series(1, 2000000)")?;
-    // A leader wakes its worker when it reads that one's greeting. If it were late, it would cut the sleep in two.
-    other.run("BEGIN; LOCK gate")?;
-    let (leader, pending) = (wanted.pid, wanted.begin("SELECT pg_sleep(0.2) WHERE passes()"));
-    until("the worker is at the gate", || {
-        other.value("SELECT count(*) > 0 FROM pg_locks WHERE NOT granted").map(|it: char| it == 't')
-    })?;
-    until_asleep(leader)?;
-    other.run("COMMIT")?;
-    let (wanted, took) = pending.end()?;
+    let (wanted, took) = other.let_through(wanted, "SELECT pg_sleep(0.2) WHERE passes()")?;
     wanted.until_asleep()?;
     let lines = watcher.stop()?;
     let sleep = lines.one(json!({ "layer": "wait", "wait": "PgSleep" }))?;
@@ -391,21 +374,28 @@ pub fn filters_choose_sessions_statements_layers_and_lengths(rig: &Rig) -> Resul
     mentions(&String::from_utf8_lossy(&refused.stderr), &["Choose from", &other.pid.to_string()])
 }
 
-pub fn a_sessions_worker_is_followed_however_slowly_it_starts(rig: &Rig) -> Result<()> {
-    let cluster = cluster_of_workers(rig)?;
-    let mut client = Client::of(&cluster)?;
-    let watcher = Watcher::trace(client.pid, &[])?;
-    // That is a new process's first system call, when it has no role yet.
-    let stall = ["--trace=set_robust_list", "--inject=set_robust_list:delay_exit=2500ms"];
-    let mut strace =
-        Running::start(Command::new("strace").args(stall).args(["-f", "-p", &cluster.pid().to_string()]))?;
-    strace.until_it_says("attached")?;
-    let took = client.run("SELECT pg_sleep(0.2)")?;
+/// A pooler hands it on to the application.
+pub fn a_backend_that_ran_our_own_statement_is_still_followed(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let (watcher, mut client) =
+        (Watcher::trace(cluster.pid(), &[])?, Client::at(&cluster.address("waitscope"))?);
+    // Longer than an unwanted process is followed.
+    client.run("SELECT pg_sleep(2.5) AS ours")?;
+    client.run("SET application_name = shop")?;
+    let took = client.run("SELECT pg_sleep(0.05) AS theirs")?;
     client.until_asleep()?;
     let lines = watcher.stop()?;
-    let sleeps = lines.each(json!({ "layer": "wait", "wait": "PgSleep", "unfinished": false }));
-    check(took > 2.5 && sleeps.iter().all(|it| it["session"] != client.pid), "no worker was stalled")?;
-    within(0.0, "the sleep", sleeps.iter().map(|it| number(it, "seconds")).sum(), 0.1..=took - 2.5)
+    lines.one(json!({ "layer": "statement", "text": "SELECT pg_sleep(?) AS theirs" }))?;
+    within(
+        0.0,
+        "all sleeps",
+        lines
+            .each(json!({ "layer": "wait", "wait": "PgSleep" }))
+            .iter()
+            .map(|it| number(it, "seconds"))
+            .sum(),
+        0.01..=took,
+    )
 }
 
 pub fn a_wait_is_shown_while_it_hangs(rig: &Rig) -> Result<()> {

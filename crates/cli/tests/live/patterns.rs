@@ -6,6 +6,8 @@ use anyhow::Result;
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 use tempfile::TempDir;
+use waitscope_engines::children;
+use waitscope_host::{Host, Process};
 use waitscope_lab::{Disk, Loop};
 
 use crate::rig::{
@@ -13,6 +15,8 @@ use crate::rig::{
     events::{Lines, Watcher, counted_during, end, is, number, requests, sum},
     mentions,
     programs::{Stopped, need, patterns},
+    recorder::Running,
+    until,
 };
 
 pub struct Devices {
@@ -270,4 +274,14 @@ pub fn counts_and_bytes_equal_fios_and_the_kernels(_: &Rig) -> Result<()> {
         )?;
     }
     Ok(())
+}
+
+pub fn a_trace_ends_with_its_program_though_a_child_had_ended_before(_: &Rig) -> Result<()> {
+    // `sleep` reaps nobody.
+    let parent = Running::start(Command::new("sh").args(["-c", "sleep 0.1 & exec sleep 600"]))?;
+    let has_ended = |child: &Process| child.stat().is_ok_and(|stat| stat.has_ended());
+    until("the child has ended", || Ok(children(&Host::local(), parent.pid()).iter().any(has_ended)))?;
+    let watcher = Watcher::trace(parent.pid(), &[])?;
+    drop(parent);
+    mentions(&watcher.wait()?.stderr, &["has ended"])
 }

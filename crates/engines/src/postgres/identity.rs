@@ -32,17 +32,17 @@ pub fn fields(image: &Image, version: &Version) -> Result<Vec<Field>, Unsupporte
     ])
 }
 
-pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
+/// `None` for an exiting process, whose memory may be gone.
+pub fn read(fields: &[FieldValue], version: &Version, is_main: bool) -> Option<Identity> {
     let [pid, role, address, database, user, worker_name, worker_type, postmaster] =
         std::array::from_fn(|index| fields.get(index).copied().flatten());
     let number = |field: FieldValue| Some(u32::from_ne_bytes(*field?.first_chunk()?));
     let string = |field: FieldValue| field.map(|bytes| String::from_utf8_lossy(bytes).into_owned());
 
-    let own_role = number(role).and_then(|role| version.roles.get(role as usize).copied());
-    let role = match own_role {
+    let role = match number(role).and_then(|role| version.roles.get(role as usize).copied()) {
         None => "unknown process".to_owned(),
         Some(STARTING) if address.is_some() => CLIENT.to_owned(),
-        Some(STARTING) if pid == postmaster => "postmaster".to_owned(),
+        Some(STARTING) if is_main => "postmaster".to_owned(),
         Some(BACKGROUND_WORKER) => string(worker_type).unwrap_or_else(|| BACKGROUND_WORKER.to_owned()),
         Some(role) => role.to_owned(),
     };
@@ -54,15 +54,17 @@ pub fn read(fields: &[FieldValue], version: &Version) -> Identity {
         None => Duty::Background,
     };
     let client = address.and_then(client_address);
-    let replays = role == STARTUP;
-    Identity {
+    let (replays, is_starting) = (role == STARTUP, role == STARTING);
+    // A child has its parent's number at first.
+    let pid = Some(number(pid)?).filter(|_| is_main || pid != postmaster);
+    Some(Identity {
         user: string(user),
         database: string(database),
         client,
         replays,
-        is_starting: own_role == Some(STARTING) && address.is_none(),
-        ..Identity::new(duty, role, number(pid))
-    }
+        is_starting,
+        ..Identity::new(duty, role, pid)
+    })
 }
 
 /// From a `struct sockaddr`.

@@ -139,9 +139,8 @@ impl Instance for Cluster {
         self.waits.resolve(word, &self.image)
     }
 
-    fn identity(&self, _: u32, fields: &[FieldValue]) -> Option<Identity> {
-        // An exiting process's memory may be gone.
-        Some(identity::read(fields, self.version)).filter(|identity| identity.pid.is_some())
+    fn identity(&self, thread: u32, fields: &[FieldValue]) -> Option<Identity> {
+        identity::read(fields, self.version, thread == self.main_pid)
     }
 
     fn counters(&self) -> [(Metric, Option<u64>); COUNTERS] {

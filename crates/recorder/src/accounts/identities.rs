@@ -26,6 +26,12 @@ impl Accounts {
         }
         task.duty = Some(identity.duty);
         task.has_calls = self.books.instance.habits().is_server;
+        let is_starting = identity.is_starting;
         self.books.sessions.describe(&mut task.connection, identity, leader.as_ref(), now);
+        if is_starting {
+            task.start.get_or_insert_default();
+        } else {
+            self.end_start(pid);
+        }
     }
 }

@@ -13,10 +13,12 @@ mod ledger;
 mod samples;
 mod seconds;
 mod sessions;
+mod starting;
 mod statements;
 mod task;
 mod timeline;
 mod traffic;
+mod untold;
 mod workers;
 
 use books::Books;
@@ -61,6 +63,7 @@ pub struct Accounts {
     carried_calls: u64,
     uncounted_calls: u64,
     untracked_sessions: u64,
+    unknown_processes: u64,
 }
 
 impl Accounts {
@@ -90,6 +93,7 @@ impl Accounts {
             carried_calls: 0,
             uncounted_calls: 0,
             untracked_sessions: 0,
+            unknown_processes: 0,
         }
     }
 
@@ -158,12 +162,13 @@ impl Accounts {
         self.only_has_left || self.only_pid.is_some_and(|pid| !self.follows(pid))
     }
 
-    pub fn losses(&self) -> [(LossKind, u64); 5] {
+    pub fn losses(&self) -> [(LossKind, u64); 6] {
         [
             (LossKind::BufferFull, self.carried_calls),
             (LossKind::StatementTableFull, self.books.statements.overflows),
             (LossKind::UncountedExecutions, self.uncounted_calls),
             (LossKind::Untracked, self.untracked_sessions),
+            (LossKind::UnknownProcesses, self.unknown_processes),
             (LossKind::SlowCallsDropped, self.books.causes.slow_calls.dropped),
         ]
     }
@@ -214,7 +219,7 @@ impl Accounts {
         }
         self.piece.pid = pid;
         let Some(task) = self.tasks.get_mut(&pid) else { return };
-        task.sequence = report.sequence;
+        (task.sequence, task.charged_calls) = (report.sequence, 0);
         task.timeline.settle(report.cells, report.end, &mut self.piece);
         let mut served = None;
         if task.duty == Some(Duty::Client) {
@@ -274,13 +279,14 @@ impl Accounts {
         if snapshot.ended && task.duty.is_none() && (snapshot.carried_calls > 0 || !is_server) {
             (task.duty, task.has_calls) = (Some(Duty::Client), is_server);
         }
+        self.unknown_processes += u64::from(snapshot.ended && task.duty.is_none());
         if task.duty != Some(Duty::Client) {
             task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
             return self.post_unattended(snapshot.task.pid);
         }
         let (session, mixed) = (
             task.connection.session.id,
-            snapshot.carried_calls > 0 || self.shed || self.books.lacks_statements(),
+            snapshot.carried_calls > task.charged_calls || self.shed || self.books.lacks_statements(),
         );
         let idle = snapshot.cells.iter().filter(|cell| cell.work != Work::Call);
         task.timeline.advance(idle, snapshot.end, &mut self.piece);
@@ -295,6 +301,7 @@ impl Accounts {
         let statement = match task.running() {
             _ if mixed => Placeholder::Other.into(),
             Some(running) => running,
+            None if snapshot.carried_calls > 0 => Placeholder::Other.into(),
             None if last || overdue || !self.books.instance.habits().is_server => task.placeholder(),
             None => return,
         };
@@ -304,13 +311,16 @@ impl Accounts {
             self.carried_calls += u64::from(snapshot.carried_calls);
         }
         if mixed {
-            task.calls.running = None;
+            (task.calls.running, task.charged_calls) = (None, snapshot.carried_calls);
             self.workers.release(snapshot.task.pid, statement, &mut self.books);
         }
     }
 
     /// Posts the latest piece for a process that has no client of its own.
     fn post_unattended(&mut self, pid: u32) {
+        if self.hold_start(pid) {
+            return;
+        }
         let task = &self.tasks[&pid];
         if let Some(Duty::Worker { .. }) = task.duty {
             return self.workers.post(&mut self.tasks, pid, &self.piece, &mut self.books);
@@ -347,6 +357,7 @@ impl Accounts {
     }
 
     fn close(&mut self, pid: u32, now: Nanos) {
+        self.end_start(pid);
         if let Some(task) = self.tasks.remove(&pid) {
             self.main_ended = self.main_ended.or((pid == self.main_pid).then_some(now));
             self.workers.part_with(&task, now, &mut self.books);

@@ -51,6 +51,7 @@ impl Accounts {
     /// Notes the calls that the end of the recording cuts short.
     pub fn finish(&mut self) {
         let last_instant = self.books.ledger.recorded.end.saturating_sub(1);
+        Vec::from_iter(self.tasks.keys().copied()).into_iter().for_each(|pid| self.end_start(pid));
         for (&pid, task) in &self.tasks {
             self.workers.release(pid, task.running().unwrap_or(task.placeholder()), &mut self.books);
             let Some(running) = task.running().filter(|running| !running.is_placeholder()) else { continue };

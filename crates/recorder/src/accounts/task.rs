@@ -1,6 +1,6 @@
 //! One process's account: whose time each of its reports is.
 
-use waitscope_capture::{Activity, Reason, Report, TaskId};
+use waitscope_capture::{Activity, Reason, Report, StatementView, TaskId};
 use waitscope_engines::{Duty, Request};
 use waitscope_model::{Interval, Metric, Nanos, State, Work, probe::COUNTERS};
 
@@ -17,9 +17,13 @@ use super::{
 pub struct Task {
     pub id: TaskId,
     pub sequence: u32,
+    /// The calls that the probes still carry, and whose time a snapshot has charged.
+    pub charged_calls: u32,
     pub timeline: Timeline,
     /// `None` until the process has said who it is.
     pub duty: Option<Duty>,
+    /// Its time so far, while it has no role.
+    pub start: Option<Vec<Piece>>,
     pub connection: Connection,
     pub calls: Calls,
     pub exchanges: Exchanges,
@@ -42,8 +46,10 @@ impl Task {
         Self {
             id,
             sequence: 0,
+            charged_calls: 0,
             timeline: Timeline::new(id.birth),
             duty: None,
+            start: None,
             connection,
             calls: Calls::default(),
             exchanges: Exchanges::new(adopted),
@@ -80,6 +86,13 @@ impl Task {
         .into()
     }
 
+    pub fn shown_in(&self, view: &StatementView, request: &Request, books: &mut Books) -> Option<Running> {
+        match view.handle {
+            Some(handle) => Some(books.statements.of_handle(handle, &*books.instance).into()),
+            None => self.calls.identify(view, request, &mut books.statements),
+        }
+    }
+
     /// Posts a client's report, whose new time is `piece`. With `mixed`, that time is of several
     /// calls. Gives the statement that the report was about, and whether its executions are in doubt.
     pub fn serve(&mut self, report: &Report, piece: &Piece, mixed: bool, books: &mut Books) -> (Known, bool) {
@@ -102,10 +115,7 @@ impl Task {
         let request =
             if ends { books.instance.request(bytes, self.waited_for_client) } else { Request::default() };
         let view = report.statement.as_ref();
-        let shown = view.map_or(self.calls.running, |view| match view.handle {
-            Some(handle) => Some(books.statements.of_handle(handle, &*books.instance).into()),
-            None => self.calls.identify(view, &request, &mut books.statements),
-        });
+        let shown = view.map_or(self.calls.running, |view| self.shown_in(view, &request, books));
         if let Some((view, shown)) = view.zip(shown).filter(|(view, _)| view.engine_id != 0) {
             books.statements.note_engine_id(shown.statement, view.engine_id);
         }

@@ -1,5 +1,6 @@
 //! The end of each second: charging what is still open, and writing the records.
 
+use waitscope_capture::Snapshot;
 use waitscope_model::{Counter, Interval, Loss, LossKind, Metric, Nanos, Record, SECOND, Subject, Total};
 
 use super::Recording;
@@ -15,17 +16,7 @@ impl Recording {
         let snapshots = if self.has_only_stacks() { Vec::new() } else { self.probes.snapshots(until)? };
         self.drain(last || self.is_shedding_detail);
         for snapshot in &snapshots {
-            // A task that has not reported for so long is asleep, and cannot be waited for.
-            let overdue = last || snapshot.task.birth + SECOND / 2 < until;
-            if overdue
-                && snapshot.sequence == 0
-                && !snapshot.ended
-                && self.accounts.is_stranger(snapshot.task)
-            {
-                let process = self.host.process(snapshot.task.pid);
-                let position = self.accounts.instance().position(&process);
-                self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
-            }
+            self.inspect_if_silent(snapshot, until, last);
             if !self.accounts.snapshot(snapshot, last) {
                 self.probes.forget_ended(snapshot.task);
             }
@@ -37,6 +28,24 @@ impl Recording {
             self.probes.renew_definitions();
         }
         Ok(())
+    }
+
+    /// A task that is asleep runs no hook, so what it has not told is read from its memory.
+    fn inspect_if_silent(&mut self, snapshot: &Snapshot, until: Nanos, last: bool) {
+        let is_overdue = last || snapshot.task.birth + SECOND / 2 < until;
+        let is_stranger = is_overdue && snapshot.sequence == 0 && self.accounts.is_stranger(snapshot.task);
+        if snapshot.ended || !is_stranger && !self.accounts.lacks_statement(snapshot) {
+            return;
+        }
+        let process = self.host.process(snapshot.task.pid);
+        let position = self.accounts.instance().position(&process);
+        if is_stranger {
+            self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
+        } else {
+            self.probes.untold_statement(&process, snapshot, position, |it| {
+                self.accounts.name_call(process.pid, it)
+            });
+        }
     }
 
     /// Writes the records of `interval`, and gives the bytes so far and its cost in percent of the machine.

@@ -60,9 +60,16 @@ impl Threads {
         }
         let Some(lane) = lanes.get_mut(&tid) else { return };
         if lost > 0 {
-            lane.gap(during.start, lost.into());
+            let marked = lane.marked_early.min(lost);
+            lane.marked_early -= marked;
+            if lost > marked {
+                lane.gap(during.start, (lost - marked).into());
+            }
         }
         (lane.heard.end, lane.is_gone) = (at, false);
+        if lane.is_own && !matches!(what, Seen::Statement { .. } | Seen::Exit) {
+            return;
+        }
         let mut file = |id| {
             files.get(id).or_else(|| {
                 unknown_files.extend((id != 0).then_some(id));
@@ -91,8 +98,8 @@ impl Threads {
             Seen::Statement { application, text, is_cut, began_earlier } => {
                 names.sessions.set_application(&mut lane.connection, application, lane.has_logged_in, at);
                 lane.has_logged_in = true;
-                lane.is_wanted &= application != OWN_APPLICATION.as_bytes();
-                if !text.is_empty() && lane.is_wanted {
+                lane.is_own = application == OWN_APPLICATION.as_bytes();
+                if !text.is_empty() && lane.is_wanted && !lane.is_own {
                     let literal = scope
                         .literals
                         .then(|| without_secrets(names.statements.dialect, text, is_cut))
@@ -177,8 +184,6 @@ impl Threads {
         lane.is_starting = identity.is_starting;
         self.names.sessions.describe(&mut lane.connection, identity, leader.as_ref(), lane.heard.end);
         let session = &lane.connection.session;
-        let is_own = session.application.as_deref() == Some(OWN_APPLICATION);
-        lane.is_wanted =
-            !is_own && (self.scope.takes(session) || leader.is_some_and(|leader| self.scope.takes(&leader)));
+        lane.is_wanted = self.scope.takes(session) || leader.is_some_and(|leader| self.scope.takes(&leader));
     }
 }

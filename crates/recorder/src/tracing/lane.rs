@@ -26,6 +26,8 @@ pub struct Lane {
     /// When it was first and last heard of.
     pub heard: Interval,
     pub is_wanted: bool,
+    /// Its statement is our own. Behind a pooler, the next may be the application's.
+    pub is_own: bool,
     /// Whether it will be wanted is not yet known.
     pub is_starting: bool,
     pub has_logged_in: bool,
@@ -34,6 +36,8 @@ pub struct Lane {
     pub is_gone: bool,
     /// The start of a system call that was shown while it lasted.
     pub shown_open: Nanos,
+    /// Dropped events that a gap has marked, though no event has told of them yet.
+    pub marked_early: u32,
     pub latest_get: Option<BlockAddress>,
     /// That of its next system call or read of a clock.
     pub stack: Option<Arc<Stack>>,
@@ -56,11 +60,13 @@ impl Lane {
             connection,
             heard: Interval::new(now, now),
             is_wanted: false,
+            is_own: false,
             is_starting: false,
             has_logged_in: false,
             has_ended: false,
             is_gone: false,
             shown_open: 0,
+            marked_early: 0,
             latest_get: None,
             stack: None,
             statement: None,

@@ -145,7 +145,10 @@ impl Tracer {
         if is_due {
             self.threads.names.recent_events /= 2;
             self.look_at_quiet_threads(until, is_last, instance);
-            let unmarked = self.probes.lost().1.saturating_sub(self.marked);
+            // A thread whose end was dropped has left all its drops to no thread, also those that were marked.
+            let gone = self.threads.lanes.values().filter(|lane| lane.is_gone);
+            let early: u64 = gone.map(|lane| u64::from(lane.marked_early)).sum();
+            let unmarked = self.probes.lost().1.saturating_sub(self.marked + early);
             self.marked += unmarked;
             out.extend((unmarked > 0).then(|| {
                 Event::new(Interval::new(self.swept, until), Subject::default(), Act::Gap(unmarked))
@@ -166,25 +169,30 @@ impl Tracer {
         }
     }
 
-    /// A call that hangs would otherwise show nothing, and a gap at the very end would go unmarked.
+    /// A call that hangs would otherwise show nothing, and neither would a gap before it.
     fn look_at_quiet_threads(&mut self, now: Nanos, is_last: bool, instance: Option<&dyn Instance>) {
         let Threads { lanes, parting, names, files, .. } = &mut self.threads;
         // The news of their ends was dropped.
-        parting.extend(lanes.extract_if(|_, lane| lane.is_gone).map(|(_, lane)| lane.ended()));
+        for (_, lane) in lanes.extract_if(|_, lane| lane.is_gone) {
+            self.marked += u64::from(lane.marked_early);
+            parting.push(lane.ended());
+        }
         let is_quiet = |lane: &Lane| is_last || lane.heard.end + SECOND < now;
         for (&tid, lane) in lanes.iter_mut().filter(|(_, lane)| lane.is_wanted && is_quiet(lane)) {
             let Some(standing) = self.probes.standing(tid) else {
                 lane.is_gone = true;
                 continue;
             };
-            if standing.lost > 0 && is_last {
-                lane.gap(now, standing.lost.into());
+            if standing.lost > lane.marked_early {
+                let until = standing.call.as_ref().map_or(now, |(start, _)| now.min(*start));
+                lane.gap(until, (standing.lost - lane.marked_early).into());
+                lane.marked_early = standing.lost;
             }
             let is_news = |start: Nanos| {
                 start + if is_last { 0 } else { SECOND } < now && (is_last || start != lane.shown_open)
             };
             let Some((start, call)) =
-                standing.call.filter(|(start, call)| is_news(*start) && !call.is_idle && standing.lost == 0)
+                standing.call.filter(|(start, call)| is_news(*start) && !call.is_idle && !lane.is_own)
             else {
                 continue;
             };

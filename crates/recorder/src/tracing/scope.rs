@@ -55,19 +55,8 @@ impl Threads {
         let standing =
             |tid| instance.filter(|_| marks.is_some()).map(|it| (it.plan(), it.position(&host.process(tid))));
         probes.follow(main.pid, true, standing(main.pid))?;
-        let mut family = vec![main.clone()];
-        family.extend(instance.into_iter().flat_map(|instance| instance.members(host)));
-        let mut parents = 0;
-        while let Some(parent) = family.get(parents).filter(|_| instance.is_none()) {
-            family.extend(
-                children(host, parent.pid).into_iter().filter(|child| child.pid != std::process::id()),
-            );
-            parents += 1;
-        }
-        // Twice, since a worker may be listed before its leader.
-        family.iter().chain(&family).for_each(|process| self.introduce(host, process, instance));
+        self.introduce_all(host, instance);
         let mut notes = Vec::from_iter(instance.and_then(|instance| self.readers_left_out(instance)));
-        self.lanes.retain(|tid, lane| lane.is_wanted || *tid == main.pid);
 
         // A probe for one process spares all others its trap, but those born later have none.
         let wanted = self.lanes.iter().filter(|(_, lane)| lane.is_wanted);
@@ -79,7 +68,16 @@ impl Threads {
             notes.extend(self.set_marks(host, probes, marks, &everywhere)?);
         }
         let with_children = marks.map_or(instance.is_none(), |it| it.family.has_children);
+        self.lanes.retain(|tid, lane| lane.is_wanted || lane.is_starting || *tid == main.pid);
         self.lanes.keys().try_for_each(|&tid| probes.follow(tid, with_children, standing(tid)))?;
+        if instance.is_none() {
+            // Any of a program's threads may have started another meanwhile.
+            self.introduce_all(host, None);
+            self.lanes.keys().try_for_each(|&tid| probes.follow(tid, true, None))?;
+        }
+        // No hook would let go of one that has ended already, and its pid may be used again.
+        let has_ended = |tid: &&u32| host.process(**tid).stat().ok().is_none_or(|stat| stat.has_ended());
+        self.lanes.keys().filter(has_ended).for_each(|&tid| probes.unfollow(tid));
 
         let mut probe = |function, site: &Site, pids: &[Option<u32>]| {
             in_any(pids, |pid| probes.probe(function, site, pid)).map_err(|error| error.to_string())
@@ -145,6 +143,20 @@ impl Threads {
                  Trace the whole server to see them."
             )
         })
+    }
+
+    fn introduce_all(&mut self, host: &Host, instance: Option<&dyn Instance>) {
+        let mut family = vec![host.process(self.scope.main_pid)];
+        family.extend(instance.into_iter().flat_map(|instance| instance.members(host)));
+        let mut parents = 0;
+        while let Some(parent) = family.get(parents).filter(|_| instance.is_none()) {
+            family.extend(
+                children(host, parent.pid).into_iter().filter(|child| child.pid != std::process::id()),
+            );
+            parents += 1;
+        }
+        // Twice, since a worker may be listed before its leader.
+        family.iter().chain(&family).for_each(|process| self.introduce(host, process, instance));
     }
 
     fn introduce(&mut self, host: &Host, process: &Process, instance: Option<&dyn Instance>) {

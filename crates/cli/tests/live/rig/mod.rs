@@ -53,6 +53,12 @@ impl Rig {
     }
 
     /// Returns once the recorder has attached. An unoptimised build must not shed detail.
+    /// One in which a parallel worker runs every statement that it can.
+    pub fn cluster_of_workers(&self) -> Result<Cluster> {
+        let name = if self.installation.major >= 16 { "debug_parallel_query" } else { "force_parallel_mode" };
+        self.cluster(&[&format!("{name}=on")])
+    }
+
     pub fn record(&self, cluster: &Cluster, flags: &[&str]) -> Result<Recorder> {
         self.record_pid(cluster.pid(), flags)
     }

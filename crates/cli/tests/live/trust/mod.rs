@@ -6,6 +6,7 @@ mod crashes;
 mod load;
 mod recorders;
 mod soak;
+mod stalls;
 mod untrusted;
 
 pub use churn::*;
@@ -13,4 +14,5 @@ pub use clock::*;
 pub use crashes::*;
 pub use recorders::*;
 pub use soak::*;
+pub use stalls::*;
 pub use untrusted::*;
