@@ -10,7 +10,11 @@ use std::{
 use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
 use waitscope_engines::LocalClient;
 
-use crate::{Connection, Driver, Error, ErrorKind, mariadb, oracle, patience::Patient, postgresql, variable};
+use crate::{
+    Connection, Driver, Error, ErrorKind, mariadb, oracle,
+    patience::{Abandoned, Patient},
+    postgresql, variable,
+};
 
 /// Holds the password for any database, and goes before the database's own places.
 pub const PASSWORD_VARIABLE: &str = "WAITSCOPE_PASSWORD";
@@ -46,6 +50,7 @@ enum Target {
 pub struct Login {
     target: Target,
     password: Option<String>,
+    abandoned: Abandoned,
 }
 
 impl Login {
@@ -78,14 +83,18 @@ impl Login {
 
     /// Nothing in the environment can lead it to another server.
     pub fn to_own_postgres(conninfo: &str) -> Result<Self, Error> {
-        Ok(Self { target: Target::Postgres(postgresql::Target::parse(conninfo, &|_| None)?), password: None })
+        Ok(Self::new(Target::Postgres(postgresql::Target::parse(conninfo, &|_| None)?), None))
     }
 
     /// As its `root`. Nothing in the environment or in option files can lead it to another server.
     pub fn to_own_mariadb(socket: &Path) -> Result<Self, Error> {
         let socket = percent_encode(socket.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
         let url = format!("mariadb://root@localhost?no-defaults&socket={socket}");
-        Ok(Self { target: Target::MariaDb(mariadb::Target::parse(&url, &|_| None)?), password: None })
+        Ok(Self::new(Target::MariaDb(mariadb::Target::parse(&url, &|_| None)?), None))
+    }
+
+    fn new(target: Target, password: Option<String>) -> Self {
+        Self { target, password, abandoned: Abandoned::default() }
     }
 
     fn to(target: Target) -> Result<Self, Error> {
@@ -94,7 +103,7 @@ impl Login {
             Target::MariaDb(target) => target.has_written_password,
             Target::Oracle(target) => target.has_written_password,
         };
-        let login = Self { target, password: variable(PASSWORD_VARIABLE) };
+        let login = Self::new(target, variable(PASSWORD_VARIABLE));
         if has_written_password {
             return Err(ErrorKind::Usage.because(format!(
                 "the connection string holds a password, which other users can see in the process list. \
@@ -124,7 +133,7 @@ impl Login {
 
     /// A login or a query that gets no answer fails after some seconds.
     pub fn open(&self) -> Result<Connection, Error> {
-        let Self { target, password } = self.clone();
+        let Self { target, password, abandoned } = self.clone();
         let log_in = move || -> Result<Box<dyn Driver>, Error> {
             match &target {
                 Target::Postgres(target) => target.open(password.as_deref()),
@@ -132,7 +141,7 @@ impl Login {
                 Target::Oracle(target) => target.open(password.as_deref()),
             }
         };
-        Ok(Connection(Box::new(Patient::open(log_in, LONGEST_LOGIN, LONGEST_QUERY)?)))
+        Ok(Connection(Box::new(Patient::open(log_in, LONGEST_LOGIN, LONGEST_QUERY, &abandoned)?)))
     }
 
     /// For work that takes as long as it takes, with `schema`, a plain name, as the default one.

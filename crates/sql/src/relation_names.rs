@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use waitscope_engines::Relation;
 
-use crate::{Connection, Driver, Error, ErrorKind, Row, patience::Patient, postgresql::Target, variable};
+use crate::{
+    Connection, Driver, Error, ErrorKind, Row,
+    patience::{Abandoned, Patient},
+    postgresql::Target,
+    variable,
+};
 
 const LONGEST_WAIT: Duration = Duration::from_secs(3);
 /// They end with each call. A pooler would hand a session's settings on to the application.
@@ -14,7 +19,8 @@ const SETTINGS: &str = "SET LOCAL statement_timeout = '1s'; SET LOCAL lock_timeo
 /// Holds one connection, and for the length of a look-up in another database, a second.
 pub struct RelationNames {
     target: Target,
-    home: Connection,
+    home: Option<Connection>,
+    abandoned: Abandoned,
     system_identifier: Option<u64>,
     /// More tries could lock the account.
     has_wrong_password: bool,
@@ -23,9 +29,20 @@ pub struct RelationNames {
 impl RelationNames {
     /// Takes a libpq connection string or URL. No error repeats it, since it may hold a password.
     pub fn connect(conninfo: &str) -> Result<Self, Error> {
-        let target = Target::parse(conninfo, &variable)?;
-        let mut home = open(target.clone())?;
-        Ok(Self { system_identifier: system_identifier(&mut home), target, home, has_wrong_password: false })
+        let names = Self::later(conninfo, 0)?;
+        let mut home = open(names.target.clone(), &names.abandoned)?;
+        Ok(Self { system_identifier: system_identifier(&mut home), home: Some(home), ..names })
+    }
+
+    /// Logs in when a name is wanted, and takes names only from the cluster with this identifier.
+    pub fn later(conninfo: &str, system_identifier: u64) -> Result<Self, Error> {
+        Ok(Self {
+            target: Target::parse(conninfo, &variable)?,
+            home: None,
+            abandoned: Abandoned::default(),
+            system_identifier: Some(system_identifier),
+            has_wrong_password: false,
+        })
     }
 
     /// `None` if the user may not call `pg_control_system`.
@@ -53,12 +70,13 @@ impl RelationNames {
 
     /// Logs in again if the connection was ended, as by a restart.
     fn ask_home(&mut self, sql: &str) -> Option<Vec<Row>> {
-        match self.home.rows(sql) {
-            Err(error) if error.kind == ErrorKind::Lost => {}
-            answer => return answer.ok(),
+        match self.home.as_mut().map(|home| home.rows(sql)) {
+            Some(Err(error)) if error.kind == ErrorKind::Lost => {}
+            Some(answer) => return answer.ok(),
+            None => {}
         }
-        self.home = self.reopen(None)?;
-        self.home.rows(sql).ok()
+        self.home = self.reopen(None);
+        self.home.as_mut()?.rows(sql).ok()
     }
 
     /// The same address may lead to another cluster by now.
@@ -67,7 +85,7 @@ impl RelationNames {
         if let Some(database) = database {
             target.database = database.to_owned();
         }
-        let opened = open(target);
+        let opened = open(target, &self.abandoned);
         // Another database may just have no line in the password file.
         self.has_wrong_password =
             database.is_none() && opened.as_ref().is_err_and(|error| error.kind == ErrorKind::Password);
@@ -85,10 +103,10 @@ impl Driver for WithSettings {
     }
 }
 
-fn open(target: Target) -> Result<Connection, Error> {
+fn open(target: Target, abandoned: &Abandoned) -> Result<Connection, Error> {
     let log_in = move || Ok(Box::new(WithSettings(target.open(None)?)) as _);
     // A login can hang on a locked catalog.
-    Ok(Connection(Box::new(Patient::open(log_in, LONGEST_WAIT, LONGEST_WAIT)?)))
+    Ok(Connection(Box::new(Patient::open(log_in, LONGEST_WAIT, LONGEST_WAIT, abandoned)?)))
 }
 
 fn system_identifier(connection: &mut Connection) -> Option<u64> {

@@ -33,6 +33,8 @@ pub struct Sums {
     pub items: BTreeMap<(Option<Key>, Part, String), Item>,
     /// Views in which something was reset.
     pub resets: BTreeSet<String>,
+    /// The instance's views that were not read at the start.
+    pub late: BTreeSet<String>,
     /// Parts that were not read at both ends, with whether of sessions.
     gaps: BTreeSet<(Part, bool)>,
 }
@@ -73,7 +75,8 @@ impl Ledger {
         match &grown {
             Some((_, grown)) => self.sums.add(grown),
             None if table.at > self.opened => {
-                _ = self.sums.gaps.insert((table.part, table.passed_over.is_some()))
+                self.sums.gaps.insert((table.part, table.passed_over.is_some()));
+                self.sums.late.extend(table.passed_over.is_none().then(|| table.view.clone()));
             }
             None => {}
         }

@@ -6,7 +6,7 @@ use waitscope_analysis::{
     Seconds,
     snap::{Attribute, Listed, SessionCounters, Snap},
 };
-use waitscope_model::{Interval, LossKind};
+use waitscope_model::{Interval, LossKind, SECOND};
 
 use super::{Line, Snapper, looking::Depth};
 use crate::{
@@ -43,6 +43,14 @@ impl Snapper {
         }
         self.note_absence(at)?;
         let interval = Interval::new(self.ledger.opened, at);
+        let [opening, closing] = self.readings_took;
+        self.readings_took = [closing, 0];
+        if opening.max(closing) > SECOND.max(interval.duration() / 10) {
+            self.warnings.insert(format!(
+                "Reading the counters took {:.1} s, so some have the growth of that much more or less time.",
+                opening.max(closing) as f64 / 1e9
+            ));
+        }
         let sums = self.ledger.close(at, |key| self.roster.member(key).is_some_and(|member| member.ended));
         if let Ok(Line { link, engine }) = &mut self.line {
             let ids = sums.items.keys().filter(|place| place.1 == Part::Statements).map(|place| &place.2);
@@ -135,6 +143,7 @@ impl Snapper {
 
     pub(super) fn all_warnings(&self, sums: &Sums, complete: bool) -> Vec<String> {
         let resets = sums.resets.iter().cloned().collect::<Vec<_>>().join(", ");
+        let late = sums.late.iter().cloned().collect::<Vec<_>>().join(", ");
         let is_empty = self.request.chooses_sessions() && self.roster.members().is_empty();
         let own = [
             self.server
@@ -148,6 +157,9 @@ impl Snapper {
                 format!(
                     "Counters were reset or evicted in {resets}. What they gained before that is missing."
                 )
+            }),
+            (!late.is_empty()).then(|| {
+                format!("At the start, {late} could not be read. Those counters are missing or too low.")
             }),
             names(self.chosen().filter(|it| it.ended)).map(|names| {
                 format!("Sessions that ended: {names}. Their counters are as they were last read.")
@@ -191,8 +203,11 @@ impl Snapper {
         }
         let scope =
             chooses.then(|| format!("Only these sessions were watched: {}.", self.request.flags().join(" ")));
-        // The capture has each lost connection already, with its own time.
-        let mut lasting = warnings.iter().filter(|warning| !warning.starts_with(super::LOST)).chain(&scope);
+        // The capture has each gap already, with its own time.
+        let mut lasting = warnings
+            .iter()
+            .filter(|warning| ![super::LOST, super::HELD_UP].iter().any(|gap| warning.starts_with(gap)))
+            .chain(&scope);
         Ok(lasting.try_for_each(|warning| capture.warn(interval, LossKind::Incomplete, warning))?)
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use waitscope_host::Host;
 use waitscope_model::{Interval, MILLISECOND, Nanos};
 
-use super::{Line, Snapper};
+use super::{HELD_UP, LONGEST_SAMPLE, Line, Snapper};
 use crate::{
     Error, Part,
     counters::Table,
@@ -36,13 +36,20 @@ impl Snapper {
         let sessions = engine.sessions(link, depth != Depth::Active)?;
         self.roster.see(&self.request, &sessions, depth != Depth::Active);
         if self.samples() && at > self.seen_until {
+            // What it sees now is the state after a stall.
+            if at - self.seen_until > LONGEST_SAMPLE + 2 * self.period {
+                self.note_gap(at - self.period.max(1), HELD_UP, "")?;
+            }
             self.sample(Interval::new(self.seen_until, at), &sessions)?;
         }
         self.seen_until = at;
         if depth != Depth::Active {
             self.listing = sessions;
             self.read(at, depth)?;
-            let took = if depth == Depth::Perishable { self.clock.now() - at } else { 0 };
+            let mut took = self.clock.now() - at;
+            if depth == Depth::Everything {
+                self.readings_took[usize::from(at > self.ledger.opened)] = std::mem::take(&mut took);
+            }
             self.next_reading = self.clock.now() + BETWEEN_READINGS.max(took * THRIFT);
         }
         Ok(())

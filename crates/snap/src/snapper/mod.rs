@@ -33,7 +33,10 @@ use crate::{
 const BETWEEN_LOGINS: Nanos = 500 * MILLISECOND;
 const LONGEST_LEAVING: Nanos = SECOND / 4;
 const LONGEST_NAP: Nanos = 10 * MILLISECOND;
+/// With two periods more, the most that one look stands for.
+const LONGEST_SAMPLE: Nanos = 2 * SECOND;
 const LOST: &str = "The connection was lost";
+const HELD_UP: &str = "snap or the server was held up";
 
 struct Line {
     link: Link,
@@ -59,6 +62,9 @@ pub struct Snapper {
     /// Up to when the sessions have been accounted for.
     seen_until: Nanos,
     next_reading: Nanos,
+    period: Nanos,
+    /// How long the readings at the interval's start and end took.
+    readings_took: [Nanos; 2],
     denied: BTreeMap<String, String>,
     /// Of this interval.
     warnings: BTreeSet<String>,
@@ -104,6 +110,8 @@ impl Snapper {
             restraint: (0, 0),
             seen_until: 0,
             next_reading: 0,
+            period: 0,
+            readings_took: [0; 2],
             request,
             login,
             server,
@@ -140,6 +148,7 @@ impl Snapper {
     /// Samples about every `period` until `is_over`, which is told whether [nothing is left](Self::has_nothing_left).
     pub fn watch(&mut self, period: Duration, mut is_over: impl FnMut(bool) -> bool) -> Result<(), Error> {
         let period = period.as_nanos().min(1 << 56) as Nanos;
+        self.period = period;
         // Uneven steps cannot fall in with the rhythm of a load.
         let step = || fastrand::u64(period * 3 / 4..=period * 5 / 4);
         let mut next_sample = self.seen_until + step();
@@ -242,13 +251,16 @@ impl Snapper {
 
     fn note_absence(&mut self, until: Nanos) -> Result<(), Error> {
         let Err((_, reason)) = &self.line else { return Ok(()) };
+        self.note_gap(until, LOST, &format!(": {}", reason.trim_end_matches('.')))
+    }
+
+    fn note_gap(&mut self, until: Nanos, what: &str, why: &str) -> Result<(), Error> {
         let away = Interval::new(std::mem::replace(&mut self.seen_until, until), until);
         let from = self.clock.wall_time(away.start);
         let warning = format!(
-            "{LOST} at {} for {:.1} s, which have no samples: {}.",
+            "{what} at {} for {:.1} s, which have no samples{why}.",
             from.zone.to_datetime(from.instant).strftime("%T"),
-            away.duration() as f64 / 1e9,
-            reason.trim_end_matches('.')
+            away.duration() as f64 / 1e9
         );
         self.capture.as_mut().map(|capture| capture.lose(away, &warning)).transpose()?;
         self.warnings.insert(warning);

@@ -75,7 +75,7 @@ fn end(file: StateFile, keep: bool, showing: Showing) -> Result<Outcome> {
     Ok(outcome)
 }
 
-/// The command that is watched. It does not outlive us.
+/// The command that is watched. It does not outlive us, so we wait for it even after a failure.
 struct Job(Child);
 
 impl Job {
@@ -128,7 +128,7 @@ fn watch(request: Request, timing: Timing, command: &[OsString], mut printer: Pr
     let mut job = command.split_first().map(start).transpose().inspect_err(|_| printer.discard())?;
 
     let limit = limit.unwrap_or(Duration::MAX);
-    loop {
+    let mut next_interval = |job: &mut Option<Job>| -> Result<bool> {
         // An interval that a slow server has used up is joined to the next.
         let next =
             |length: Duration| length.saturating_mul(began.elapsed().div_duration_f64(length) as u32 + 1);
@@ -143,8 +143,20 @@ fn watch(request: Request, timing: Timing, command: &[OsString], mut printer: Pr
         }
         printer.print(snapper.end_interval()?)?;
         // A command goes on to its own end, whatever becomes of its watcher's sessions and readers.
-        if is_last || job.is_none() && (snapper.has_nothing_left() || printer.is_closed()) {
-            return printer.finish(snapper, job.as_mut().map(Job::end));
+        Ok(is_last || job.is_none() && (snapper.has_nothing_left() || printer.is_closed()))
+    };
+    loop {
+        match (next_interval(&mut job), &mut job) {
+            (Ok(false), _) => {}
+            (Ok(true), job) => return printer.finish(snapper, job.as_mut().map(Job::end)),
+            (Err(error), None) => return Err(error),
+            (Err(error), Some(job)) => {
+                say(format_args!("warning: The command goes on unwatched: {error}."));
+                while !(job.has_ended() || interrupt.came() || began.elapsed() >= limit) {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                return Err(error);
+            }
         }
     }
 }

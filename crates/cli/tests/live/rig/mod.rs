@@ -52,13 +52,13 @@ impl Rig {
         Ok(Cluster::start(&self.installation, Setup { end: Some(end.clone()), ..Self::setup(settings) })?)
     }
 
-    /// Returns once the recorder has attached. An unoptimised build must not shed detail.
     /// One in which a parallel worker runs every statement that it can.
     pub fn cluster_of_workers(&self) -> Result<Cluster> {
         let name = if self.installation.major >= 16 { "debug_parallel_query" } else { "force_parallel_mode" };
         self.cluster(&[&format!("{name}=on")])
     }
 
+    /// Returns once the recorder has attached. An unoptimised build must not shed detail.
     pub fn record(&self, cluster: &Cluster, flags: &[&str]) -> Result<Recorder> {
         self.record_pid(cluster.pid(), flags)
     }

@@ -62,9 +62,13 @@ pub struct Ended {
 
 impl Running {
     pub fn start(command: &mut Command) -> Result<Self> {
+        Self::writing_to(Stdio::piped(), command)
+    }
+
+    pub fn writing_to(output: impl Into<Stdio>, command: &mut Command) -> Result<Self> {
         // SAFETY: the closure makes one system call, and touches no lock or allocator.
         unsafe { command.pre_exec(|| Ok(prctl::set_pdeathsig(Signal::SIGTERM)?)) };
-        let mut child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        let mut child = command.stdin(Stdio::null()).stdout(output).stderr(Stdio::piped()).spawn()?;
         let stderr = BufReader::new(child.stderr.take().expect("it was piped"));
         Ok(Self { child, stderr, said: String::new() })
     }
@@ -90,7 +94,7 @@ impl Running {
 
     pub fn wait(mut self) -> Result<Ended> {
         let mut stdout = String::new();
-        self.child.stdout.take().expect("it was piped").read_to_string(&mut stdout)?;
+        self.child.stdout.take().map(|mut pipe| pipe.read_to_string(&mut stdout)).transpose()?;
         self.stderr.read_to_string(&mut self.said)?;
         Ok(Ended { code: self.child.wait()?.code(), stdout, stderr: std::mem::take(&mut self.said) })
     }

@@ -15,7 +15,14 @@ use waitscope_lab::MariaDb;
 use waitscope_sql::{Login, RelationNames};
 
 use super::{User, holds, text};
-use crate::rig::{Rig, check, clients::loopback, equal, mentions, pooler::Pooler, tmux::Terminal, until};
+use crate::rig::{
+    Rig, check,
+    clients::{Client, loopback},
+    equal, mentions,
+    pooler::Pooler,
+    tmux::Terminal,
+    until,
+};
 
 const PASSWORD: &str = "open:sesame#1";
 const BRIEFLY: [&str; 2] = ["--duration=1ms", "--gather=samples"];
@@ -161,6 +168,20 @@ pub fn a_changed_password_is_tried_once_for_names(rig: &Rig) -> Result<()> {
     check((0..3).all(|_| names.name(catalog).is_none()), "it still has a name")?;
     let log = fs::read_to_string(cluster.log_path())?;
     equal("the refused logins", log.matches("password authentication failed").count(), 1)
+}
+
+pub fn logins_that_hang_do_not_pile_up(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let mut admin = Client::of(&cluster)?;
+    let database = admin.value("SELECT oid FROM pg_database WHERE datname = 'template1'")?;
+    let mut locker = Login::to_own_postgres(&format!("{} dbname=template1", cluster.conninfo()))?.open()?;
+    locker.run("BEGIN READ WRITE; LOCK pg_class")?;
+    let mut names = RelationNames::connect(&cluster.conninfo())?;
+    let catalog = Relation::ById { database, id: 1259 };
+    check((0..4).all(|_| names.name(catalog).is_none()), "a locked catalog gave a name")?;
+    equal("the logins that hang", admin.value::<u32>("SELECT count(*) FROM pg_locks WHERE NOT granted")?, 2)?;
+    locker.run("COMMIT")?;
+    until("it has names again", || Ok(names.name(catalog).is_some()))
 }
 
 pub fn a_pooler_hands_none_of_our_settings_on_to_the_application(rig: &Rig) -> Result<()> {

@@ -4,6 +4,7 @@ mod logins;
 mod mariadb;
 mod oracle;
 mod postgres;
+mod stalls;
 
 use std::{
     path::{Path, PathBuf},
@@ -17,6 +18,7 @@ use nix::sys::signal::Signal;
 pub use oracle::*;
 pub use postgres::*;
 use serde_json::Value;
+pub use stalls::*;
 use tempfile::TempDir;
 
 use crate::rig::{

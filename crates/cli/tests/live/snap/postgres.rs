@@ -212,8 +212,9 @@ pub fn postgres_intervals_repeat_and_a_command_keeps_its_outcome(rig: &Rig) -> R
     let counted = snap(&["--format=jsonl", "--interval=200ms", "--count=4"])?.stdout.lines().count();
     check((2..=4).contains(&counted), format_args!("there are {counted} intervals"))?;
 
-    let arguments = ["snap", "--connect", &user.connect, "--interval=200ms", "-o", "intervals.jsonl"];
-    let mut running = Running::start(&mut user.command(&arguments))?;
+    let arguments = ["snap", "--connect", &user.connect, "--interval=200ms", "--format=jsonl"];
+    let mut running =
+        Running::writing_to(fs::File::create(user.path("intervals.jsonl"))?, &mut user.command(&arguments))?;
     running.until_it_says("attached to")?;
     let written = || fs::read_to_string(user.path("intervals.jsonl"));
     let mut sent = 0.0;
