@@ -38,6 +38,8 @@ pub struct Options {
     pub pid: Option<u32>,
     /// Refuse a program that is no database.
     pub servers_only: bool,
+    /// Record also while the server takes no login for `connect`.
+    pub is_unattended: bool,
     /// Without it, until told to stop.
     pub duration: Option<Duration>,
     pub level: Level,
@@ -61,6 +63,7 @@ impl Default for Options {
         Self {
             pid: None,
             servers_only: false,
+            is_unattended: false,
             duration: None,
             level: Level::Light,
             literals: false,

@@ -9,7 +9,7 @@ use waitscope_capture::witness;
 use waitscope_engines::{About, Aids, Instance, LoginUse, Query, Target, successor};
 use waitscope_host::{Host, monotonic_now, thread_cpu_time};
 use waitscope_model::{ClockAnchor, Dimension, MILLISECOND, Nanos, Source, WaitCounts, probe::Action};
-use waitscope_sql::{Connection, RelationNames};
+use waitscope_sql::{Connection, ErrorKind, RelationNames};
 
 use crate::causes::Relations;
 
@@ -102,22 +102,32 @@ pub fn prove(host: &Host, target: &mut Target, connect: Option<&str>) -> Result<
     target.instance.prove(aids).map_err(crate::Error::Connect)
 }
 
-/// Another server's catalog would give wrong names, so the login must be shown to reach this one.
+/// Another server's catalog would give wrong names, so the login must be shown to reach this one. With `notes`,
+/// a server that takes no login just now is tried again later.
 pub fn relations(
     connect: Option<&str>,
     about: &About,
     instance: &dyn Instance,
+    notes: Option<&mut Vec<String>>,
 ) -> Result<Relations, crate::Error> {
-    let Some(conninfo) = connect.filter(|_| instance.habits().login == LoginUse::RelationNames) else {
+    let conninfo = connect.filter(|_| instance.habits().login == LoginUse::RelationNames);
+    let Some((conninfo, identifier)) = conninfo.zip(about.system_identifier) else {
         return Ok(Relations::default());
     };
     let refuse = |reason: String| crate::Error::Connect(reason);
-    let mut catalog = RelationNames::connect(conninfo).map_err(|error| refuse(error.to_string()))?;
+    let catalog = match (RelationNames::connect(conninfo), notes) {
+        (Err(error), Some(notes)) if error.kind == ErrorKind::Lost => {
+            notes.push(format!("Tables and indexes have no names until --connect can log in: {error}."));
+            RelationNames::later(conninfo, identifier)
+        }
+        (catalog, _) => catalog,
+    };
+    let mut catalog = catalog.map_err(|error| refuse(error.to_string()))?;
     match catalog.system_identifier() {
         None => Err(refuse(
             "its user may not call pg_control_system(), which shows what server it reaches".to_owned(),
         )),
-        reached if reached != about.system_identifier => {
+        Some(reached) if reached != identifier => {
             Err(refuse(format!("it reaches another server than {about}")))
         }
         _ => Ok(Relations::asking(catalog)),

@@ -240,8 +240,10 @@ pub(super) fn decode_snapshot(pid: u32, mut task: types::task_state, at: Nanos) 
     let is_idle = account(task.account.into()) == account::ACCOUNT_IDLE && task.slot == NO_SLOT;
     let idle_since = (is_idle && blocked > 0 && awake == 0).then_some(task.since);
     let tcp = (task.client.peer.is_tcp != 0 && task.client.told_wakes != 0).then(|| task.client.tcp.into());
+    let is_identity_due = u32::from(task.flags) & types::task_flag::TASK_IDENTITY_DUE.0 != 0;
     let task = TaskId { pid, birth: task.birth };
     Snapshot {
+        is_identity_due,
         task,
         sequence,
         carried_calls,

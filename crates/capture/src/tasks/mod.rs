@@ -217,25 +217,27 @@ impl Probes {
         }
     }
 
-    /// The statement of the snapshot's call, from memory, if a full ring kept it from being announced.
-    pub fn untold_statement(
+    /// Reports from a task's memory what a full ring kept it from telling, unless it has moved on since the snapshot.
+    pub fn untold(
         &self,
         process: &Process,
         snapshot: &Snapshot,
         position: Position,
-        receive: impl FnOnce(&StatementView),
+        receive: impl FnOnce(&Report),
     ) {
         let plan = &self.plans[self.latest_plan];
         let Some(seen) = Inspection::of(process, plan, &|| position) else { return };
         // Read after the memory, it shows that the call is still the same.
-        let is_untold = self.task(process.pid).is_some_and(|task| {
+        let Some(task) = self.task(process.pid).filter(|task| {
             (task.birth, task.sums.sequence, task.sums.carried_calls)
                 == (snapshot.task.birth, snapshot.sequence, snapshot.carried_calls)
-                && seen.is_news_to(&task)
-        });
-        if let Some(statement) = seen.report(plan, snapshot.task).statement.filter(|_| is_untold) {
-            receive(&statement);
-        }
+        }) else {
+            return;
+        };
+        let mut report = seen.report(plan, snapshot.task);
+        report.statement.take_if(|_| !seen.is_news_to(&task));
+        report.identity.take_if(|_| !snapshot.is_identity_due);
+        receive(&report);
     }
 
     /// The wait word of the sleep that a task is in, unless that is between calls.

@@ -130,6 +130,8 @@ pub struct Snapshot {
     /// How many reports the probes have sent for this task.
     pub sequence: u32,
     pub carried_calls: u32,
+    /// It has become another session, and has not said which.
+    pub is_identity_due: bool,
     /// The task has ended, and this stands for its last report.
     pub ended: bool,
     pub cells: Vec<Cell>,

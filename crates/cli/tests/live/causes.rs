@@ -124,21 +124,13 @@ pub fn a_pause_with_no_wait_event_is_a_timer(rig: &Rig) -> Result<()> {
 }
 
 pub fn a_leader_waits_for_its_workers(rig: &Rig) -> Result<()> {
-    let cluster = rig.cluster(&[
-        "parallel_setup_cost=0",
-        "parallel_tuple_cost=0",
-        "parallel_leader_participation=off",
-    ])?;
-    let mut client = Client::of(&cluster)?;
-    client.run(
-        "CREATE TABLE t WITH (parallel_workers = 1) AS SELECT generate_series(1, 3) AS n;
-         CREATE FUNCTION nap(int) RETURNS bool PARALLEL SAFE COST 1e6 LANGUAGE sql AS 'SELECT pg_sleep(0.8) IS NULL'",
-    )?;
-    let mut keeper = Client::of(&cluster)?;
+    const NAPS: &str =
+        "SELECT FROM generate_series(1, 3) WHERE CASE WHEN passes() THEN pg_sleep(0.8) IS NULL END";
+    let cluster = rig.cluster_of_workers()?;
+    let (client, mut keeper) = (Client::of(&cluster)?, Client::of(&cluster)?);
     keeper.build_gate()?;
     let recorder = rig.record(&cluster, &[])?;
-    let (client, took) =
-        keeper.let_through(client, "SELECT n FROM t WHERE CASE WHEN passes() THEN nap(n) END")?;
+    let (client, took) = keeper.let_through(client, NAPS)?;
     let report = recorder.report()?;
     let behind_worker = report.session(client.pid)?.profile.under(&["parallel worker", "timer"]);
     within(2.0, "the leader's wait for its worker's sleep", behind_worker, 2.4..=took)

@@ -12,7 +12,7 @@ pub mod protocol;
 mod versions;
 pub mod waits;
 
-use std::os::unix::fs::MetadataExt;
+use std::{os::unix::fs::MetadataExt, sync::mpsc, thread, time::Duration};
 
 use versions::Version;
 use waits::WaitTable;
@@ -27,6 +27,8 @@ use crate::{
     About, Activity, DataBlock, DataFile, Engine, Found, Guarded, Habits, Identity, Image, Instance,
     LockWait, LoginUse, Request, Unsupported, Wait, children,
 };
+
+const LONGEST_READ: Duration = Duration::from_secs(5);
 
 pub(crate) struct Postgres;
 
@@ -49,7 +51,7 @@ impl Engine for Postgres {
             return None;
         }
         // Until it has moved into its data directory, it has not read its settings.
-        let control_file = process.read_own_file("global/pg_control", 8192).ok()?;
+        let control_file = control_file(process)?;
         let directory = process.directory_metadata().ok()?;
         let about = About {
             engine: self.name(),
@@ -97,6 +99,13 @@ impl Cluster {
     }
 }
 
+/// It is empty if its disk hangs, which is when the server most needs tracing.
+fn control_file(process: &Process) -> Option<Vec<u8>> {
+    let (process, (tell, told)) = (process.clone(), mpsc::channel());
+    thread::Builder::new().spawn(move || tell.send(process.read_own_file("global/pg_control", 8192))).ok()?;
+    told.recv_timeout(LONGEST_READ).map_or(Some(Vec::new()), Result::ok)
+}
+
 /// In every version's control file, the block size follows a fixed floating-point number.
 fn block_size(control_file: &[u8]) -> Option<u64> {
     let marker = 1_234_567f64.to_ne_bytes();
@@ -120,6 +129,12 @@ impl Instance for Cluster {
             counts_executions: true,
             login,
         }
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let note = "The server's pg_control could not be read in time, so its disk may hang. \
+                    Temporary bytes are not counted, and --connect gives no names.";
+        Vec::from_iter(self.block_size.is_none().then(|| note.to_owned()))
     }
 
     fn guarded(&self) -> Result<&dyn Guarded, Unsupported> {

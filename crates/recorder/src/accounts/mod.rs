@@ -311,7 +311,12 @@ impl Accounts {
             self.carried_calls += u64::from(snapshot.carried_calls);
         }
         if mixed {
-            (task.calls.running, task.charged_calls) = (None, snapshot.carried_calls);
+            let was_inspected =
+                snapshot.open_sleep.is_some_and(|it| task.inspected_sleep == Some(it.during.start));
+            task.calls.running.take_if(|_| !was_inspected || self.shed);
+            task.lapses += u32::from(snapshot.carried_calls > task.charged_calls);
+            task.charged_calls = snapshot.carried_calls;
+            task.end_call(None, snapshot.end, false, &mut self.books);
             self.workers.release(snapshot.task.pid, statement, &mut self.books);
         }
     }

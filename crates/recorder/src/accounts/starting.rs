@@ -7,7 +7,7 @@ use waitscope_engines::Duty;
 use super::Accounts;
 
 /// Each second adds one.
-const MOST_PIECES: usize = 64;
+const MOST_PIECES: usize = 300;
 
 impl Accounts {
     /// Gives whether it has kept the latest piece for later.

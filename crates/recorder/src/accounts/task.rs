@@ -19,6 +19,10 @@ pub struct Task {
     pub sequence: u32,
     /// The calls that the probes still carry, and whose time a snapshot has charged.
     pub charged_calls: u32,
+    /// The start of the latest sleep in which its memory was read for what it could not tell.
+    pub inspected_sleep: Option<Nanos>,
+    /// How often calls went unreported. A worker has its leader's count as of when it learnt its statement.
+    pub lapses: u32,
     pub timeline: Timeline,
     /// `None` until the process has said who it is.
     pub duty: Option<Duty>,
@@ -47,6 +51,8 @@ impl Task {
             id,
             sequence: 0,
             charged_calls: 0,
+            inspected_sleep: None,
+            lapses: 0,
             timeline: Timeline::new(id.birth),
             duty: None,
             start: None,
@@ -106,6 +112,10 @@ impl Task {
         if mixed {
             self.calls.running = None;
         }
+        if report.carried_calls > 0 {
+            self.lapses += 1;
+            self.exchanges.break_off();
+        }
         let client_wait = books.instance.plan().client_wait;
         self.waited_for_client |=
             report.cells.iter().any(|cell| cell.wait == client_wait && cell.state == State::Blocked);
@@ -146,7 +156,7 @@ impl Task {
             self.served = Some((Interval::new(report.call_start.unwrap_or(0), report.end), about));
             self.waited_for_client = false;
         }
-        if report.reason != Reason::Progress {
+        if report.reason != Reason::Progress || mixed {
             self.end_call((ends && !mixed).then_some(about), report.end, false, books);
         }
         (

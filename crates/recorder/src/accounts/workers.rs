@@ -58,7 +58,9 @@ impl Workers {
     pub fn post(&mut self, tasks: &mut FxHashMap<u32, Task>, pid: u32, piece: &Piece, books: &mut Books) {
         let worker = &tasks[&pid];
         let leader = self.leader_of(worker).and_then(|leader| tasks.get(&leader));
-        let statement = match (worker.served, leader) {
+        // While its leader's calls went unreported, the statement that it took may have ended already.
+        let lapses = leader.map_or(worker.lapses, |leader| leader.lapses);
+        let statement = match (worker.served.filter(|_| worker.lapses == lapses), leader) {
             (Some((_, statement)), _) => statement,
             (None, Some(leader)) if leader.duty == Some(Duty::Background) => {
                 return books.post_work(piece, worker.background_owner());
@@ -78,7 +80,7 @@ impl Workers {
         };
         books.post_work(piece, worker.owner(statement));
         if let Some(worker) = tasks.get_mut(&pid).filter(|_| !statement.is_placeholder()) {
-            worker.served = Some((Interval::default(), statement));
+            (worker.served, worker.lapses) = (Some((Interval::default(), statement)), lapses);
         }
     }
 
@@ -117,8 +119,8 @@ mod tests {
     use super::{super::statements::Statements, *};
     use crate::causes::{Causes, Relations};
 
-    #[test]
-    fn a_leader_that_names_no_statement_holds_up_only_so_much_and_no_time_is_lost() {
+    /// The leader is 1, and its worker 2.
+    fn leader_and_worker() -> (Workers, FxHashMap<u32, Task>, Books) {
         let host = Host::local();
         let instance = waitscope_engines::select_any(&host, Some(std::process::id())).unwrap().instance;
         let causes = Causes::new(&host, SECOND, Relations::default());
@@ -127,9 +129,27 @@ mod tests {
         let mut task = |pid| Task::new(TaskId { pid, birth: 0 }, false, books.sessions.open(pid));
         let (leader, mut worker) = (task(1), task(2));
         worker.duty = Some(Duty::Worker { leader: 1 });
-        let mut tasks = FxHashMap::from_iter([(1, leader), (2, worker)]);
-        let mut workers = Workers { host_pids: FxHashMap::from_iter([(1, 1)]), ..Workers::default() };
+        let workers = Workers { host_pids: FxHashMap::from_iter([(1, 1)]), ..Workers::default() };
+        (workers, FxHashMap::from_iter([(1, leader), (2, worker)]), books)
+    }
 
+    #[test]
+    fn a_worker_keeps_its_statement_unless_its_leaders_calls_went_unreported() {
+        let (mut workers, mut tasks, mut books) = leader_and_worker();
+        let [stale, true_one] =
+            ["select a", "select b"].map(|it| books.statements.intern(it.as_bytes(), false));
+        let served = [(stale, 0), (true_one, 0), (true_one, 1)].map(|(statement, lapses)| {
+            let leader = tasks.get_mut(&1).unwrap();
+            (leader.calls.running, leader.lapses) = (Some(statement.into()), lapses);
+            workers.post(&mut tasks, 2, &Piece::default(), &mut books);
+            tasks[&2].served.unwrap().1
+        });
+        assert_eq!(served, [stale, stale, true_one]);
+    }
+
+    #[test]
+    fn a_leader_that_names_no_statement_holds_up_only_so_much_and_no_time_is_lost() {
+        let (mut workers, mut tasks, mut books) = leader_and_worker();
         for at in 0..MOST_HELD as Nanos + 100 {
             let piece =
                 Piece { pid: 2, calls: Interval::new(at, at + 1), unaccounted: 1, ..Piece::default() };

@@ -248,8 +248,9 @@ impl<'a> Chains<'a> {
                 Doing::Idle { in_transaction, after } => {
                     self.end_with(party, Act::Idle { in_transaction, after }, part);
                 }
-                Doing::Work { owner, on_cpu, .. } => {
-                    self.follow_work(pid, history, Act::Working(owner.statement), on_cpu.into(), part)?;
+                Doing::Work { owner, on_cpu, lacks_sleeps, .. } => {
+                    let on_cpu = (!lacks_sleeps).then_some(on_cpu.into());
+                    self.follow_work(pid, history, Act::Working(owner.statement), on_cpu, part)?;
                 }
             }
             from = part.end;
@@ -263,7 +264,7 @@ impl<'a> Chains<'a> {
         pid: u32,
         history: &'a History,
         act: Act,
-        on_cpu: f64,
+        on_cpu: Option<f64>,
         during: Interval,
     ) -> Option<()> {
         let (party, mut awake) = (history.party_at(during.start), during.duration());
@@ -281,8 +282,12 @@ impl<'a> Chains<'a> {
         }
         // Only the sums say how its time awake divides.
         self.link(party, act, 0);
-        self.leaf(Root::OnCpu, awake as f64 * on_cpu, false);
-        self.leaf(Root::RunQueue, awake as f64 * (1.0 - on_cpu), false);
+        if let Some(on_cpu) = on_cpu {
+            self.leaf(Root::OnCpu, awake as f64 * on_cpu, false);
+            self.leaf(Root::RunQueue, awake as f64 * (1.0 - on_cpu), false);
+        } else {
+            self.leaf(Root::End, awake as f64, true);
+        }
         self.links.pop();
         Some(())
     }

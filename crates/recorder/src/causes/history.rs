@@ -14,6 +14,8 @@ use crate::accounts::{Owner, Time};
 const KEPT: Nanos = 1200 * MILLISECOND;
 /// Of each list of one process. Only a stalled recorder has more.
 const MOST_ENTRIES: usize = 1 << 17;
+/// Most calls are blocked for less, and are spared the search.
+const LEAST_LACK: Nanos = 5 * MILLISECOND;
 /// Beyond so many steps, a search by halves is quicker.
 const NEAR: usize = 12;
 
@@ -28,6 +30,8 @@ pub enum Doing {
         owner: Owner,
         call: u32,
         on_cpu: f32,
+        /// A full buffer lost some of its sleeps, so it is not known when it was awake.
+        lacks_sleeps: bool,
     },
 }
 
@@ -121,18 +125,27 @@ impl History {
     }
 
     pub fn add_work(&mut self, during: Interval, owner: Owner, times: &[Time]) {
-        let (mut on_cpu, mut queued) = (0, 0);
+        let (mut on_cpu, mut queued, mut blocked) = (0, 0, 0);
         for time in times {
             match time.state {
                 Some(State::OnCpu) => on_cpu += time.nanos,
                 Some(State::RunQueue) => queued += time.nanos,
+                Some(State::Blocked) => blocked += time.nanos,
                 _ => {}
             }
             time.add_to(&mut self.call_times);
         }
         let on_cpu = if queued == 0 { 1.0 } else { on_cpu as f32 / (on_cpu + queued) as f32 };
         self.latest_statement = owner.statement;
-        self.add_period(during, Doing::Work { owner, call: self.call, on_cpu });
+        let lacks_sleeps =
+            blocked > LEAST_LACK && blocked - LEAST_LACK > self.asleep_in(during) + during.duration() / 10;
+        self.add_period(during, Doing::Work { owner, call: self.call, on_cpu, lacks_sleeps });
+    }
+
+    fn asleep_in(&self, during: Interval) -> Nanos {
+        let sleeps = self.sleeps.range(self.sleep_after(during.start)..).map(|sleep| sleep.during);
+        let within = sleeps.take_while(|sleep| sleep.start < during.end);
+        within.map(|sleep| sleep.end.min(during.end).saturating_sub(sleep.start.max(during.start))).sum()
     }
 
     fn add_period(&mut self, during: Interval, doing: Doing) {

@@ -3,16 +3,18 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use waitscope_capture::Waker;
-use waitscope_engines::{Blocker, Instance, LockWait};
-use waitscope_host::{Host, monotonic_now};
+use waitscope_engines::{Blocker, LockWait};
+use waitscope_host::{Host, Process, monotonic_now};
 use waitscope_model::{MILLISECOND, Nanos, Party, SECOND};
 
 use super::history::{Histories, History};
 
 /// Once a second, and in each of the rounds between. The oldest waits come first.
 const MOST_LOOKUPS: [usize; 2] = [2048, 8];
+const MOST_ROUNDS: usize = 8;
 /// A shorter wait is likely to end before it is looked up.
 const SHORTEST_WAIT: Nanos = 20 * MILLISECOND;
 /// Sleeps of one wait follow each other within this, as when a deadlock check comes between.
@@ -43,7 +45,7 @@ pub fn look_up(
     histories: &mut Histories,
     all: bool,
     host: &Host,
-    instance: &dyn Instance,
+    lock_waits: impl Fn(&[Process]) -> Vec<Option<LockWait>>,
     host_pid: impl Fn(u32) -> Option<u32>,
 ) -> Vec<(u32, LockWait)> {
     let now = monotonic_now();
@@ -54,24 +56,33 @@ pub fn look_up(
     };
     let mut due: Vec<_> = histories.iter().filter_map(|(&pid, it)| Some((is_due(it)?, pid))).collect();
     due.sort_unstable();
-    let waiters: Vec<_> =
-        due.into_iter().take(MOST_LOOKUPS[usize::from(!all)]).map(|(_, pid)| host.process(pid)).collect();
+    let mut next: Vec<_> =
+        due.into_iter().take(MOST_LOOKUPS[usize::from(!all)]).map(|(_, pid)| pid).collect();
     let holder = |blocker: &Blocker| match prepared_party(blocker) {
         Some(party) => Some(Holder::Prepared(Rc::new(party))),
         None => host_pid(blocker.pid?).map(Holder::Process),
     };
-    let mut found = Vec::new();
-    for (waiter, wait) in waiters.iter().zip(instance.lock_waits(&waiters)) {
-        let Some(history) = histories.get_mut(&waiter.pid) else { continue };
-        match wait.filter(|wait| holder(&wait.blockers[0]).is_some()) {
-            Some(wait) => {
-                history
-                    .lookups
-                    .push(Lookup { at: now, holders: wait.blockers.iter().filter_map(holder).collect() });
-                found.push((waiter.pid, wait));
+    let (mut found, mut asked) = (Vec::new(), FxHashSet::from_iter(next.iter().copied()));
+    // A holder may wait itself, though it is awake for a moment, as for a deadlock check. It must not pass for a head.
+    for _ in 0..if all { MOST_ROUNDS } else { 1 } {
+        let waiters: Vec<_> = next.drain(..).map(|pid| host.process(pid)).collect();
+        for (waiter, wait) in waiters.iter().zip(lock_waits(&waiters)) {
+            let Some(history) = histories.get_mut(&waiter.pid) else { continue };
+            let Some((first, wait)) = wait.and_then(|wait| Some((holder(&wait.blockers[0])?, wait))) else {
+                // The next snapshot says whether it still waits.
+                history.lock_wait_since = None;
+                continue;
+            };
+            history
+                .lookups
+                .push(Lookup { at: now, holders: wait.blockers.iter().filter_map(holder).collect() });
+            found.push((waiter.pid, wait));
+            if let Holder::Process(pid) = first {
+                next.extend(asked.insert(pid).then_some(pid));
             }
-            // The next snapshot says whether it still waits.
-            None => history.lock_wait_since = None,
+        }
+        if next.is_empty() {
+            break;
         }
     }
     found
@@ -150,6 +161,20 @@ mod tests {
         };
         history.lookups = lookups.iter().map(lookup).collect();
         holder_at(&history, 0, instant).0
+    }
+
+    #[test]
+    fn a_holder_that_is_awake_for_a_moment_is_still_a_waiter() {
+        let mut histories: Histories = (1..=3).map(|pid| (pid, History::default())).collect();
+        histories.get_mut(&3).unwrap().lock_wait_since = Some(0);
+        let behind = |pid| LockWait {
+            blockers: vec![Blocker { pid: Some(pid), ..Blocker::default() }],
+            ..LockWait::default()
+        };
+        let table =
+            |waiters: &[Process]| waiters.iter().map(|it| (it.pid > 1).then(|| behind(it.pid - 1))).collect();
+        let found = look_up(&mut histories, true, &Host::local(), table, Some);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.0)), [3, 2]);
     }
 
     #[test]

@@ -94,7 +94,13 @@ impl Causes {
 
     /// Looks up `all` lock waits, or only those that are new.
     pub fn look_up_locks(&mut self, all: bool, context: &mut Context) -> Vec<(u32, LockWait)> {
-        let waits = locks::look_up(&mut self.histories, all, &self.host, context.instance, context.host_pid);
+        let waits = locks::look_up(
+            &mut self.histories,
+            all,
+            &self.host,
+            |it| context.instance.lock_waits(it),
+            context.host_pid,
+        );
         for (pid, wait) in &waits {
             wait.relation.and_then(|relation| self.relations.name(relation));
             // One that has been idle since before the recording never said what it ran last.

@@ -106,6 +106,9 @@ impl Recording {
             .and_then(|()| writer.flush())
             .map_err(|cause| failed(cause, start))?;
         notify(Notice::Attached { processes: self.accounts.processes() });
+        // A profile of stacks alone is shown at once, with these.
+        let so_far = self.notes.iter().filter(|_| !self.has_only_stacks());
+        so_far.filter_map(|loss| loss.note.clone()).for_each(|note| notify(Notice::Warning(note)));
         self.tell_what_is_missing(&mut notify);
         if self.level == Level::Full
             && self.only_pid.is_none()

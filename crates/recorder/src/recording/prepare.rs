@@ -31,7 +31,11 @@ impl Recording {
         server::prove(&host, &mut target, connect)?;
         let Target { about, instance, only_pid } = target;
         let slow = options.slow.as_nanos().min(1 << 62) as Nanos;
-        let causes = Causes::new(&host, slow, server::relations(connect, &about, &*instance)?);
+        let mut notes = Vec::new();
+        let relations = |connect, notes: &mut Vec<String>| {
+            server::relations(connect, &about, &*instance, Some(notes).filter(|_| options.is_unattended))
+        };
+        let causes = Causes::new(&host, slow, relations(connect, &mut notes)?);
         let mut sizes = options.probes.clone();
         if sizes.tasks == 0 {
             sizes.tasks = instance.most_processes().clamp(FEWEST_TASKS, MOST_TASKS);
@@ -40,7 +44,7 @@ impl Recording {
         let mut probes = Probes::attach(&host, &sizes, instance.plan())?;
         probes.use_plan(instance.plan())?;
         let left_out = |hook| format!("The {hook:?} probe was switched off, so figures may be wrong.");
-        let mut notes: Vec<_> = sizes.without.iter().map(left_out).collect();
+        notes.extend(sizes.without.iter().map(left_out));
         let samples = options.stacks.map(|it| stacks::samples(&host, &about, it, &probes)).transpose()?;
         notes.extend(samples.iter().flat_map(|samples| samples.unwinder.notes()));
         let mut detail = None;
@@ -54,7 +58,7 @@ impl Recording {
                 ring_bytes: sizes.ring_bytes,
                 ..Scope::default()
             };
-            let catalog = server::relations(connect.filter(|_| scope.logical), &about, &*instance)?;
+            let catalog = relations(connect.filter(|_| scope.logical), &mut notes)?;
             let (tracer, unseen) = Tracer::attach(&host, scope, Some(&*instance), catalog)?;
             probes.wake_for(&tracer.probes)?;
             notes.extend(unseen);

@@ -34,7 +34,7 @@ impl Recording {
     fn inspect_if_silent(&mut self, snapshot: &Snapshot, until: Nanos, last: bool) {
         let is_overdue = last || snapshot.task.birth + SECOND / 2 < until;
         let is_stranger = is_overdue && snapshot.sequence == 0 && self.accounts.is_stranger(snapshot.task);
-        if snapshot.ended || !is_stranger && !self.accounts.lacks_statement(snapshot) {
+        if snapshot.ended || !is_stranger && !self.accounts.has_untold(snapshot) {
             return;
         }
         let process = self.host.process(snapshot.task.pid);
@@ -42,9 +42,8 @@ impl Recording {
         if is_stranger {
             self.probes.inspect(&process, snapshot.task, position, |report| self.accounts.report(report));
         } else {
-            self.probes.untold_statement(&process, snapshot, position, |it| {
-                self.accounts.name_call(process.pid, it)
-            });
+            self.probes
+                .untold(&process, snapshot, position, |report| self.accounts.take_untold(snapshot, report));
         }
     }
 

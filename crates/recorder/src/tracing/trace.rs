@@ -59,7 +59,7 @@ impl Trace {
             Ok(mut target) => {
                 server::prove(host, &mut target, connect)?;
                 let Target { about, instance, only_pid } = target;
-                (server::relations(connect, &about, &*instance)?, about, Some(instance), only_pid)
+                (server::relations(connect, &about, &*instance, None)?, about, Some(instance), only_pid)
             }
             Err(Discovery::NotDatabase { name, .. }) if connect.is_some() => {
                 return Err(Error::Connect(format!("{name} is no database")));

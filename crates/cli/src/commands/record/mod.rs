@@ -185,6 +185,7 @@ pub fn run(arguments: Arguments) -> Result<Outcome> {
         pid,
         // A file that is out of date could name any process.
         servers_only: pid_file.is_some(),
+        is_unattended: rotating.rotate.is_some(),
         level,
         duration,
         literals,

@@ -11,7 +11,7 @@ use nix::{
 use serde_json::json;
 use waitscope_engines::children;
 use waitscope_host::{Host, Process};
-use waitscope_lab::Cluster;
+use waitscope_lab::{Cluster, MariaDb};
 
 use crate::rig::{
     Rig, check,
@@ -19,7 +19,7 @@ use crate::rig::{
     equal,
     events::{Watcher, number, sum},
     mentions, pause,
-    recorder::Running,
+    recorder::{PROGRAM, Recorder, Running},
     report::Rows,
     seconds_since, until, within,
 };
@@ -86,7 +86,7 @@ pub fn a_hang_that_began_with_full_buffers_gets_its_statement(rig: &Rig) -> Resu
     on_one_cpu(&[cluster.pid(), pids[0], pids[1]])?;
     recorder.process.signal(SIGSTOP)?;
     (0..300).try_for_each(|_| busy.run("SHOW port").map(drop))?;
-    busy.run("SELECT pg_sleep(0.01)")?;
+    busy.run("SELECT pg_sleep(1)")?;
     let began = Instant::now();
     let _hangs = [(busy, "busy"), (idle, "idle")]
         .map(|(it, name)| it.begin(&format!("SELECT pg_advisory_lock(1) AS {name}")));
@@ -94,13 +94,80 @@ pub fn a_hang_that_began_with_full_buffers_gets_its_statement(rig: &Rig) -> Resu
         .try_for_each(|pid| holder.until_waiting(pid, "Lock").and_then(|()| until_asleep(pid)))?;
     recorder.process.signal(SIGCONT)?;
     pause(3.5);
-    let report = recorder.report()?;
+    let capture = recorder.stop()?;
+    let (took, report) = (seconds_since(began), capture.report(&[])?);
 
     // Up to the recorder's first look, a session's time is mixed with that of the calls that it could not report.
     for (name, least) in [("AS idle", 3.5), ("AS busy", 1.5)] {
-        within(2.0, name, report.statement(name)?.profile.seconds("advisory"), least..=seconds_since(began))?;
+        within(2.0, name, report.statement(name)?.profile.seconds("advisory"), least..=took)?;
     }
+    let longest = report.slow_calls.iter().map(|call| call.seconds).fold(0.0, f64::max);
+    within(2.0, "the longest call", longest, 3.5..=took)?;
     mentions(&report.all_warnings(), &["Calls that ended while", "DB time lacks any parallel workers"])
+}
+
+pub fn a_hang_in_a_cached_thread_is_its_new_connections(rig: &Rig) -> Result<()> {
+    let server = MariaDb::start(&[])?;
+    let (mut holder, leaving) = (server.connect()?, server.connect()?);
+    holder.run("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t VALUES (1); BEGIN; DELETE FROM t")?;
+    let recorder = rig.record_pid(server.pid(), &["--buffer-size=8"])?;
+    on_one_cpu(&Host::local().process(server.pid()).threads())?;
+    recorder.process.signal(SIGSTOP)?;
+    holder.run(&"DO 1;".repeat(300))?;
+    drop(leaving);
+    let mut until_one = |name: &str| {
+        until(name, || Ok(holder.rows(&format!("SHOW GLOBAL STATUS LIKE '{name}'"))?[0][1] == "1"))
+    };
+    until_one("Threads_cached")?;
+    let (began, mut waiter) = (Instant::now(), server.connect()?);
+    waiter.send("UPDATE t SET id = 2");
+    until_one("Innodb_row_lock_current_waits")?;
+    recorder.process.signal(SIGCONT)?;
+    pause(3.5);
+    let report = recorder.report()?;
+    let hang = 1.5..=seconds_since(began);
+    within(2.0, "its statement", report.statement("UPDATE t")?.seconds, hang.clone())?;
+    within(2.0, "its session", report.session(waiter.id as u32)?.profile.seconds("row lock"), hang)
+}
+
+pub fn a_holders_lost_sleeps_are_no_cpu_time(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&["deadlock_timeout=1h"])?;
+    let (mut holder, waiter) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    let (pid, recorder) = (waiter.pid, rig.record(&cluster, &["--buffer-size=8"])?);
+    holder.run("SELECT pg_advisory_lock(1)")?;
+    let pending = waiter.begin("SELECT pg_advisory_lock(1) AS waiting");
+    holder.until_waiting(pid, "Lock")?;
+    on_one_cpu(&[holder.pid, pid])?;
+    recorder.process.signal(SIGSTOP)?;
+    (0..300).try_for_each(|_| holder.run("SHOW port").map(drop))?;
+    holder.run("SELECT pg_sleep(0.01) FROM generate_series(1, 80)")?;
+    holder.run("SELECT pg_advisory_unlock(1)")?;
+    let _waiter = pending.end()?;
+    recorder.process.signal(SIGCONT)?;
+    let used = Host::local().process(holder.pid).scheduler_totals().map_or(0.0, |it| it.cpu as f64 / 1e9);
+    let (report, session) = (recorder.report()?, format!("session {}", holder.pid));
+    check(report.profile.under(&[&session]) > 0.8, format_args!("{:?}", report.profile))?;
+    within(0.0, "the holder's CPU time", report.profile.under(&[&session, "on CPU"]), 0.0..=used)
+}
+
+pub fn a_server_whose_disk_hangs_is_recorded(rig: &Rig) -> Result<()> {
+    let cluster = rig.cluster(&[])?;
+    let mut client = Client::of(&cluster)?;
+    let mut strace = Command::new("strace");
+    strace.args([
+        "--daemonize",
+        "--follow-forks",
+        "--seccomp-bpf",
+        "--trace=read",
+        "--inject=read:delay_enter=8s",
+    ]);
+    strace.args(["--output=/dev/null", "-P"]).arg(cluster.data().join("global/pg_control"));
+    strace.args([PROGRAM, "record", "--max-cost=100", &format!("--pid={}", cluster.pid())]);
+    let recorder = Recorder::start(strace)?;
+    let took = client.run("SELECT pg_sleep(0.2)")?;
+    let report = recorder.report()?;
+    within(2.0, "the sleep", report.profile.seconds("PgSleep"), 0.2..=took)?;
+    mentions(&report.all_warnings(), &["pg_control could not be read in time"])
 }
 
 pub fn a_hang_after_dropped_events_is_traced_while_it_lasts(_: &Rig) -> Result<()> {
