@@ -117,7 +117,9 @@ pub fn relations(
     let refuse = |reason: String| crate::Error::Connect(reason);
     let catalog = match (RelationNames::connect(conninfo), notes) {
         (Err(error), Some(notes)) if error.kind == ErrorKind::Lost => {
-            notes.push(format!("Tables and indexes have no names until --connect can log in: {error}."));
+            notes.push(format!(
+                "At the recorder's start --connect could not log in, so tables may lack names: {error}."
+            ));
             RelationNames::later(conninfo, identifier)
         }
         (catalog, _) => catalog,

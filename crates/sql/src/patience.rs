@@ -12,6 +12,7 @@ use std::{
 use crate::{Driver, Error, ErrorKind, Row};
 
 type Reply = Result<Vec<Row>, Error>;
+type Worker = JoinHandle<()>;
 
 /// After a second connection was given up. Each further one makes it four times as long.
 const FIRST_PAUSE: Duration = Duration::from_secs(60);
@@ -19,7 +20,7 @@ const FIRST_PAUSE: Duration = Duration::from_secs(60);
 /// The connections that were given up, each with when. One that hangs in the server holds a slot there, even if
 /// it is closed, so they must not pile up.
 #[derive(Clone, Default)]
-pub struct Abandoned(Arc<Mutex<Vec<(Instant, JoinHandle<()>)>>>);
+pub struct Abandoned(Arc<Mutex<Vec<(Instant, Worker)>>>);
 
 impl Abandoned {
     fn allow_another(&self) -> Result<(), Error> {
@@ -41,7 +42,7 @@ pub struct Patient {
     requests: Option<Sender<String>>,
     replies: Receiver<Reply>,
     patience: Duration,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<Worker>,
     abandoned: Abandoned,
 }
 

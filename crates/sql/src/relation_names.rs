@@ -1,6 +1,6 @@
 //! Naming tables and indexes from the catalog, without getting in the server's way.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use waitscope_engines::Relation;
 
@@ -20,6 +20,8 @@ const SETTINGS: &str = "SET LOCAL statement_timeout = '1s'; SET LOCAL lock_timeo
 pub struct RelationNames {
     target: Target,
     home: Option<Connection>,
+    /// When a login there last failed. A full server must not get one for each name.
+    failed: Option<Instant>,
     abandoned: Abandoned,
     system_identifier: Option<u64>,
     /// More tries could lock the account.
@@ -39,6 +41,7 @@ impl RelationNames {
         Ok(Self {
             target: Target::parse(conninfo, &variable)?,
             home: None,
+            failed: None,
             abandoned: Abandoned::default(),
             system_identifier: Some(system_identifier),
             has_wrong_password: false,
@@ -73,9 +76,11 @@ impl RelationNames {
         match self.home.as_mut().map(|home| home.rows(sql)) {
             Some(Err(error)) if error.kind == ErrorKind::Lost => {}
             Some(answer) => return answer.ok(),
+            None if self.failed.is_some_and(|at| at.elapsed() < LONGEST_WAIT) => return None,
             None => {}
         }
         self.home = self.reopen(None);
+        self.failed = self.home.is_none().then(Instant::now);
         self.home.as_mut()?.rows(sql).ok()
     }
 

@@ -194,18 +194,23 @@ pub fn a_nearly_full_disk_is_not_filled(rig: &Rig) -> Result<()> {
 
 pub fn a_server_that_takes_no_login_is_recorded_and_gives_names_later(rig: &Rig) -> Result<()> {
     let cluster = rig.cluster(&["max_connections=3", "superuser_reserved_connections=0"])?;
-    let (mut holder, waiter, third) = (Client::of(&cluster)?, Client::of(&cluster)?, Client::of(&cluster)?);
+    let (mut holder, waiter) = (Client::of(&cluster)?, Client::of(&cluster)?);
+    // The login that found the server ready may still have its slot.
+    let mut third = None;
+    until("the server is full", || Ok(Client::of(&cluster).is_ok_and(|it| third.replace(it).is_none())))?;
     holder.run("CREATE TABLE orders ()")?;
     let (folder, mut command) = (tempfile::tempdir()?, waitscope());
     command.args(["record", "--max-cost=100", "--rotate", "--connect", &cluster.conninfo(), "--pid-file"]);
     let mut recorder =
         Running::start(command.arg(cluster.data().join("postmaster.pid")).arg("-o").arg(folder.path()))?;
     recorder.until_it_says("attached to")?;
-    let leaving = format!("/proc/{}", third.pid);
-    drop(third);
-    until("there is room", || Ok(!Path::new(&leaving).exists()))?;
+    let refusals =
+        || Ok::<_, anyhow::Error>(fs::read_to_string(cluster.log_path())?.matches("too many").count());
+    let at_start = refusals()?;
     holder.run("BEGIN; LOCK orders")?;
     let _pending = waiter.begin("SELECT FROM orders");
+    until("a name is asked for in vain", || Ok(refusals()? > at_start))?;
+    drop(third);
     let names_it = || {
         let output = waitscope().args(["report", "--format=json"]).arg(folder.path()).output()?;
         let report: Value = serde_json::from_slice(&output.stdout).unwrap_or_default();
@@ -213,5 +218,5 @@ pub fn a_server_that_takes_no_login_is_recorded_and_gives_names_later(rig: &Rig)
     };
     until("the table is named", || names_it().inspect(|_| pause(0.2)))?;
     recorder.signal(Signal::SIGTERM)?;
-    mentions(&recorder.wait()?.stderr, &["no names until", "too many clients"])
+    mentions(&recorder.wait()?.stderr, &["could not log in", "too many clients"])
 }

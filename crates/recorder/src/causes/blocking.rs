@@ -71,8 +71,9 @@ impl Trees<'_> {
 
     /// Where the server keeps no age, the wait is at least as old as the sleeps that were seen.
     fn age(&self, pid: u32, wait: &LockWait) -> Option<Nanos> {
-        wait.wait_age
-            .or_else(|| self.histories[&pid].same_wait_since.map(|since| self.at.saturating_sub(since)))
+        let history = &self.histories[&pid];
+        let seen_since = history.lock_wait_since.and(history.same_wait_since);
+        wait.wait_age.or(seen_since.map(|since| self.at.saturating_sub(since)))
     }
 
     fn tree(&mut self, head: &Node, members: &[(Option<u32>, &(u32, LockWait))]) -> Option<Blocking> {
@@ -103,7 +104,9 @@ impl Trees<'_> {
         let history = &self.histories[&pid];
         let subject = match history.periods.back().map(|period| period.doing) {
             Some(Doing::Work { owner, .. }) => {
-                Subject { session: Some(owner.session), statement: owner.statement, label: None }
+                // A wait that only the lock table has shown may be of a later statement.
+                let statement = history.lock_wait_since.and(owner.statement);
+                Subject { session: Some(owner.session), statement, label: None }
             }
             _ => Subject::default(),
         };

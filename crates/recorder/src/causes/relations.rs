@@ -12,6 +12,8 @@ use waitscope_sql::RelationNames;
 
 const MOST_NAMES: usize = 20_000;
 const MOST_UNANSWERED: usize = 64;
+/// The server may only have been too busy.
+const BETWEEN_TRIES: Duration = Duration::from_secs(10);
 
 type Answer = (Relation, Option<String>);
 
@@ -19,7 +21,8 @@ type Answer = (Relation, Option<String>);
 #[derive(Default)]
 pub struct Relations {
     line: Option<(Sender<Relation>, Receiver<Answer>)>,
-    names: FxHashMap<Relation, Option<String>>,
+    /// Or else when it was last asked for.
+    names: FxHashMap<Relation, Result<String, Instant>>,
     unanswered: usize,
 }
 
@@ -34,14 +37,16 @@ impl Relations {
     /// `None` also the first time, when the question is only sent.
     pub fn name(&mut self, relation: Relation) -> Option<String> {
         let (ask, _) = self.line.as_ref()?;
-        if let Some(known) = self.names.get(&relation) {
-            return known.clone();
+        match self.names.get(&relation) {
+            Some(Ok(name)) => return Some(name.clone()),
+            Some(Err(asked)) if asked.elapsed() < BETWEEN_TRIES => return None,
+            _ => {}
         }
         if self.names.len() >= MOST_NAMES {
             self.names.clear();
         }
         if self.unanswered < MOST_UNANSWERED && ask.send(relation).is_ok() {
-            self.names.insert(relation, None);
+            self.names.insert(relation, Err(Instant::now()));
             self.unanswered += 1;
         }
         None
@@ -65,7 +70,7 @@ impl Relations {
             && let Ok((relation, name)) =
                 answers.recv_timeout(deadline.saturating_duration_since(Instant::now()))
         {
-            self.names.insert(relation, name);
+            self.names.insert(relation, name.ok_or_else(Instant::now));
             self.unanswered -= 1;
         }
     }

@@ -36,8 +36,9 @@ impl Snapper {
         let sessions = engine.sessions(link, depth != Depth::Active)?;
         self.roster.see(&self.request, &sessions, depth != Depth::Active);
         if self.samples() && at > self.seen_until {
-            // What it sees now is the state after a stall.
-            if at - self.seen_until > LONGEST_SAMPLE + 2 * self.period {
+            // What it sees after a stall says nothing of that. A server that is always slow only has longer steps.
+            let step = self.period.max(2 * self.looks_took[0].min(self.looks_took[1]));
+            if at - self.seen_until > LONGEST_SAMPLE + 2 * step {
                 self.note_gap(at - self.period.max(1), HELD_UP, "")?;
             }
             self.sample(Interval::new(self.seen_until, at), &sessions)?;

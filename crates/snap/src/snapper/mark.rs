@@ -1,6 +1,7 @@
 //! What `snap begin` leaves for `snap end`.
 
 use serde::{Deserialize, Serialize};
+use waitscope_model::Nanos;
 
 use super::Snapper;
 use crate::{Error, Part, Request, counters::Ledger, roster::Roster};
@@ -17,6 +18,8 @@ pub struct Mark {
     started: u64,
     roster: Roster,
     ledger: Ledger,
+    #[serde(default)]
+    reading_took: Nanos,
 }
 
 impl Mark {
@@ -34,17 +37,25 @@ impl Snapper {
     /// With the warnings that there are so far.
     pub fn into_mark(self) -> (Mark, Vec<String>) {
         let warnings = self.all_warnings(&Default::default(), true);
-        let Self { request, server, roster, ledger, .. } = self;
+        let Self { request, server, roster, ledger, readings_took: [reading_took, _], .. } = self;
         let release = env!("CARGO_PKG_VERSION").to_owned();
         (
-            Mark { release, request, identity: server.identity, started: server.started, roster, ledger },
+            Mark {
+                release,
+                request,
+                identity: server.identity,
+                started: server.started,
+                roster,
+                ledger,
+                reading_took,
+            },
             warnings,
         )
     }
 
     /// Logs in again, in the interval that the mark began. `names` are as in a [`Request`].
     pub fn resume(
-        Mark { mut request, identity, started, roster, ledger, .. }: Mark,
+        Mark { mut request, identity, started, roster, ledger, reading_took, .. }: Mark,
         names: Vec<String>,
     ) -> Result<Self, Error> {
         let wanted_samples = request.parts.remove(&Part::Samples);
@@ -58,6 +69,6 @@ impl Snapper {
             ));
         }
         snapper.notes.extend(wanted_samples.then_some(UNSAMPLED));
-        Ok(Self { roster, ledger, ..snapper })
+        Ok(Self { roster, ledger, readings_took: [reading_took, 0], ..snapper })
     }
 }

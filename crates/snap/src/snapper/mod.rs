@@ -33,7 +33,7 @@ use crate::{
 const BETWEEN_LOGINS: Nanos = 500 * MILLISECOND;
 const LONGEST_LEAVING: Nanos = SECOND / 4;
 const LONGEST_NAP: Nanos = 10 * MILLISECOND;
-/// With two periods more, the most that one look stands for.
+/// With two steps more, the most that one look stands for.
 const LONGEST_SAMPLE: Nanos = 2 * SECOND;
 const LOST: &str = "The connection was lost";
 const HELD_UP: &str = "snap or the server was held up";
@@ -63,6 +63,8 @@ pub struct Snapper {
     seen_until: Nanos,
     next_reading: Nanos,
     period: Nanos,
+    /// How long the latest two looks took.
+    looks_took: [Nanos; 2],
     /// How long the readings at the interval's start and end took.
     readings_took: [Nanos; 2],
     denied: BTreeMap<String, String>,
@@ -111,6 +113,7 @@ impl Snapper {
             seen_until: 0,
             next_reading: 0,
             period: 0,
+            looks_took: [0; 2],
             readings_took: [0; 2],
             request,
             login,
@@ -164,6 +167,7 @@ impl Snapper {
                     self.look_if_able(depth)?;
                     // A struggling server gets at least as long a rest as it took to answer.
                     let after = self.clock.now();
+                    self.looks_took = [self.looks_took[1], after - now];
                     next_sample = (now + step()).max(after + (after - now));
                 }
                 None if self.samples() && next_sample > now => {

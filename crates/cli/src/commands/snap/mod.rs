@@ -151,8 +151,11 @@ fn watch(request: Request, timing: Timing, command: &[OsString], mut printer: Pr
             (Ok(true), job) => return printer.finish(snapper, job.as_mut().map(Job::end)),
             (Err(error), None) => return Err(error),
             (Err(error), Some(job)) => {
-                say(format_args!("warning: The command goes on unwatched: {error}."));
-                while !(job.has_ended() || interrupt.came() || began.elapsed() >= limit) {
+                let mut goes_on = || !(job.has_ended() || interrupt.came() || began.elapsed() >= limit);
+                if goes_on() {
+                    say(format_args!("warning: The command goes on unwatched: {error}."));
+                }
+                while goes_on() {
                     std::thread::sleep(Duration::from_millis(20));
                 }
                 return Err(error);

@@ -33,9 +33,11 @@ pub fn a_view_that_is_read_late_or_not_at_the_start_is_warned_of(rig: &Rig) -> R
     let (user, mut locker) = (User::new(cluster.conninfo())?, Client::of(&cluster)?);
     locker.run("BEGIN; LOCK pg_stat_wal")?;
     user.begin(&[])?;
-    mentions(&user.end(&["--keep"])?.warnings(), &["Reading the counters took"])?;
     locker.run("COMMIT")?;
-    mentions(&user.end(&[])?.warnings(), &["At the start, pg_stat_wal could not be read"])
+    mentions(
+        &user.end(&[])?.warnings(),
+        &["At the start, pg_stat_wal could not be read", "Reading the counters took"],
+    )
 }
 
 pub fn a_command_goes_on_when_its_watcher_fails(rig: &Rig) -> Result<()> {

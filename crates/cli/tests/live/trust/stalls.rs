@@ -118,7 +118,7 @@ pub fn a_hang_in_a_cached_thread_is_its_new_connections(rig: &Rig) -> Result<()>
     let mut until_one = |name: &str| {
         until(name, || Ok(holder.rows(&format!("SHOW GLOBAL STATUS LIKE '{name}'"))?[0][1] == "1"))
     };
-    until_one("Threads_cached")?;
+    until_one("Threads_connected")?;
     let (began, mut waiter) = (Instant::now(), server.connect()?);
     waiter.send("UPDATE t SET id = 2");
     until_one("Innodb_row_lock_current_waits")?;
@@ -127,7 +127,7 @@ pub fn a_hang_in_a_cached_thread_is_its_new_connections(rig: &Rig) -> Result<()>
     let report = recorder.report()?;
     let hang = 1.5..=seconds_since(began);
     within(2.0, "its statement", report.statement("UPDATE t")?.seconds, hang.clone())?;
-    within(2.0, "its session", report.session(waiter.id as u32)?.profile.seconds("row lock"), hang)
+    within(2.0, "its session", report.session(waiter.id)?.profile.seconds("row lock"), hang)
 }
 
 pub fn a_holders_lost_sleeps_are_no_cpu_time(rig: &Rig) -> Result<()> {
