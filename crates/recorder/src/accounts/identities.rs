@@ -6,6 +6,15 @@ use waitscope_model::probe::FieldValue;
 use super::Accounts;
 
 impl Accounts {
+    /// For a task that has ended. If it lived while the rings were full, only its calls tell what it was.
+    pub(super) fn identify_by_calls(&mut self, pid: u32, carried_calls: u32) {
+        let is_server = self.books.instance.habits().is_server;
+        let Some(task) = self.tasks.get_mut(&pid) else { return };
+        if (task.duty.is_none() || task.start.is_some()) && (carried_calls > 0 || !is_server) {
+            (task.duty, task.has_calls) = (Some(Duty::Client), is_server);
+        }
+    }
+
     /// It comes before the time of the report that has these fields.
     pub(super) fn identify(&mut self, pid: u32, fields: &[FieldValue]) {
         let Some(identity) = self.books.instance.identity(pid, fields) else { return };

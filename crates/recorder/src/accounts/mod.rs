@@ -209,6 +209,8 @@ impl Accounts {
         }
         if let Some(fields) = &report.identity {
             self.identify(pid, &fields[..]);
+        } else if report.reason == Reason::Exit {
+            self.identify_by_calls(pid, report.carried_calls);
         }
         self.admit(pid);
         self.rouse(pid);
@@ -273,12 +275,10 @@ impl Accounts {
     }
 
     fn charge_snapshot(&mut self, snapshot: &Snapshot, last: bool) {
-        let Some(task) = self.tasks.get_mut(&snapshot.task.pid) else { return };
-        // It lived and ended while the rings were full, so only its calls tell what it was.
-        let is_server = self.books.instance.habits().is_server;
-        if snapshot.ended && task.duty.is_none() && (snapshot.carried_calls > 0 || !is_server) {
-            (task.duty, task.has_calls) = (Some(Duty::Client), is_server);
+        if snapshot.ended {
+            self.identify_by_calls(snapshot.task.pid, snapshot.carried_calls);
         }
+        let Some(task) = self.tasks.get_mut(&snapshot.task.pid) else { return };
         self.unknown_processes += u64::from(snapshot.ended && task.duty.is_none());
         if task.duty != Some(Duty::Client) {
             task.timeline.advance(snapshot.cells.iter(), snapshot.end, &mut self.piece);
